@@ -1,0 +1,10 @@
+"""Sizes past which input is refused. Each is well above real use."""
+
+MAX_ATOMS = 100_000
+MAX_TOKENS = 4_096
+MAX_MOFID_CHARACTERS = 50_000
+MAX_CIF_BYTES = 32 * 2**20
+MAX_TABLE_BYTES = 2 * 2**30
+MAX_ARCHIVE_EXPANSION = 1_000
+MAX_REQUEST_ROWS = 10_000
+MAX_REQUEST_BYTES = 128 * 2**20

@@ -1,0 +1,24 @@
+"""A crystal, with its symmetry applied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    cell: np.ndarray
+    """(3, 3) float64; the rows are the lattice vectors, in Å."""
+    fractional: np.ndarray
+    """(atoms, 3) float64."""
+    numbers: np.ndarray
+    """(atoms,) atomic numbers."""
+    notes: tuple[str, ...] = ()
+    """Repairs made while reading it."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self.fractional @ self.cell

@@ -1,0 +1,37 @@
+"""What every view is: a pure function of a MOF and its own settings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from mofkit_data.mof import MOF
+
+Row = dict[str, Any]
+
+_COMMON_FIELDS = {
+    # The work that the row costs a model, such as its tokens or edges. It balances batches.
+    "size": pa.int32(),
+    # Distinct facts such as "element Zn" or "net pcu". One that training never saw is out of domain.
+    "traits": pa.list_(pa.string()),
+    # A repair that the view made. Optional.
+    "note": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class View(ABC):
+    """The dataclass fields of a subclass are its settings."""
+
+    fields: ClassVar[dict[str, pa.DataType]]
+    revision: ClassVar[int] = 1
+    """Raised whenever `compute` changes its result, so that caches are computed again."""
+
+    @abstractmethod
+    def compute(self, mof: MOF) -> Row:
+        """The values of `fields` and of the common ones, or an `InputError`."""
+
+    def column(self, rows: Sequence[Row | None]) -> pa.StructArray:
+        return pa.array(rows, pa.struct(self.fields | _COMMON_FIELDS))

@@ -1,0 +1,50 @@
+"""What every neural model is: rows of one view in, one embedding for each MOF out."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pyarrow as pa
+from torch import Tensor, nn
+
+from mofkit_models.settings import ModelConfig
+
+Batch = dict[str, Any]
+"""Tensors, which are moved to the model's device, and plain Python values, which stay on the host."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[str] = field(default_factory=list)
+    """The tokens of the training rows. New ones are appended, so that old ones keep their weights."""
+    elements: list[list[float]] = field(default_factory=list)
+    """Fixed features of each element, by atomic number."""
+
+
+class Encoder(nn.Module, ABC):
+    """An encoder takes a batch of any size, zero too, and float64 as well as float32."""
+
+    Config: ClassVar[type[ModelConfig]]
+    embedding_width: int
+
+    @abstractmethod
+    def __init__(self, config: Any, vocabulary: Vocabulary) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def collate(self, rows: pa.StructArray) -> Batch:
+        """Host tensors from rows of the view, which may be a slice of a larger array."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor:
+        """(MOFs, embedding_width)"""
+
+
+class BatchSum(nn.Module):
+    """Marks a sum over the rows of a batch. On one device it is complete, so this does nothing.
+
+    A trainer that spreads the batch over workers replaces each with a differentiable sum over them.
+    """
+
+    def forward(self, partial_sum: Tensor) -> Tensor:
+        return partial_sum

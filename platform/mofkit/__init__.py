@@ -1,0 +1,1 @@
+"""Train, tune and serve models for metal-organic frameworks."""
