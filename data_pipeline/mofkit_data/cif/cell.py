@@ -1,0 +1,51 @@
+"""The unit cell of a CIF."""
+
+import math
+
+import gemmi
+import numpy as np
+
+from mofkit_data.cif.syntax import column, unquoted
+from mofkit_data.errors import InputError
+from mofkit_data.neighbours import volume
+
+CELL_TAGS = (
+    *(f"_cell_length_{axis}" for axis in "abc"),
+    *(f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")),
+)
+_SHORTEST, _LONGEST = 2.0, 10_000.0
+_THINNEST = 0.05
+
+
+def read_cell(block: gemmi.cif.Block) -> np.ndarray:
+    """The lattice vectors as rows, with a along x and b in the xy plane."""
+    values = [(column(block, tag) or ["?"])[0] for tag in CELL_TAGS]
+    numbers = [gemmi.cif.as_number(unquoted(value)) for value in values]
+    if missing := [tag for tag, number in zip(CELL_TAGS, numbers, strict=True) if not math.isfinite(number)]:
+        raise InputError(f"the CIF has no unit cell: no number for {', '.join(missing)}")
+    a, b, c, *angles = numbers
+    cos_alpha, cos_beta, cos_gamma = (math.cos(math.radians(angle)) for angle in angles)
+    flatness = 1 - cos_alpha**2 - cos_beta**2 - cos_gamma**2 + 2 * cos_alpha * cos_beta * cos_gamma
+    if min(a, b, c, *angles) <= 0 or max(angles) >= 180 or flatness < 1e-12:
+        raise InputError(f"no unit cell has the lengths and angles {', '.join(f'{n:g}' for n in numbers)}")
+    sin_gamma = math.sqrt(1 - cos_gamma**2)
+    cell = np.array(
+        [
+            [a, 0, 0],
+            [b * cos_gamma, b * sin_gamma, 0],
+            [c * cos_beta, c * (cos_alpha - cos_beta * cos_gamma) / sin_gamma, c * flatness**0.5 / sin_gamma],
+        ]
+    )
+    check_cell(cell)
+    return cell
+
+
+def check_cell(cell: np.ndarray) -> None:
+    lengths = [math.hypot(*row) for row in cell.tolist()]
+    if not all(_SHORTEST <= length <= _LONGEST for length in lengths):
+        raise InputError(
+            f"the cell lengths {', '.join(f'{length:g}' for length in lengths)} Å are not all "
+            f"between {_SHORTEST:g} and {_LONGEST:,g} Å"
+        )
+    if volume(cell) < max(_SHORTEST**3, _THINNEST * math.prod(lengths) / min(lengths) / 100):
+        raise InputError("the unit cell is flat: its angles leave it no volume")

@@ -1,0 +1,104 @@
+"""Reading a crystal, from a CIF or from pymatgen."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mofkit_data.cif.cell import check_cell, read_cell
+from mofkit_data.cif.disorder import FULL, named, ordered, overlaps
+from mofkit_data.cif.sites import Sites, check_atom_count, plain_sites, read_sites
+from mofkit_data.cif.symmetry import expand, read_symmetry
+from mofkit_data.cif.syntax import structure_block
+from mofkit_data.elements import ATOMIC_NUMBERS, COVALENT_RADII, symbol
+from mofkit_data.errors import InputError
+from mofkit_data.neighbours import neighbour_pairs, volume
+from mofkit_data.structure import Structure
+
+_LEAST_ROOM = 2.0
+"""Å³ for each atom. Diamond has 5.7."""
+_CROWD_BOX, _MAX_CROWD = 3.0, 40
+
+
+def read_cif(text: str | bytes) -> Structure:
+    """The crystal with its symmetry applied and its disorder resolved, or an `InputError`."""
+    block = structure_block(text)
+    cell = read_cell(block)
+    notes: list[str] = []
+    sites = _real(read_sites(block, cell), notes)
+    settings = {name: expand(sites, group) for name, group in read_symmetry(block, cell).items()}
+    setting = next(iter(settings))
+    if len(settings) > 1:
+        setting = min(settings, key=lambda name: _misfit(settings[name], cell))
+        notes.append(f"the CIF leaves the space group's setting open; {setting} fits its atoms best")
+    return _crystal(settings[setting], cell, notes)
+
+
+def from_pymatgen(structure: Any) -> Structure:
+    """A pymatgen `Structure`, under the same rules as a CIF."""
+    check_atom_count(len(structure))
+    cell = np.array(structure.lattice.matrix, float)
+    check_cell(cell)
+    rows = [(index, *entry) for index, site in enumerate(structure) for entry in site.species.items()]
+    sites = plain_sites(
+        [f"{species.symbol}{index}" for index, species, _ in rows],
+        structure.frac_coords[[index for index, _, _ in rows]].reshape(-1, 3),
+        [(ATOMIC_NUMBERS | {"D": 1, "T": 1}).get(species.symbol, 0) for _, species, _ in rows],
+        np.array([occupancy for _, _, occupancy in rows], float),
+    )
+    notes: list[str] = []
+    return _crystal(_real(sites, notes), cell, notes)
+
+
+def _real(sites: Sites, notes: list[str]) -> Sites:
+    # Some programs write zero for every occupancy, meaning nothing by it.
+    if not sites.occupancy.any():
+        sites = replace(sites, occupancy=np.ones(len(sites)))
+    real = (sites.number > 0) & (sites.occupancy > 0)
+    if not real.any():
+        raise InputError("the structure has no atoms")
+    if real.all():
+        return sites
+    notes.append(f"left out dummy or empty sites: {named(sites.label[~real])}")
+    return sites.where(real)
+
+
+def _crystal(sites: Sites, cell: np.ndarray, notes: list[str]) -> Structure:
+    sites = replace(sites, fractional=sites.fractional % 1)
+    _refuse_crowds(sites, cell)
+    if sites.other_reading.any():
+        sites = _with_labels_settled(sites, cell, notes)
+    sites = ordered(sites, cell, notes)
+    if volume(cell) < _LEAST_ROOM * len(sites):
+        raise InputError(f"{len(sites):,} atoms do not fit in a cell of {volume(cell):.3g} Å³")
+    return sites.structure(cell, tuple(dict.fromkeys(notes)))
+
+
+def _refuse_crowds(sites: Sites, cell: np.ndarray) -> None:
+    """Before any neighbour search, whose cost grows with the square of a crowd."""
+    if volume(cell) < len(sites) * _LEAST_ROOM / 2 and len(sites) < 1000 and len(set(sites.operation)) == 1:
+        raise InputError(f"{len(sites):,} atoms do not fit in a cell of {volume(cell):.3g} Å³")
+
+
+def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
+    """CA1 is carbon, and HO1 hydrogen, if a neighbour is nearer than any metal would allow."""
+    pairs = neighbour_pairs(sites.structure(cell), 1.6)
+    reach = np.where(sites.other_reading[pairs.centre] == 1, 1.25, 1.6)
+    certain = sites.occupancy[pairs.centre] + sites.occupancy[pairs.neighbour] > 2 - FULL
+    light = np.zeros(len(sites), bool)
+    light[pairs.centre[certain & (pairs.distance > 0.7) & (pairs.distance < reach)]] = True
+    light &= sites.other_reading > 0
+    if light.any():
+        elements = ", ".join(map(symbol, np.unique(sites.other_reading[light])))
+        notes.append(f"read {named(sites.label[light])} as {elements}, by their bond lengths")
+    return replace(sites, number=np.where(light, sites.other_reading, sites.number))
+
+
+def _misfit(sites: Sites, cell: np.ndarray) -> float:
+    """A wrong setting makes atoms collide, or leaves them with fewer bonds."""
+    _refuse_crowds(sites, cell)
+    pairs = neighbour_pairs(sites.structure(cell), 2.6)
+    radii = COVALENT_RADII[sites.number]
+    bonded = (pairs.distance > 0.1) & (pairs.distance < 1.2 * (radii[pairs.centre] + radii[pairs.neighbour]))
+    bonds = np.minimum(np.bincount(pairs.centre[bonded], minlength=len(sites)), 2)
+    return float(10 * (overlaps(sites, cell).distance > 0.1).sum() - bonds.sum()) / len(sites)

@@ -1,0 +1,148 @@
+"""The atom sites of a CIF, with their elements."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+
+import gemmi
+import numpy as np
+
+from mofkit_data.cif.syntax import column, unquoted
+from mofkit_data.elements import ATOMIC_NUMBERS
+from mofkit_data.errors import InputError
+from mofkit_data.limits import MAX_ATOMS
+from mofkit_data.structure import Structure
+
+_DUMMY = 0
+_DUMMY_NAMES = {"X", "Xx", "Q", "Du", "Dum", "Dummy", "Lp", "Bq", "Cg", "Cnt", "Cent"}
+_ALIASES = {"D": 1, "T": 1, "Wat": 8}
+_LIGHT = {"H": 1, "D": 1, "B": 5, "C": 6, "N": 7, "O": 8, "F": 9, "P": 15, "S": 16}
+_HEAVIEST_IN_A_LABEL = ATOMIC_NUMBERS["Cf"]
+_FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Arrays with one row for each site."""
+
+    label: np.ndarray
+    fractional: np.ndarray
+    number: np.ndarray
+    other_reading: np.ndarray
+    """The light element that a label such as CA1 or HO2 may mean instead of `number`; else 0."""
+    occupancy: np.ndarray
+    assembly: np.ndarray
+    group: np.ndarray
+    """The disorder group within the assembly: 0 for none, negative if symmetry makes its alternatives."""
+    operation: np.ndarray
+    """The symmetry operation that made the site."""
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def where(self, chosen: np.ndarray) -> "Sites":
+        return Sites(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def structure(self, cell: np.ndarray, notes: tuple[str, ...] = ()) -> Structure:
+        return Structure(cell, self.fractional, self.number, notes)
+
+
+def plain_sites(
+    labels: list[str], fractional: np.ndarray, numbers: list[int], occupancy: np.ndarray
+) -> Sites:
+    usable = (np.abs(fractional) < _FARTHEST).all(axis=1) & (occupancy >= 0) & (occupancy < _FARTHEST)
+    if not usable.all():
+        raise InputError(f"site {labels[usable.argmin()][:40]} has no usable coordinates or occupancy")
+    none = np.zeros(len(labels), np.int64)
+    number = np.array(numbers, np.int64)
+    return Sites(np.array(labels, object), fractional, number, none, occupancy, none, none, none)
+
+
+def check_atom_count(atoms: int) -> None:
+    if atoms > MAX_ATOMS:
+        raise InputError(f"the structure has {atoms:,} atoms or more; the limit is {MAX_ATOMS:,}")
+
+
+def read_sites(block: gemmi.cif.Block, cell: np.ndarray) -> Sites:
+    """Dummy atoms have the number 0."""
+    kind = "fract" if len(block.find_values("_atom_site_fract_x")) else "cartn"
+    count = len(block.find_values(f"_atom_site_{kind}_x"))
+    check_atom_count(count)
+
+    def values(name: str) -> list[str]:
+        found = column(block, f"_atom_site_{name}")
+        if found and len(found) != count:
+            raise InputError(f"_atom_site_{name} has {len(found)} values for {count} atoms")
+        return found
+
+    symbols = values("type_symbol")
+    labels = values("label") or symbols
+    if not labels:
+        raise InputError("the CIF names no elements (_atom_site_type_symbol or _atom_site_label)")
+    coordinates = np.array([_numbers(values(f"{kind}_{axis}") or ["?"] * count) for axis in "xyz"]).T
+    fractional = coordinates if kind == "fract" else coordinates @ np.linalg.inv(cell)
+    occupancy = _numbers(values("occupancy")) if values("occupancy") else np.ones(count)
+    occupancy[np.isnan(occupancy)] = 1
+    names = symbols or ["?"] * count
+    for index, flag in enumerate(values("calc_flag")):
+        if unquoted(flag).lower() == "dum":
+            names[index], fractional[index] = "X", 0
+    readings = [
+        _from_symbol(name) or _from_label(unquoted(label)) for name, label in zip(names, labels, strict=True)
+    ]
+    numbers, other_reading = zip(*readings, strict=True)
+    sites = plain_sites(labels, fractional, list(numbers), occupancy)
+    return replace(
+        sites,
+        other_reading=np.array(other_reading),
+        assembly=_numbered(values("disorder_assembly"), count),
+        group=_numbered(values("disorder_group"), count),
+    )
+
+
+def _numbers(values: list[str]) -> np.ndarray:
+    try:
+        return np.array(values, float)
+    except ValueError:  # Uncertainties in brackets, quotes, or `?`.
+        return np.array([gemmi.cif.as_number(unquoted(value)) for value in values])
+
+
+def _numbered(values: list[str], count: int) -> np.ndarray:
+    """A number for each distinct name: 0 for none, and negative where the name is."""
+    if not values:
+        return np.zeros(count, np.int64)
+    names = [unquoted(value) for value in values]
+    codes = {name: -code if name.startswith("-") else code for code, name in enumerate(sorted(set(names)), 1)}
+    return np.array([0 if name in ("", "0") else codes[name] for name in names])
+
+
+@lru_cache(maxsize=1024)
+def _from_symbol(raw: str) -> tuple[int, int] | None:
+    """The element of a type such as Zn2+, ZN or C_R. None leaves it to the label."""
+    name = unquoted(raw)
+    letters = _letters(name)
+    if letters in ATOMIC_NUMBERS:
+        return ATOMIC_NUMBERS[letters], 0
+    return _from_label(name) if letters else None
+
+
+def _from_label(label: str) -> tuple[int, int]:
+    """The element that a label begins with, and the lighter one that it might also mean."""
+    letters = _letters(label)
+    if letters in _DUMMY_NAMES:
+        return _DUMMY, 0
+    if letters in _ALIASES:
+        return _ALIASES[letters], 0
+    light = _LIGHT.get(letters[:1], 0)
+    number = ATOMIC_NUMBERS.get(letters[:2], 0)
+    if 0 < number <= _HEAVIEST_IN_A_LABEL:
+        doubtful = len(letters) > 1 and letters[0] in "HCNO" and letters[:2] != "Cl"
+        return number, light if doubtful else 0
+    if not light:
+        raise InputError(f"site {label[:40] or '?'} names no element")
+    return light, 0
+
+
+def _letters(name: str) -> str:
+    found = re.search("[A-Za-z]+", name)
+    return found[0].capitalize() if found else ""

@@ -1,0 +1,127 @@
+"""From a CIF's text to the items of its one structure."""
+
+import re
+from collections.abc import Iterator
+
+import gemmi
+
+from mofkit_data.errors import InputError
+from mofkit_data.limits import MAX_CIF_BYTES
+
+# Only these items decide the structure. A fault in any other is no reason to refuse a file.
+_NEEDED = re.compile(r"_(cell[_.](length|angle)|symmetry|space_group|atom_site[_.](?!aniso))", re.I)
+_COORDINATES = ("_atom_site_fract_x", "_atom_site_cartn_x")
+_QUOTED_OR_BARE = re.compile(r"""'[^']*'|"[^"]*"|#.*|\S+""")
+
+
+def structure_block(content: str | bytes) -> gemmi.cif.Block:
+    """The data block that holds atoms."""
+    if len(content) > MAX_CIF_BYTES:
+        raise InputError(f"the CIF is larger than the limit of {MAX_CIF_BYTES // 2**20} MiB")
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    text = data.decode("utf-8-sig", errors="replace")
+    try:
+        blocks = _blocks_with_atoms(text)
+    except (ValueError, RuntimeError):
+        blocks = []
+    try:
+        blocks = blocks or _blocks_with_atoms("\n".join(_mended(text)))
+    except (ValueError, RuntimeError) as error:
+        raise InputError(_syntax_message(str(error))) from None
+    if not blocks:
+        raise InputError("no atom coordinates (_atom_site_fract_x): the file is cut off, or is no CIF")
+    if len(blocks) > 1:
+        names = ", ".join(block.name[:40] for block in blocks[:3])
+        raise InputError(f"the CIF holds {len(blocks)} structures ({names}); put each in a file of its own")
+    _refuse_cut_value(text, blocks[0])
+    return blocks[0]
+
+
+def column(block: gemmi.cif.Block, *tags: str) -> list[str]:
+    """The raw values of the first of the tags that has any."""
+    for tag in tags:
+        values = list(block.find_values(tag))
+        if any(value not in ("?", ".") for value in values):
+            return values
+    return []
+
+
+def unquoted(value: str) -> str:
+    """A raw value's text; empty for `?` and `.`."""
+    return gemmi.cif.as_string(value).strip()
+
+
+def _blocks_with_atoms(text: str) -> list[gemmi.cif.Block]:
+    document = gemmi.cif.read_string(text, check_level=0)
+    return [block for block in document if any(len(block.find_values(tag)) for tag in _COORDINATES)]
+
+
+def _mended(text: str) -> Iterator[str]:
+    """The needed items alone, in strict syntax, from a file with one item or row on each line."""
+    yield "data_unnamed"
+    header: list[str] | None = None  # The tags of a loop whose rows have not begun.
+    tags: list[str] = []  # Those of the needed loop or item whose values come next.
+    for line in _lines_outside_text_fields(text):
+        first, *rest = line.split(maxsplit=1)
+        if first.lower().startswith("data_"):
+            header, tags = None, []
+            yield re.sub(r"[^!-~]", "_", first) + "_" * (len(first) == len("data_"))
+        elif first.lower() == "loop_":
+            header, tags = "".join(rest).partition("#")[0].split(), []
+        elif first.startswith("_") and header is not None:
+            header += line.partition("#")[0].split()
+        elif first.startswith("_"):
+            value = "".join(rest).partition("#")[0].strip("'\" \t")
+            tags = [first] if _NEEDED.match(first) else []
+            if tags and value:
+                yield f'{_plain_tag(tags.pop())} "{value}"'
+            elif tags:
+                header = [tags.pop()]
+        else:
+            if header is not None:
+                tags, header = header if any(map(_NEEDED.match, header)) else [], None
+                if tags:
+                    yield " ".join(["loop_", *map(_plain_tag, tags)])
+            if tags:
+                yield _row(line, tags)
+
+
+def _lines_outside_text_fields(text: str) -> Iterator[str]:
+    inside = False
+    for line in text.splitlines():
+        if line.startswith(";"):
+            inside = not inside
+            if not inside:
+                yield "?"
+        elif not inside and (stripped := line.strip(" \t\0\x1a").strip()) and not stripped.startswith("#"):
+            yield stripped
+
+
+def _plain_tag(tag: str) -> str:
+    return tag.replace(".", "_")
+
+
+def _row(line: str, tags: list[str]) -> str:
+    values = [value for value in _QUOTED_OR_BARE.findall(line) if not value.startswith("#")]
+    if tags[-1].lower().endswith("xyz"):  # A symmetry operation with spaces and no quotes.
+        values[len(tags) - 1 :] = ["".join(values[len(tags) - 1 :])]
+    return " ".join('"' + value.strip("'\"") + '"' if value not in ("?", ".") else value for value in values)
+
+
+def _syntax_message(cause: str) -> str:
+    if "number of values" in cause:
+        return "a row of atoms or symmetry operations is incomplete: the CIF is cut off or damaged"
+    return "the CIF's cell, symmetry or atoms are not in CIF syntax"
+
+
+def _refuse_cut_value(text: str, block: gemmi.cif.Block) -> None:
+    """A file that is cut inside its very last value still parses. That value is shorter than its column."""
+    loop = next(filter(None, (block.find_values(tag).get_loop() for tag in _COORDINATES)), None)
+    if text[-1].isspace() or loop is None or loop.length() < 3:
+        return
+    *others, last = map(unquoted, block.find_values(loop.tags[-1]))
+    if not text.endswith(last) or not re.search(r"_(fract|cartn)_|_occupancy", loop.tags[-1], re.I):
+        return
+    decimals = {len(value.partition(".")[2]) for value in others}
+    if len(decimals) == 1 and len(last.partition(".")[2]) < min(decimals):
+        raise InputError("the CIF is cut off in the last row of its atoms")
