@@ -1,0 +1,95 @@
+"""MOFids: both spellings in, one canonical form out."""
+
+import re
+from dataclasses import dataclass
+
+from mofkit_data.errors import InputError
+from mofkit_data.fragment import SMILES_TOKEN, canonical_smiles, molecule
+from mofkit_data.limits import MAX_MOFID_CHARACTERS
+
+__all__ = [
+    "UNKNOWN",
+    "MOFid",
+    "element_traits",
+    "looks_like_mofid",
+    "mofid_traits",
+    "molecule",
+    "parse_mofid",
+]
+
+UNKNOWN = "UNKNOWN"
+
+TAIL_MARK = re.compile(r"&&|MOFid-v1\.", re.IGNORECASE)
+_NET = r"(?!cat\d)[\w*-]{0,40}"
+# Newer releases of the MOFid program add their commit after the catenation.
+_TAIL = re.compile(
+    rf"({_NET}(?:, ?{_NET})?)(?:\.(?:cat(\d{{1,6}})|cat-1|(?:cat)?(?:na|none))(?:\.\w+)?)?", re.ASCII
+)
+_NO_NET = {"", "unknown", "error", "na", "timeout", "mismatch", "unstable", "none", "null"}
+_BARE_SMILES = re.compile(rf"(?=[\[A-Za-z])(?=.*[\[(=#])(?:{SMILES_TOKEN.pattern})++", re.ASCII)
+_ELEMENT = re.compile(r"\[([A-Za-z][a-z]?)[^\]]*\]|(Br|Cl|[A-Za-z])")
+
+
+@dataclass(frozen=True)
+class MOFid:
+    """Made by `parse_mofid`, so that equal MOFs compare equal."""
+
+    fragments: tuple[str, ...]
+    """Canonical SMILES of the distinct building blocks, sorted."""
+    nets: tuple[str, ...]
+    """The single-node net, then the all-node net where it differs. Empty for bare building blocks."""
+    catenation: int | None
+
+    @property
+    def net(self) -> str:
+        return self.nets[0] if self.nets else UNKNOWN
+
+    @property
+    def note(self) -> str | None:
+        """What a view that reads the net tells the user."""
+        return None if self.nets else "no net was given, so it is read as UNKNOWN"
+
+    def __str__(self) -> str:
+        smiles = ".".join(self.fragments)
+        if not self.nets:
+            return smiles
+        catenation = "" if self.catenation is None else f".cat{self.catenation}"
+        return f"{smiles} MOFid-v1.{','.join(self.nets)}{catenation}"
+
+
+def parse_mofid(text: str) -> MOFid:
+    """The canonical form of `SMILES MOFid-v1.pcu.cat0;name`, `SMILES&&pcu.cat0` or bare SMILES."""
+    if len(text) > MAX_MOFID_CHARACTERS:
+        raise InputError(f"the MOFid has {len(text):,} characters; the limit is {MAX_MOFID_CHARACTERS:,}")
+    smiles, *tail = (part.strip() for part in TAIL_MARK.split(text.partition(";")[0], maxsplit=1))
+    if not smiles and not tail:
+        raise InputError("the MOFid is blank")
+    if not smiles.strip("*.") or (tail and "no_mof" in tail[0].lower()):
+        raise InputError("the MOFid names no building blocks: no MOF was found in its structure")
+    nets, catenation = _parse_tail(tail[0]) if tail else ((), None)
+    fragments = {canonical_smiles(fragment) for fragment in smiles.split(".") if fragment}
+    return MOFid(tuple(sorted(fragments)), nets, catenation)
+
+
+def _parse_tail(tail: str) -> tuple[tuple[str, ...], int | None]:
+    match = _TAIL.fullmatch(tail.lower())
+    if match is None:
+        raise InputError(f"the MOFid ends in {tail[:60]!r}, not in a net and catenation such as 'pcu.cat0'")
+    names = (name.strip() for name in match[1].split(","))
+    nets = dict.fromkeys(UNKNOWN if name in _NO_NET else name for name in names)
+    return tuple(nets), int(match[2]) if match[2] else None
+
+
+def looks_like_mofid(text: str) -> bool:
+    """Whether the text is meant as a MOFid or as building blocks, rather than as a name. It may be faulty."""
+    return bool(TAIL_MARK.search(text) or _BARE_SMILES.fullmatch(text.strip()))
+
+
+def element_traits(mofid: MOFid) -> list[str]:
+    """The elements that the SMILES spell out, which leaves out most hydrogen."""
+    symbols = {bracketed or bare for bracketed, bare in set(_ELEMENT.findall(".".join(mofid.fragments)))}
+    return sorted({f"element {symbol.capitalize()}" for symbol in symbols})
+
+
+def mofid_traits(mofid: MOFid) -> list[str]:
+    return [*element_traits(mofid), f"net {mofid.net}"]

@@ -1,0 +1,35 @@
+"""The MOFid as MOFormer reads it."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from mofkit_data.errors import InputError
+from mofkit_data.fragment import SMILES_TOKEN
+from mofkit_data.limits import MAX_TOKENS
+from mofkit_data.mof import MOF
+from mofkit_data.mofid import UNKNOWN, mofid_traits
+from mofkit_data.views.base import Row, View
+
+SEPARATOR = "&&"
+
+
+@dataclass(frozen=True)
+class Tokens(View):
+    """SMILES tokens, the separator, the nets and the catenation. The model adds CLS and SEP."""
+
+    fields = {"tokens": pa.list_(pa.string())}
+
+    def compute(self, mof: MOF) -> Row:
+        mofid = mof.mofid
+        blocks = SMILES_TOKEN.findall(".".join(mofid.fragments))
+        topology = [*(mofid.nets or [UNKNOWN])]
+        if mofid.catenation is not None:
+            topology.append(f"cat{mofid.catenation}")
+        tokens = [*blocks, SEPARATOR, *topology]
+        if len(tokens) > MAX_TOKENS:
+            raise InputError(f"the MOFid has {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}")
+        # The first net is a trait already.
+        distinct = sorted({*blocks, *topology[1:]})
+        traits = mofid_traits(mofid) + [f"token {token}" for token in distinct]
+        return {"tokens": tokens, "size": len(tokens), "traits": traits, "note": mofid.note}
