@@ -1,0 +1,77 @@
+"""Where a table begins: below any title, with or without a header."""
+
+import re
+from collections.abc import Sequence
+
+from mofkit_data.errors import InputError
+from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
+from mofkit_data.table.columns import KNOWN_NAMES, name_key
+from mofkit_data.table.values import BLANKS, NUMBER
+
+HEAD_ROWS = 100
+"""The rows that decide a table's layout."""
+
+_NUMBER = re.compile(NUMBER)
+
+Rows = Sequence[Sequence[str]]
+
+
+def find_header(head: Rows, given: Sequence[str]) -> tuple[Sequence[str] | None, int]:
+    """The header, if there is one, and the index of the first row of data. `head` has no empty rows."""
+    header = named_header(head, given)
+    if header is None:
+        first_data = _first_data_row(head)
+        header = max(range(first_data), key=lambda i: (_filled(head[i]), i), default=None)
+        if header is None or not _spans(head[header], head[first_data:]):
+            return None, next((i for i in range(first_data) if not _is_title(head[i])), first_data)
+    return head[header], header + 1
+
+
+def named_header(head: Rows, given: Sequence[str]) -> int | None:
+    """The fullest row, above any MOFid, that has a name such as `id`, or one that the user gave."""
+    known = KNOWN_NAMES | {name_key(name) for name in given}
+    found = []
+    for index, row in enumerate(head):
+        if any(TAIL_MARK.search(cell) for cell in row):
+            break
+        if any(name_key(cell) in known for cell in row):
+            found.append(index)
+    return max(found, key=lambda index: _filled(head[index]), default=None)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def _first_data_row(head: Rows) -> int:
+    for index, row in enumerate(head):
+        if any(is_number(cell) or looks_like_mofid(cell) or _is_plainly_a_value(cell) for cell in row):
+            return index
+    # Nothing but words: a first row that shares one with its column is data.
+    if head and not any(a and a == b for row in head[1:] for a, b in zip(head[0], row, strict=False)):
+        raise InputError(
+            f"cannot tell whether the first row ({', '.join(head[0])[:80]}) is a header; "
+            "add a header that calls the column of ids 'id', or name that column with --id-column"
+        )
+    return 0
+
+
+def _is_plainly_a_value(cell: str) -> bool:
+    cell = cell.strip().lower()
+    return cell.endswith(".cif") or cell in BLANKS
+
+
+def _spans(row: Sequence[str], data: Rows) -> bool:
+    """Whether a row of words names the columns of the data, bar an index."""
+    width = max(map(_filled, data), default=1)
+    return _filled(row) >= width or _filled(row) >= max(2, width - 1)
+
+
+def _is_title(row: Sequence[str]) -> bool:
+    """A lone word may be an id with a blank label, and is kept."""
+    first = next(cell for cell in row if cell.strip()).strip()
+    return " " in first or first.startswith(("#", "sep="))
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
