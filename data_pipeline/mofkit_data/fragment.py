@@ -13,6 +13,7 @@ SMILES_TOKEN = re.compile(
 )
 
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
+_PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
 
 
@@ -51,8 +52,7 @@ def _read(fragment: str) -> Chem.Mol:
     except Chem.MolSanitizeException:
         _keep_aromatic(mol)
         return mol
-    Chem.AssignRadicals(kekulized)
-    Chem.SetAromaticity(kekulized)
+    Chem.SanitizeMol(kekulized, _PERCEIVE)
     return kekulized
 
 
@@ -91,8 +91,7 @@ def _make_plain(mol: Chem.Mol) -> None:
 
 def _keep_aromatic(mol: Chem.Mol) -> None:
     """For rings with no Kekulé form, such as `c1c[n-][nH]c1`: they stay aromatic beside the true ones."""
-    Chem.AssignRadicals(mol)
-    Chem.SetAromaticity(mol)
+    Chem.SanitizeMol(mol, _PERCEIVE)
     for bond in mol.GetBonds():
         if bond.GetBeginAtom().GetIsAromatic() and bond.GetEndAtom().GetIsAromatic():
             if bond.IsInRing() or bond.GetBondType() == _AROMATIC:
