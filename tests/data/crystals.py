@@ -1,0 +1,77 @@
+"""A few small real MOFs, and equivalent ways to write a structure."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import islice, product
+
+import numpy as np
+
+from mofkit_data import core_mof
+from mofkit_data.cif import read_cif
+from mofkit_data.sources import cif_files
+from mofkit_data.structure import Structure
+
+
+@cache
+def small_cifs(count=6, max_atoms=120):
+    """The text of the first small, fully ordered CoRE MOF files, by id."""
+    files = (file for file in cif_files(core_mof.archive()) if file.content.count(b"Uiso") <= max_atoms)
+    crystals = ((file, read_cif(file.content)) for file in files)
+    plain = (file for file, crystal in crystals if len(crystal) <= max_atoms and not crystal.notes)
+    return {file.id: file.content.decode() for file in islice(plain, count)}
+
+
+def small_mofs(count=6, max_atoms=120):
+    return [read_cif(text) for text in small_cifs(count, max_atoms).values()]
+
+
+def reordered(structure, rng):
+    order = rng.permutation(len(structure))
+    return replace(structure, fractional=structure.fractional[order], numbers=structure.numbers[order])
+
+
+def shifted(structure, rng):
+    return replace(structure, fractional=(structure.fractional + rng.random(3)) % 1)
+
+
+def rotated(structure, rng):
+    turn = np.linalg.qr(rng.normal(size=(3, 3))).Q
+    return replace(structure, cell=structure.cell @ turn * np.linalg.det(turn))
+
+
+def in_other_setting(structure, rng):
+    basis = np.roll(np.eye(3), rng.integers(3), axis=0)
+    for _ in range(2):
+        changed, added = rng.permutation(3)[:2]
+        basis[changed] += rng.choice([-1, 1]) * basis[added]
+    fractional = structure.fractional @ np.linalg.inv(basis) % 1
+    return replace(structure, cell=basis @ structure.cell, fractional=fractional)
+
+
+def supercell(structure, repeats):
+    shifts = np.array(list(product(*map(range, repeats))))
+    fractional = (structure.fractional + shifts[:, None]).reshape(-1, 3) / repeats
+    cell = structure.cell * np.array(repeats)[:, None]
+    return Structure(cell, fractional, np.tile(structure.numbers, len(shifts)), structure.notes)
+
+
+def enlarged(structure, rng):
+    return supercell(structure, rng.permutation([1, 1, rng.integers(2, 4)]))
+
+
+REWRITES = (enlarged, in_other_setting, shifted, rotated, reordered)
+"""Each takes a structure and a numpy generator, and gives the same crystal."""
+
+
+def rewritten(structure, seed):
+    """The same crystal after every rewrite."""
+    rng = np.random.default_rng(seed)
+    for rewrite in REWRITES:
+        structure = rewrite(structure, rng)
+    return structure
+
+
+def as_pymatgen(structure):
+    from pymatgen.core import Structure as Pymatgen
+
+    return Pymatgen(structure.cell, structure.numbers.tolist(), structure.fractional)
