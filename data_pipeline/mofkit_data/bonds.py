@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import gemmi
 import numpy as np
-from vesin import NeighborList
 
+from mofkit_data.neighbours import neighbour_pairs
 from mofkit_data.periodic import Component, Graph, components, graph_of, pack
 from mofkit_data.structure import Structure
 
@@ -54,8 +54,7 @@ def is_metal(numbers: np.ndarray) -> np.ndarray:
 def find_bonds(structure: Structure) -> Bonds:
     """Pairs closer than their covalent radii and 0.45 Å, less the contacts that cannot be bonds."""
     numbers, radii = structure.numbers, _RADII[structure.numbers]
-    search = NeighborList(cutoff=2 * radii.max() + _SLACK, full_list=False)
-    first, second, shift, length = search.compute(structure.positions, structure.cell, True, "ijSd")
+    first, second, shift, length = neighbour_pairs(structure, 2 * radii.max() + _SLACK, both_ways=False)
     first, second = first.astype(np.int64), second.astype(np.int64)
     bonds = Bonds(first, second, shift.astype(np.int64), length)
     bonds = _select(bonds, length < radii[first] + radii[second] + _SLACK)

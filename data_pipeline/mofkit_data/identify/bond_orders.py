@@ -1,0 +1,86 @@
+"""Bond orders and charges for a skeleton of atoms, in the conventions of published MOFids."""
+
+from mofkit_data.identify.framework import C, N, O, P, S
+from mofkit_data.identify.reduce import ring_bonds
+from mofkit_data.identify.valence import Atom
+
+_SEARCH_STEPS = 2_000
+
+
+class Lewis:
+    """Ties go to the lower index, so a canonical numbering gives a canonical result."""
+
+    def __init__(self, atoms: list[Atom], neighbours: list[list[int]]) -> None:
+        self.atoms, self.neighbours = atoms, neighbours
+        self.free = [atom.free for atom in atoms]
+        self.orders: dict[frozenset[int], int] = {}
+        self.charges: dict[int, int] = {}
+        for centre in range(len(atoms)):
+            self._set_oxo_group(centre)
+        rings = ring_bonds({i: [(j, 0) for j in around] for i, around in enumerate(neighbours)})
+        in_rings = [[j for j, _ in sites] for sites in rings.values()]
+        self._pair_up(3, [[j for j in around if j not in in_rings[i]] for i, around in enumerate(neighbours)])
+        for among in (in_rings, neighbours, neighbours):  # The last pass completes allenes.
+            self._pair_up(2, among)
+
+    def _set_oxo_group(self, centre: int) -> None:
+        number, around = self.atoms[centre].number, self.neighbours[centre]
+        oxygens = [i for i in around if self.atoms[i][:2] == (O, 0) and len(self.neighbours[i]) == 1]
+        if not oxygens:
+            return
+        if number == C and self.free[centre] and len(oxygens) >= 2:
+            doubled = oxygens[:1]
+            self.charges[oxygens[1]] = -1
+        elif number == C and self.free[centre] and self.free[oxygens[0]]:
+            doubled = oxygens
+        elif number == N and len(oxygens) >= 2 and len(around) == 3:
+            doubled = oxygens[:2]
+        elif number == N and len(around) == 3:  # An N-oxide, whose nitrogen takes a double bond elsewhere.
+            self.charges.update({centre: 1, oxygens[0]: -1})
+            self.free[centre], self.free[oxygens[0]] = 1, 0
+            return
+        elif number == P and len(around) + self.atoms[centre].hydrogens == 4:
+            doubled = oxygens[:1]
+        elif number == S and len(around) == 4 and len(oxygens) >= 2:
+            sulfonate = sum(self.atoms[i].number == O for i in around) == 3
+            doubled = [] if sulfonate else oxygens[:2]
+        else:
+            return
+        self.orders.update({frozenset((centre, oxygen)): 2 for oxygen in doubled})
+        for atom in (centre, *oxygens):
+            self.free[atom] = 0
+
+    def _pair_up(self, order: int, among: list[list[int]]) -> None:
+        """Add as many bonds of one order as can be, leaving a heteroatom unpaired rather than a carbon."""
+        able = {i for i, free in enumerate(self.free) if free >= order - 1}
+        options = {
+            i: [j for j in among[i] if j in able and frozenset((i, j)) not in self.orders]
+            for i in able
+        }
+        partner: dict[int, int] = {}
+        for atom in sorted(able, key=lambda i: (self.atoms[i].number != C, len(options[i]), i)):
+            if atom not in partner:
+                self._augment(atom, options, partner)
+        for atom, other in partner.items():
+            self.orders[frozenset((atom, other))] = order
+            self.free[atom] -= order - 1
+
+    def _augment(self, start: int, options: dict[int, list[int]], partner: dict[int, int]) -> None:
+        """Shift the bonds along the shortest alternating path that gives `start` a partner."""
+        paths, fallback = [[start]], None
+        for step, path in enumerate(paths):
+            ends = [atom for atom in options[path[-1]] if atom not in path]
+            if unpaired := [atom for atom in ends if atom not in partner]:
+                fallback = [*path, min(unpaired, key=lambda i: self.atoms[i].number != C)]
+                break
+            if fallback is None and self.atoms[start].number == C != self.atoms[path[-1]].number:
+                fallback = path
+            if step == _SEARCH_STEPS:
+                break
+            paths += [[*path, atom, partner[atom]] for atom in ends]
+        if fallback is None:
+            return
+        if len(fallback) % 2:
+            del partner[fallback.pop()]
+        for one, other in zip(fallback[::2], fallback[1::2], strict=True):
+            partner[one], partner[other] = other, one

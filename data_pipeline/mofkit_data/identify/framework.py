@@ -1,0 +1,99 @@
+"""A crystal's bonded atoms, in the plain lists that graph walks read fastest."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from math import acos, degrees, dist
+
+import numpy as np
+
+from mofkit_data.bonds import is_metal
+from mofkit_data.identify.reduce import ring_bonds
+from mofkit_data.periodic import Component, Graph, components, subgraph, unpack
+from mofkit_data.structure import Structure
+
+H, B, C, N, O, P, S = 1, 5, 6, 7, 8, 15, 16  # noqa: E741
+
+
+@dataclass(frozen=True, eq=False)
+class Framework:
+    structure: Structure
+    graph: Graph
+    """Without hydrogens, which are counted on the atoms that carry them."""
+    numbers: list[int]
+    hydrogens: list[int]
+    metals: set[int]
+
+    @cached_property
+    def organic(self) -> Graph:
+        """The bonds between non-metals."""
+        return subgraph(self.graph, self.graph.keys() - self.metals)
+
+    @cached_property
+    def ligands(self) -> list[Component]:
+        return components(self.organic)
+
+    @cached_property
+    def rings(self) -> Graph:
+        return ring_bonds(self.organic)
+
+    @cached_property
+    def donors(self) -> set[int]:
+        """Non-metals that are bound to a metal."""
+        return {atom for metal in self.metals for atom, _ in self.graph[metal]} - self.metals
+
+    @cached_property
+    def carboxylates(self) -> dict[int, list[tuple[int, int]]]:
+        """The two oxygens of each carbon that holds both on metals."""
+        ends = [oxygen for oxygen in self.donors if self.numbers[oxygen] == O and len(self.organic[oxygen]) == 1]
+        oxygens: dict[int, list[tuple[int, int]]] = {}
+        for oxygen in ends:
+            ((carbon, shift),) = self.organic[oxygen]
+            if self.numbers[carbon] == C:
+                oxygens.setdefault(carbon, []).append((oxygen, -shift))
+        return {carbon: pair for carbon, pair in oxygens.items() if len(pair) == 2}
+
+    @cached_property
+    def arms(self) -> dict[int, list[list[float]]]:
+        """The vectors from each non-metal to its non-metal neighbours, in Å."""
+        rows = [(atom, other, shift) for atom, sites in self.organic.items() for other, shift in sites]
+        tail, head, shift = np.array(rows, dtype=np.int64).reshape(-1, 3).T
+        fractional = self.structure.fractional
+        vectors = iter(((fractional[head] + unpack(shift) - fractional[tail]) @ self.structure.cell).tolist())
+        return {atom: [next(vectors) for _ in sites] for atom, sites in self.organic.items()}
+
+
+def angle(one: list[float], other: list[float]) -> float:
+    """In degrees."""
+    a, b, c = dist(one, (0, 0, 0)), dist(other, (0, 0, 0)), dist(one, other)
+    return degrees(acos(max(-1.0, min(1.0, (a * a + b * b - c * c) / max(2 * a * b, 1e-9)))))
+
+
+def framework_of(structure: Structure, bonded: Graph, atoms: set[int]) -> Framework:
+    numbers = structure.numbers.tolist()
+    metals = atoms.intersection(np.flatnonzero(is_metal(structure.numbers)).tolist())
+    hydrogens = [0] * len(numbers)
+    heavy = set(atoms)
+    for atom in atoms:
+        if numbers[atom] == H and len(bonded[atom]) == 1:
+            hydrogens[bonded[atom][0][0]] += 1
+            heavy.remove(atom)
+    framework = Framework(structure, subgraph(bonded, heavy), numbers, hydrogens, metals)
+    _join_paddlewheels(framework)
+    return framework
+
+
+def _join_paddlewheels(framework: Framework) -> None:
+    """Bond two metals that four carboxylates bridge, however far apart they are."""
+    graph, bridges = framework.graph, Counter[tuple[int, int, int]]()
+    for pair in framework.carboxylates.values():
+        left, right = (
+            [(metal, cell + shift) for metal, shift in graph[oxygen] if metal in framework.metals]
+            for oxygen, cell in pair
+        )
+        if len(left) == len(right) == 1 and left != right:
+            for (one, here), (other, there) in (left + right, right + left):
+                bridges[one, other, there - here] += 1
+    for (one, other, shift), count in bridges.items():
+        if count >= 4 and (other, shift) not in graph[one]:
+            graph[one].append((other, shift))

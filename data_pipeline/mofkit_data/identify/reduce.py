@@ -1,0 +1,78 @@
+"""Operations that make a periodic graph coarser."""
+
+from collections.abc import Iterable
+
+from mofkit_data.periodic import Graph
+
+Group = dict[int, int]
+"""A finite cluster: its vertices, and the cell of each."""
+
+
+def collapse(graph: Graph, groups: Iterable[Group]) -> Graph:
+    """One vertex for each group, numbered in order, and one edge for all the bonds between two of them."""
+    groups = list(groups)
+    place = {atom: (index, cell) for index, group in enumerate(groups) for atom, cell in group.items()}
+    coarse = {}
+    for index, group in enumerate(groups):
+        sites = {
+            (place[other][0], cell + shift - place[other][1])
+            for atom, cell in group.items()
+            for other, shift in graph[atom]
+        }
+        coarse[index] = list(sites - {(index, 0)})
+    return coarse
+
+
+def simplify(graph: Graph) -> Graph:
+    """Remove dead ends, and turn vertices with two neighbours into edges, until only branch points remain."""
+    net = {vertex: set(sites) for vertex, sites in graph.items()}
+    queue = list(net)
+    for vertex in queue:
+        if vertex not in net or len(net[vertex]) > 2 or any(other == vertex for other, _ in net[vertex]):
+            continue
+        sites = net.pop(vertex)
+        for other, shift in sites:
+            net[other].remove((vertex, -shift))
+            net[other].update((end, there - shift) for end, there in sites - {(other, shift)})
+            queue.append(other)
+    return {vertex: list(sites) for vertex, sites in net.items()}
+
+
+def dead_ends(graph: Graph) -> list[tuple[int, int]]:
+    """Vertices that hang on the rest by one edge, outermost first, each with the vertex that it hangs on."""
+    degree = {vertex: len(sites) for vertex, sites in graph.items()}
+    queue = [vertex for vertex in graph if degree[vertex] == 1]
+    hanging: dict[int, int] = {}
+    for vertex in queue:
+        for other, _ in graph[vertex]:
+            if other not in hanging:
+                hanging[vertex] = other
+                degree[other] -= 1
+                if degree[other] == 1:
+                    queue.append(other)
+    return list(hanging.items())
+
+
+def ring_bonds(graph: Graph) -> Graph:
+    """The edges of a finite graph that lie on a cycle."""
+    parent: dict[int, int] = {}
+    depth: dict[int, int] = {}
+    on_cycle = set()
+    for root in graph:
+        if root in depth:
+            continue
+        depth[root], parent[root], queue = 0, root, [root]
+        for vertex in queue:
+            for other, _ in graph[vertex]:
+                if other not in depth:
+                    depth[other], parent[other] = depth[vertex] + 1, vertex
+                    queue.append(other)
+                elif other != parent[vertex] and (vertex, other) not in on_cycle:
+                    low, high = vertex, other
+                    on_cycle.update([(low, high), (high, low)])
+                    while low != high:
+                        if depth[low] < depth[high]:
+                            low, high = high, low
+                        on_cycle.update([(low, parent[low]), (parent[low], low)])
+                        low = parent[low]
+    return {vertex: [site for site in sites if (vertex, site[0]) in on_cycle] for vertex, sites in graph.items()}
