@@ -6,7 +6,6 @@ from functools import lru_cache
 from rdkit import Chem, rdBase
 
 from mofkit_data.errors import InputError
-from mofkit_data.limits import MAX_TOKENS
 
 SMILES_TOKEN = re.compile(
     r"\[[\w@+:*-]+\]|Br|Cl|[BCNOPSFIbcnops*]|%\(\d+\)|%\d\d|->|<-|[-=#$:/\\().\d]", re.ASCII
@@ -14,6 +13,10 @@ SMILES_TOKEN = re.compile(
 
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
+_RING_DOUBLE_BOND = Chem.MolFromSmarts("*=@*")
+_MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
+# Finding aromatic systems takes the square of this. The most in CoRE MOF, in overlapping atoms, is 2,048.
+_MAX_RINGS = 4_096
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
 
 
@@ -37,23 +40,52 @@ def molecule(fragment: str) -> Chem.Mol:
 def _read(fragment: str) -> Chem.Mol:
     """RDKit's sanitization without its valence check, which bridging atoms and MOFid's radicals fail."""
     mol = _parse(fragment)
-    mol.UpdatePropertyCache(strict=False)
     if _NEEDS_PLAIN_ATOMS.search(fragment):
         _make_plain(mol)
     if "H]" in fragment:
         mol = Chem.RemoveHs(mol, sanitize=False, updateExplicitCount=True)
     Chem.RemoveStereochemistry(mol)
-    Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
     mol.UpdatePropertyCache(strict=False)
-    Chem.GetSymmSSSR(mol)
-    kekulized = Chem.Mol(mol)
-    try:
-        Chem.Kekulize(kekulized, clearAromaticFlags=True)
-    except Chem.MolSanitizeException:
+    if (rings := len(Chem.GetSymmSSSR(mol))) > _MAX_RINGS:
+        raise InputError(f"{fragment[:80]!r} has {rings:,} rings; the limit is {_MAX_RINGS:,}")
+    kekulized = _kekulized(mol)
+    if kekulized is None:
         _keep_aromatic(mol)
         return mol
     Chem.SanitizeMol(kekulized, _PERCEIVE)
+    if kekulized.HasSubstructMatch(_RING_DOUBLE_BOND):
+        return _one_resonance_form(kekulized)
     return kekulized
+
+
+def _kekulized(mol: Chem.Mol) -> Chem.Mol | None:
+    mol = Chem.Mol(mol)
+    try:
+        Chem.Kekulize(mol, clearAromaticFlags=True)
+    except Chem.MolSanitizeException:
+        return None
+    return mol
+
+
+def _one_resonance_form(mol: Chem.Mol) -> Chem.Mol:
+    """Double bonds can also alternate in rings that RDKit does not call aromatic. It places them anew."""
+    loose = _kekulized(mol)
+    if loose is None:
+        return mol
+    pairs = loose.GetSubstructMatches(_MOVABLE_DOUBLE_BOND, maxMatches=mol.GetNumAtoms())
+    movable = {index for pair in pairs for index in pair}
+    for index in movable:
+        atom = loose.GetAtomWithIdx(index)
+        atom.SetIsAromatic(True)
+        for bond in atom.GetBonds():
+            if bond.GetOtherAtomIdx(index) in movable and bond.IsInRing():
+                bond.SetBondType(_AROMATIC)
+                bond.SetIsAromatic(True)
+    placed = _kekulized(loose)
+    if placed is None:
+        return mol
+    Chem.SanitizeMol(placed, _PERCEIVE)
+    return placed
 
 
 def _parse(fragment: str) -> Chem.Mol:
@@ -61,8 +93,11 @@ def _parse(fragment: str) -> Chem.Mol:
     mol = None if SMILES_TOKEN.sub("", fragment) else Chem.MolFromSmiles(fragment, sanitize=False)
     if mol is None:
         raise InputError(f"{fragment[:80]!r} is not valid SMILES{_fault(fragment)}")
-    if mol.GetNumAtoms() > MAX_TOKENS:
-        raise InputError(f"a building block has {mol.GetNumAtoms():,} atoms; the limit is {MAX_TOKENS:,}")
+    try:
+        mol.UpdatePropertyCache(strict=False)
+        Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
+    except RuntimeError:
+        raise InputError(f"{fragment[:80]!r} has an atom with an impossible valence") from None
     return mol
 
 

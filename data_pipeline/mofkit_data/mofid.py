@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mofkit_data.errors import InputError
 from mofkit_data.fragment import SMILES_TOKEN, canonical_smiles, molecule
-from mofkit_data.limits import MAX_MOFID_CHARACTERS
+from mofkit_data.limits import MAX_MOFID_CHARACTERS, MAX_TOKENS
 
 __all__ = [
     "UNKNOWN",
@@ -67,8 +67,10 @@ def parse_mofid(text: str) -> MOFid:
     if not smiles.strip("*.") or (tail and "no_mof" in tail[0].lower()):
         raise InputError("the MOFid names no building blocks: no MOF was found in its structure")
     nets, catenation = _parse_tail(tail[0]) if tail else ((), None)
-    fragments = {canonical_smiles(fragment) for fragment in smiles.split(".") if fragment}
-    return MOFid(tuple(sorted(fragments)), nets, catenation)
+    written = [fragment for fragment in dict.fromkeys(smiles.split(".")) if fragment]
+    if len(smiles) > MAX_TOKENS and (tokens := len(SMILES_TOKEN.findall(".".join(written)))) > MAX_TOKENS:
+        raise InputError(f"the MOFid has {tokens:,} tokens; the limit is {MAX_TOKENS:,}")
+    return MOFid(tuple(sorted(set(map(canonical_smiles, written)))), nets, catenation)
 
 
 def _parse_tail(tail: str) -> tuple[tuple[str, ...], int | None]:

@@ -39,7 +39,7 @@ _POINT = (
 _COMMA = (
     rf"{_SIGN}(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:\.|{_SPACE})[0-9]{{3}})+)(?:,[0-9]*)?|,[0-9]+){_EXPONENT}"
 )
-_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 NUMBER = f"{_POINT}|{_COMMA}"
 """A number in either convention. `1,234` and `1.234` fit both."""
 
@@ -52,11 +52,12 @@ def numbers(column: pa.ChunkedArray, name: str, ids: Sequence[str] | pa.ChunkedA
         if (row := pc.index(wrong, True).as_py()) >= 0:
             raise InputError(f"column {name!r}, row {str(ids[row])!r}: {text[row].as_py()[:60]!r} {why}")
 
-    if not _all(text, _PLAIN):
+    if not _all(text, PLAIN_NUMBER):
         refuse(pc.invert(_matches(text, NUMBER)), "is not a number; give the number alone, or leave it blank")
         text = _plain(text, comma_is_decimal=False)
         refuse(
-            pc.invert(_matches(text, _PLAIN)), "is ambiguous here; write it as 1234 or 1.234, with no comma"
+            pc.invert(_matches(text, PLAIN_NUMBER)),
+            "is ambiguous here; write it as 1234 or 1.234, with no comma",
         )
     values = text.cast(pa.float64())
     refuse(pc.is_inf(values), "is too large")

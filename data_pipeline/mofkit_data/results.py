@@ -1,0 +1,83 @@
+"""Results out: CSV on standard output, or a CSV or Parquet file."""
+
+import os
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mofkit_data.errors import InputError
+from mofkit_data.table.delimited import FORMULA
+from mofkit_data.table.values import PLAIN_NUMBER
+
+_ROWS_AT_ONCE = 65_536
+
+
+def write_results(tables: Iterable[pa.Table], out: Path | None) -> None:
+    """Writes tables of one schema as they come. A file appears whole or not at all."""
+    if out is None:
+        _write_csv(tables, sys.stdout)
+        return
+    check_destination(out)
+    target = out.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        if out.suffix.lower() == ".csv":
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                _write_csv(tables, file)
+        else:
+            _write_parquet(tables, partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_destination(out: Path) -> None:
+    if out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"cannot write {out}: the name must end in .csv or .parquet")
+    if out.is_dir():
+        raise InputError(f"cannot write {out}: it is a folder")
+    if not out.parent.is_dir():
+        raise InputError(f"cannot write {out}: there is no folder {out.parent}")
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"cannot write {out}: the folder is read-only")
+
+
+def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    rest = iter(tables)
+    first = next(rest, pa.table({}))
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], rest):
+            writer.write_table(table)
+
+
+def _write_csv(tables: Iterable[pa.Table], file: TextIO) -> None:
+    # Arrow's own writer quotes every text cell, which `cut` and `sort` then have to work around.
+    for index, table in enumerate(tables):
+        if index == 0:
+            file.write(",".join(_cells(pa.array(table.column_names)).to_pylist()) + "\n")
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            lines = pc.binary_join_element_wise(*map(_cells, batch.columns), ",", null_handling="replace")
+            file.write("\n".join([*lines.to_pylist(), ""]))
+        file.flush()
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_nan(column), None, column).cast(pa.string())
+    text = column.cast(pa.string())
+    formula = pc.match_substring_regex(text, f"^{FORMULA}")
+    if pc.any(formula).as_py():
+        formula = pc.and_not(formula, pc.match_substring_regex(text, f"^{PLAIN_NUMBER}$"))
+        text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    special = pc.match_substring_regex(text, r'[",;\t\r\n]')
+    if pc.any(special).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(special, quoted, text)
+    return text

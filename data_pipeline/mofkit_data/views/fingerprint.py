@@ -1,0 +1,130 @@
+"""Morgan counts of a MOFid's building blocks, with their sizes, the net and the catenation."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from rdkit import Chem
+from rdkit.Chem import rdFingerprintGenerator
+
+from mofkit_data.bonds import is_metal
+from mofkit_data.errors import InputError
+from mofkit_data.mof import MOF
+from mofkit_data.mofid import element_traits, mofid_traits, molecule
+from mofkit_data.views.base import Row
+from mofkit_data.views.sparse import SparseView, sparse_row
+
+# Hashes are folded into ranges so wide that hardly any two meet.
+_RANGE = 2**28
+_NAMED, _NODES, _LINKERS = 0, _RANGE, 2 * _RANGE
+_MAX_RADIUS = 8
+
+_BINDING_GROUPS = {
+    "carboxylates": Chem.MolFromSmarts("[$([#6X3](~[OD1])~[OD1])]"),
+    "N donors": Chem.MolFromSmarts("[$([#7D2H0;R]),$([ND1]#C)]"),
+    "oxyanions": Chem.MolFromSmarts("[$([P,S](~[OD1])(~[OD1])~[OD1])]"),
+}
+
+
+class _Block(NamedTuple):
+    role: str
+    counts: dict[int, int]
+    """Added up over the blocks."""
+    measures: dict[str, int]
+    """Given as the least, mean and greatest among the blocks of one role."""
+
+
+@dataclass(frozen=True)
+class Fingerprint(SparseView):
+    """Nodes, which hold a metal, and linkers are counted apart."""
+
+    radius: int = 2
+    with_net: bool = True
+    """False leaves out the net and the catenation, for a model that predicts them."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.radius <= _MAX_RADIUS:
+            raise InputError(f"the fingerprint's radius must be from 0 to {_MAX_RADIUS}, not {self.radius}")
+
+    def compute(self, mof: MOF) -> Row:
+        mofid = mof.mofid
+        features: dict[int, float] = {}
+        measured: dict[tuple[str, str], list[int]] = {}
+        for fragment in mofid.fragments:
+            block = _block(fragment, self.radius)
+            for index, count in block.counts.items():
+                features[index] = features.get(index, 0) + count
+            for name, value in block.measures.items():
+                measured.setdefault((block.role, name), []).append(value)
+        for (role, name), values in measured.items():
+            features[_index(f"least {role} {name}")] = min(values)
+            features[_index(f"mean {role} {name}")] = sum(values) / len(values)
+            features[_index(f"greatest {role} {name}")] = max(values)
+        if self.with_net:
+            features[_index(f"net {mofid.net}")] = 1
+            features[_index(f"all-node net {mofid.nets[-1] if mofid.nets else mofid.net}")] = 1
+            features[_index("frameworks")] = 0 if mofid.catenation is None else mofid.catenation + 1
+        indices = sorted(features)
+        traits = mofid_traits(mofid) if self.with_net else element_traits(mofid)
+        row = sparse_row(np.array(indices), np.array([features[index] for index in indices]), traits)
+        return row | {"note": mofid.note if self.with_net else None}
+
+
+@lru_cache(maxsize=2**12)
+def _index(name: str) -> int:
+    return _NAMED + zlib.crc32(name.encode()) % _RANGE
+
+
+@cache
+def _morgan(radius: int) -> Any:
+    return rdFingerprintGenerator.GetMorganGenerator(radius=radius)
+
+
+@lru_cache(maxsize=2**14)
+def _block(fragment: str, radius: int) -> _Block:
+    mol = molecule(fragment)
+    numbers = np.array([mol.GetAtomWithIdx(i).GetAtomicNum() for i in range(mol.GetNumAtoms())])
+    metals = numbers[is_metal(numbers)].tolist()
+    role, start = ("node", _NODES) if metals else ("linker", _LINKERS)
+    counts = Counter(_index(f"{role} element {number}") for number in numbers.tolist())
+    counts[_index(f"{role}s")] = 1
+    for key, count in _morgan(radius).GetSparseCountFingerprint(mol).GetNonzeroElements().items():
+        counts[start + key % _RANGE] += count
+    measures = {"atoms": len(numbers), "rings": mol.GetNumBonds() - len(numbers) + 1}
+    if metals:
+        measures |= {"metals": len(metals), "lightest": min(metals), "heaviest": max(metals)}
+    else:
+        measures |= _linker_shape(mol)
+    return _Block(role, counts, measures)
+
+
+def _linker_shape(mol: Chem.Mol) -> dict[str, int]:
+    """A linker's length sets the size of the pores, and what hangs off it fills them."""
+    groups = {name: mol.GetSubstructMatches(pattern) for name, pattern in _BINDING_GROUPS.items()}
+    sites = [atom for matches in groups.values() for (atom,) in matches]
+    length = 0
+    if sites:
+        end = max(sites, key=_steps_from(mol, sites[0]).__getitem__)
+        length = max(map(_steps_from(mol, end).__getitem__, sites))
+    return {name: len(matches) for name, matches in groups.items()} | {
+        "binding groups": len(sites),
+        "length": length,
+        "bulk": round(10 * mol.GetNumAtoms() / (length + 1)),
+        "aromatic atoms": len(mol.GetAromaticAtoms()),
+        "charge": Chem.GetFormalCharge(mol),
+    }
+
+
+def _steps_from(mol: Chem.Mol, start: int) -> dict[int, int]:
+    """Bonds from one atom to each other. RDKit's distance matrix takes cubic time."""
+    neighbours = Chem.GetAdjacencyMatrix(mol)
+    steps, queue = {start: 0}, [start]
+    for atom in queue:
+        for other in neighbours[atom].nonzero()[0].tolist():
+            if other not in steps:
+                steps[other] = steps[atom] + 1
+                queue.append(other)
+    return steps
