@@ -1,7 +1,6 @@
 """Periodic neighbour lists."""
 
 import sys
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,8 @@ else:
     finally:
         del sys.modules["torch"]
 
-_MAX_SKEW = 3.0
+_MAX_SKEW = 2.0
+_SAME_BASIS = np.eye(3, dtype=np.int64)
 
 
 class Pairs(NamedTuple):
@@ -35,29 +35,32 @@ class Pairs(NamedTuple):
 
 def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = True) -> Pairs:
     """All pairs closer than `cutoff` Å, an atom with its own images included, in no set order."""
-    basis = _short_basis(structure.cell)
+    basis = short_basis(structure.cell)
     search = vesin.NeighborList(cutoff=cutoff, full_list=both_ways, n_threads=1)
-    box = structure.cell if basis is None else basis @ structure.cell
-    centre, neighbour, shift, distance = search.compute(structure.positions, box, True, "ijSd")
-    return Pairs(centre, neighbour, shift if basis is None else shift @ basis, distance)
+    centre, neighbour, shift, distance = search.compute(
+        structure.positions, basis @ structure.cell, periodic=True, quantities="ijSd"
+    )
+    return Pairs(centre, neighbour, shift if basis is _SAME_BASIS else shift @ basis, distance)
 
 
 def volume(cell: np.ndarray) -> float:
     return abs(float(np.linalg.det(cell)))
 
 
-def _short_basis(cell: np.ndarray) -> np.ndarray | None:
-    """Whole-number combinations of a skewed cell's rows that are quicker to search; None if it is fine."""
-    if np.prod((cell * cell).sum(axis=1)) < (_MAX_SKEW * volume(cell)) ** 2:
-        return None
-    basis = np.eye(3, dtype=np.int64)
+def short_basis(cell: np.ndarray) -> np.ndarray:
+    """Whole-number combinations of the cell's rows that span the same lattice and are not badly skewed."""
+    if (cell * cell).sum(axis=1).prod() < (_MAX_SKEW * volume(cell)) ** 2:
+        return _SAME_BASIS
+    basis = _SAME_BASIS.copy()
     shortened = True
     while shortened:
         shortened = False
-        for long, short in permutations(range(3), 2):
-            step = basis[short] @ cell
-            overlap = (basis[long] @ cell) @ step / (step @ step)
-            if abs(overlap) > 0.501:
-                basis[long] -= round(overlap) * basis[short]
-                shortened = True
+        for axis in range(3):
+            one, other = basis[axis - 1], basis[axis - 2]
+            for step in (one, other, one + other, one - other):
+                vector = step @ cell
+                overlap = (basis[axis] @ cell) @ vector / (vector @ vector)
+                if abs(overlap) > 0.501:
+                    basis[axis] -= round(overlap) * step
+                    shortened = True
     return basis

@@ -1,4 +1,4 @@
-"""The unit cell of a CIF."""
+"""The unit cell of a CIF, and whether a cell can be that of a crystal."""
 
 import math
 
@@ -7,14 +7,15 @@ import numpy as np
 
 from mofkit_data.cif.syntax import column, unquoted
 from mofkit_data.errors import InputError
-from mofkit_data.neighbours import volume
+from mofkit_data.neighbours import short_basis, volume
 
 CELL_TAGS = (
     *(f"_cell_length_{axis}" for axis in "abc"),
     *(f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")),
 )
 _SHORTEST, _LONGEST = 2.0, 10_000.0
-_THINNEST = 0.05
+_SMALLEST, _LARGEST = 5.0, 1e8
+_BOX = 4.0
 
 
 def read_cell(block: gemmi.cif.Block) -> np.ndarray:
@@ -47,5 +48,21 @@ def check_cell(cell: np.ndarray) -> None:
             f"the cell lengths {', '.join(f'{length:g}' for length in lengths)} Å are not all "
             f"between {_SHORTEST:g} and {_LONGEST:,g} Å"
         )
-    if volume(cell) < max(_SHORTEST**3, _THINNEST * math.prod(lengths) / min(lengths) / 100):
-        raise InputError("the unit cell is flat: its angles leave it no volume")
+    if not _SMALLEST <= volume(cell) <= _LARGEST:
+        raise InputError(
+            f"the cell's volume of {volume(cell):.3g} Å³ is not between {_SMALLEST:g} and {_LARGEST:,.0f} Å³"
+        )
+    if np.linalg.norm(short_basis(cell) @ cell, axis=1).min() < _SHORTEST:
+        raise InputError(f"the cell is so flat that it repeats within {_SHORTEST:g} Å")
+
+
+def check_density(fractional: np.ndarray, cell: np.ndarray, densest: float) -> None:
+    """Refuse atoms that crowd, on average, past `densest` in each Å³: a neighbour search would not end."""
+    short = short_basis(cell) @ cell
+    boxes = np.maximum(np.linalg.norm(short, axis=1) // _BOX, 1)
+    box = (fractional @ (cell @ np.linalg.inv(short)) % 1 * boxes).astype(np.int64)
+    counts = np.unique(box @ [1, 2**20, 2**40], return_counts=True)[1]
+    if counts @ counts / len(fractional) - 1 > densest * volume(cell) / boxes.prod():
+        raise InputError(
+            f"the {len(fractional):,} atoms lie too densely for any crystal; check the cell and the symmetry"
+        )

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from mofkit_data.cif.cell import check_cell, read_cell
-from mofkit_data.cif.disorder import FULL, named, ordered, overlaps
-from mofkit_data.cif.sites import Sites, check_atom_count, plain_sites, read_sites
+from mofkit_data.cif.cell import check_cell, check_density, read_cell
+from mofkit_data.cif.disorder import FULL, major_alternatives
+from mofkit_data.cif.overlaps import overlaps, without_overlaps
+from mofkit_data.cif.sites import Sites, check_atom_count, named, plain_sites, read_sites
 from mofkit_data.cif.symmetry import expand, read_symmetry
 from mofkit_data.cif.syntax import structure_block
 from mofkit_data.elements import ATOMIC_NUMBERS, COVALENT_RADII, symbol
 from mofkit_data.errors import InputError
-from mofkit_data.neighbours import neighbour_pairs, volume
+from mofkit_data.neighbours import neighbour_pairs
 from mofkit_data.structure import Structure
 
-_LEAST_ROOM = 2.0
-"""Å³ for each atom. Diamond has 5.7."""
-_CROWD_BOX, _MAX_CROWD = 3.0, 40
+# Atoms in each Å³, before and after disorder is resolved. Diamond has 0.18.
+_DENSEST_SITES, _DENSEST_ATOMS = 1.5, 0.4
 
 
 def read_cif(text: str | bytes) -> Structure:
@@ -43,7 +43,7 @@ def from_pymatgen(structure: Any) -> Structure:
     sites = plain_sites(
         [f"{species.symbol}{index}" for index, species, _ in rows],
         structure.frac_coords[[index for index, _, _ in rows]].reshape(-1, 3),
-        [(ATOMIC_NUMBERS | {"D": 1, "T": 1}).get(species.symbol, 0) for _, species, _ in rows],
+        [(ATOMIC_NUMBERS | {"D": 1}).get(species.symbol, 0) for _, species, _ in rows],
         np.array([occupancy for _, _, occupancy in rows], float),
     )
     notes: list[str] = []
@@ -65,26 +65,22 @@ def _real(sites: Sites, notes: list[str]) -> Sites:
 
 def _crystal(sites: Sites, cell: np.ndarray, notes: list[str]) -> Structure:
     sites = replace(sites, fractional=sites.fractional % 1)
-    _refuse_crowds(sites, cell)
+    check_density(sites.fractional, cell, _DENSEST_SITES)
     if sites.other_reading.any():
         sites = _with_labels_settled(sites, cell, notes)
-    sites = ordered(sites, cell, notes)
-    if volume(cell) < _LEAST_ROOM * len(sites):
-        raise InputError(f"{len(sites):,} atoms do not fit in a cell of {volume(cell):.3g} Å³")
+    sites = without_overlaps(major_alternatives(sites, cell, notes), cell, notes)
+    check_density(sites.fractional, cell, _DENSEST_ATOMS)
     return sites.structure(cell, tuple(dict.fromkeys(notes)))
-
-
-def _refuse_crowds(sites: Sites, cell: np.ndarray) -> None:
-    """Before any neighbour search, whose cost grows with the square of a crowd."""
-    if volume(cell) < len(sites) * _LEAST_ROOM / 2 and len(sites) < 1000 and len(set(sites.operation)) == 1:
-        raise InputError(f"{len(sites):,} atoms do not fit in a cell of {volume(cell):.3g} Å³")
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
     """CA1 is carbon, and HO1 hydrogen, if a neighbour is nearer than any metal would allow."""
     pairs = neighbour_pairs(sites.structure(cell), 1.6)
     reach = np.where(sites.other_reading[pairs.centre] == 1, 1.25, 1.6)
-    certain = sites.occupancy[pairs.centre] + sites.occupancy[pairs.neighbour] > 2 - FULL
+    one, other = sites.occupancy[pairs.centre], sites.occupancy[pairs.neighbour]
+    # A neighbour proves nothing if it may be an alternative to the site.
+    copies = sites.label[pairs.centre] == sites.label[pairs.neighbour]
+    certain = (one + other > 2 - FULL) | ((one == other) & ~copies)
     light = np.zeros(len(sites), bool)
     light[pairs.centre[certain & (pairs.distance > 0.7) & (pairs.distance < reach)]] = True
     light &= sites.other_reading > 0
@@ -94,11 +90,12 @@ def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Si
     return replace(sites, number=np.where(light, sites.other_reading, sites.number))
 
 
-def _misfit(sites: Sites, cell: np.ndarray) -> float:
-    """A wrong setting makes atoms collide, or leaves them with fewer bonds."""
-    _refuse_crowds(sites, cell)
+def _misfit(sites: Sites, cell: np.ndarray) -> tuple[float, int]:
+    """A wrong setting makes atoms collide, leaves them with fewer bonds, or moves them off special places."""
+    check_density(sites.fractional, cell, _DENSEST_SITES)
     pairs = neighbour_pairs(sites.structure(cell), 2.6)
     radii = COVALENT_RADII[sites.number]
     bonded = (pairs.distance > 0.1) & (pairs.distance < 1.2 * (radii[pairs.centre] + radii[pairs.neighbour]))
     bonds = np.minimum(np.bincount(pairs.centre[bonded], minlength=len(sites)), 2)
-    return float(10 * (overlaps(sites, cell).distance > 0.1).sum() - bonds.sum()) / len(sites)
+    collisions = (overlaps(sites, cell).distance > 0.1).sum()
+    return float(10 * collisions - bonds.sum()) / len(sites), len(sites)

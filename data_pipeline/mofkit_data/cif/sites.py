@@ -1,24 +1,18 @@
 """The atom sites of a CIF, with their elements."""
 
-import re
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
 
 import gemmi
 import numpy as np
 
+from mofkit_data.cif.species import from_label, from_symbol
 from mofkit_data.cif.syntax import column, unquoted
-from mofkit_data.elements import ATOMIC_NUMBERS
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_ATOMS
 from mofkit_data.structure import Structure
 
-_DUMMY = 0
-_DUMMY_NAMES = {"X", "Xx", "Q", "Du", "Dum", "Dummy", "Lp", "Bq", "Cg", "Cnt", "Cent"}
-_ALIASES = {"D": 1, "T": 1, "Wat": 8}
-_LIGHT = {"H": 1, "D": 1, "B": 5, "C": 6, "N": 7, "O": 8, "F": 9, "P": 15, "S": 16}
-_HEAVIEST_IN_A_LABEL = ATOMIC_NUMBERS["Cf"]
 _FARTHEST = 1e6
+_NAMED_SITES = 3
 
 
 @dataclass(frozen=True)
@@ -80,15 +74,17 @@ def read_sites(block: gemmi.cif.Block, cell: np.ndarray) -> Sites:
     if not labels:
         raise InputError("the CIF names no elements (_atom_site_type_symbol or _atom_site_label)")
     coordinates = np.array([_numbers(values(f"{kind}_{axis}") or ["?"] * count) for axis in "xyz"]).T
-    fractional = coordinates if kind == "fract" else coordinates @ np.linalg.inv(cell)
-    occupancy = _numbers(values("occupancy")) if values("occupancy") else np.ones(count)
+    fractional = coordinates if kind == "fract" else _to_fractional(block, coordinates, cell)
+    occupancy = _numbers(values("occupancy") or ["1"] * count)
     occupancy[np.isnan(occupancy)] = 1
+    # The CSD marks the minor part of a disordered group by its labels alone.
+    occupancy[[len(label) > 1 and label.rstrip("'\"").endswith("?") for label in labels]] = 0
     names = symbols or ["?"] * count
     for index, flag in enumerate(values("calc_flag")):
         if unquoted(flag).lower() == "dum":
             names[index], fractional[index] = "X", 0
     readings = [
-        _from_symbol(name) or _from_label(unquoted(label)) for name, label in zip(names, labels, strict=True)
+        from_symbol(name) or from_label(unquoted(label)) for name, label in zip(names, labels, strict=True)
     ]
     numbers, other_reading = zip(*readings, strict=True)
     sites = plain_sites(labels, fractional, list(numbers), occupancy)
@@ -98,6 +94,17 @@ def read_sites(block: gemmi.cif.Block, cell: np.ndarray) -> Sites:
         assembly=_numbered(values("disorder_assembly"), count),
         group=_numbered(values("disorder_group"), count),
     )
+
+
+def _to_fractional(block: gemmi.cif.Block, cartesian: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    def matrix(name: str) -> np.ndarray:
+        tags = (f"_atom_sites_{name}_tran_matrix_{row}{place}" for row in "123" for place in "123")
+        return _numbers([(column(block, tag) or ["?"])[0] for tag in tags]).reshape(3, 3)
+
+    if np.isfinite(to_fractional := matrix("fract")).all():
+        return cartesian @ to_fractional.T
+    to_cartesian = matrix("Cartn")
+    return cartesian @ np.linalg.pinv(to_cartesian.T if np.isfinite(to_cartesian).all() else cell)
 
 
 def _numbers(values: list[str]) -> np.ndarray:
@@ -116,33 +123,7 @@ def _numbered(values: list[str], count: int) -> np.ndarray:
     return np.array([0 if name in ("", "0") else codes[name] for name in names])
 
 
-@lru_cache(maxsize=1024)
-def _from_symbol(raw: str) -> tuple[int, int] | None:
-    """The element of a type such as Zn2+, ZN or C_R. None leaves it to the label."""
-    name = unquoted(raw)
-    letters = _letters(name)
-    if letters in ATOMIC_NUMBERS:
-        return ATOMIC_NUMBERS[letters], 0
-    return _from_label(name) if letters else None
-
-
-def _from_label(label: str) -> tuple[int, int]:
-    """The element that a label begins with, and the lighter one that it might also mean."""
-    letters = _letters(label)
-    if letters in _DUMMY_NAMES:
-        return _DUMMY, 0
-    if letters in _ALIASES:
-        return _ALIASES[letters], 0
-    light = _LIGHT.get(letters[:1], 0)
-    number = ATOMIC_NUMBERS.get(letters[:2], 0)
-    if 0 < number <= _HEAVIEST_IN_A_LABEL:
-        doubtful = len(letters) > 1 and letters[0] in "HCNO" and letters[:2] != "Cl"
-        return number, light if doubtful else 0
-    if not light:
-        raise InputError(f"site {label[:40] or '?'} names no element")
-    return light, 0
-
-
-def _letters(name: str) -> str:
-    found = re.search("[A-Za-z]+", name)
-    return found[0].capitalize() if found else ""
+def named(labels: np.ndarray) -> str:
+    distinct = list(dict.fromkeys(labels))
+    more = f" and {len(distinct) - _NAMED_SITES} more" if len(distinct) > _NAMED_SITES else ""
+    return ", ".join(label.strip("'\"")[:40] for label in distinct[:_NAMED_SITES]) + more

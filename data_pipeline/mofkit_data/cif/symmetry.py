@@ -8,11 +8,12 @@ import gemmi
 import numpy as np
 
 from mofkit_data.cif.sites import Sites, check_atom_count
-from mofkit_data.cif.syntax import column, unquoted
+from mofkit_data.cif.syntax import OPERATION_TAGS, column, unquoted
 from mofkit_data.errors import InputError
+from mofkit_data.limits import MAX_ATOMS
 
 _MAX_OPERATIONS = 192 * 8
-_IMAGES_AT_ONCE = 200_000
+_MAX_IMAGES = 10 * MAX_ATOMS
 _GRID = 10_000
 _METRIC_TOLERANCE = 0.05
 _IDENTITY = "x,y,z"
@@ -20,8 +21,8 @@ _DENOMINATOR = 24
 
 
 def read_symmetry(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, np.ndarray]:
-    """The space group as (operations, 4, 4) matrices, by name. Several where the file leaves the setting open."""
-    listed = column(block, "_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
+    """The space group as (operations, 4, 4) matrices, for each setting that the file allows, by name."""
+    listed = column(block, *OPERATION_TAGS)
     if len(listed) > _MAX_OPERATIONS:
         raise InputError(f"the CIF has more than the limit of {_MAX_OPERATIONS:,} symmetry operations")
     settings = {"": [unquoted(value) for value in listed]} if listed else _named_settings(block, cell)
@@ -35,19 +36,20 @@ def expand(sites: Sites, group: np.ndarray) -> Sites:
     """Every image of every site. Those that coincide to four decimals are made once."""
     if len(group) == 1:
         return sites
-    rows, positions, atoms = [], [], 0
-    step = _IMAGES_AT_ONCE // len(group)
-    for start in range(0, len(sites), step):
-        images = np.einsum("oij,sj->soi", group[:, :3, :3], sites.fractional[start : start + step])
-        images = (images + group[:, :3, 3]).reshape(-1, 3) % 1
-        places = np.rint(images * _GRID).astype(np.int64) % _GRID @ [1, _GRID, _GRID**2]
-        site = np.arange(len(images)) // len(group)
-        distinct = np.sort(np.unique(site * _GRID**3 + places, return_index=True)[1])
-        rows.append(distinct + start * len(group))
-        positions.append(images[distinct])
-        check_atom_count(atoms := atoms + len(distinct))
-    site, operation = np.divmod(np.concatenate(rows), len(group))
-    return replace(sites.where(site), fractional=np.concatenate(positions), operation=operation)
+    if len(sites) * len(group) > _MAX_IMAGES:
+        raise InputError(
+            f"{len(sites):,} sites under {len(group)} operations pass the limit of {MAX_ATOMS:,} atoms"
+        )
+    images = np.einsum("oij,sj->soi", group[:, :3, :3], sites.fractional) + group[:, :3, 3]
+    images = images.reshape(-1, 3) % 1
+    place = np.rint(images * _GRID).astype(np.int64) % _GRID @ [1, _GRID, _GRID**2]
+    # Some files list the whole cell and its symmetry too, so the plain sites of an element are one kind.
+    plain = (sites.occupancy == 1) & (sites.group == 0)
+    kind = np.where(plain, -sites.number, np.arange(len(sites))).repeat(len(group))
+    distinct = np.sort(np.unique(kind * _GRID**3 + place, return_index=True)[1])
+    check_atom_count(len(distinct))
+    site, operation = np.divmod(distinct, len(group))
+    return replace(sites.where(site), fractional=images[distinct], operation=operation)
 
 
 def _named_settings(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, list[str]]:
@@ -67,11 +69,12 @@ def _named_settings(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, list[
     except (RuntimeError, ValueError):
         pass  # Some programs put the Hermann-Mauguin name here.
     plain = re.sub(r"[_()]", "", name or hall)
-    if named := gemmi.find_spacegroup_by_name(plain) if plain else None:
-        origin_is_open = named.ext != "\0" and not re.search(r":|\s[HR]$", plain)
+    plain = re.sub(r"\s+S$", ":1", re.sub(r"\s+Z$", ":2", plain))  # The ICSD's names for the origins.
+    if named := gemmi.find_spacegroup_by_name(plain) if plain[:1].isalpha() else None:
+        origin_is_open = ":" not in plain
         groups = [g for g in gemmi.spacegroup_table() if g.hm == named.hm] if origin_is_open else [named]
     else:
-        groups = [group for group in gemmi.spacegroup_table() if str(group.number) == number]
+        groups = [group for group in gemmi.spacegroup_table() if str(group.number) == (number or plain)]
     if not groups:
         raise InputError(
             f"the CIF lists no symmetry operations, and {(name or hall or number)[:40]!r} is no space group"

@@ -9,7 +9,10 @@ from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_CIF_BYTES
 
 # Only these items decide the structure. A fault in any other is no reason to refuse a file.
-_NEEDED = re.compile(r"_(cell[_.](length|angle)|symmetry|space_group|atom_site[_.](?!aniso))", re.I)
+_NEEDED = re.compile(
+    r"_(cell[_.](length|angle)|symmetry|space_group|atom_site[_.](?!aniso)|atom_sites_.*_tran)", re.I
+)
+OPERATION_TAGS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
 _COORDINATES = ("_atom_site_fract_x", "_atom_site_cartn_x")
 _QUOTED_OR_BARE = re.compile(r"""'[^']*'|"[^"]*"|#.*|\S+""")
 
@@ -24,10 +27,12 @@ def structure_block(content: str | bytes) -> gemmi.cif.Block:
         blocks = _blocks_with_atoms(text)
     except (ValueError, RuntimeError):
         blocks = []
-    try:
-        blocks = blocks or _blocks_with_atoms("\n".join(_mended(text)))
-    except (ValueError, RuntimeError) as error:
-        raise InputError(_syntax_message(str(error))) from None
+    # Operations with spaces and no quotes parse without complaint, in pieces.
+    if not blocks or any(value.count(",") != 2 for value in column(blocks[0], *OPERATION_TAGS)):
+        try:
+            blocks = _blocks_with_atoms("\n".join(_mended(text)))
+        except (ValueError, RuntimeError) as error:
+            raise InputError(_syntax_message(str(error))) from None
     if not blocks:
         raise InputError("no atom coordinates (_atom_site_fract_x): the file is cut off, or is no CIF")
     if len(blocks) > 1:
@@ -48,7 +53,7 @@ def column(block: gemmi.cif.Block, *tags: str) -> list[str]:
 
 def unquoted(value: str) -> str:
     """A raw value's text; empty for `?` and `.`."""
-    return gemmi.cif.as_string(value).strip()
+    return "" if value in ("?", ".") else value.strip("'\"; \t\r\n")
 
 
 def _blocks_with_atoms(text: str) -> list[gemmi.cif.Block]:
@@ -59,30 +64,28 @@ def _blocks_with_atoms(text: str) -> list[gemmi.cif.Block]:
 def _mended(text: str) -> Iterator[str]:
     """The needed items alone, in strict syntax, from a file with one item or row on each line."""
     yield "data_unnamed"
-    header: list[str] | None = None  # The tags of a loop whose rows have not begun.
-    tags: list[str] = []  # Those of the needed loop or item whose values come next.
+    tags: list[str] = []  # Of the loop or item whose values come next.
+    in_header = needed = started = False
     for line in _lines_outside_text_fields(text):
         first, *rest = line.split(maxsplit=1)
+        after = "".join(rest).partition("#")[0]
         if first.lower().startswith("data_"):
-            header, tags = None, []
-            yield re.sub(r"[^!-~]", "_", first) + "_" * (len(first) == len("data_"))
+            tags, in_header, started = [], False, False
+            yield re.sub(r"[^!-~]", "_", first).ljust(len("data_") + 1, "_")
         elif first.lower() == "loop_":
-            header, tags = "".join(rest).partition("#")[0].split(), []
-        elif first.startswith("_") and header is not None:
-            header += line.partition("#")[0].split()
+            tags, in_header, started = after.split(), True, False
+        elif first.startswith("_") and in_header:
+            tags += [first, *after.split()]
         elif first.startswith("_"):
-            value = "".join(rest).partition("#")[0].strip("'\" \t")
-            tags = [first] if _NEEDED.match(first) else []
-            if tags and value:
-                yield f'{_plain_tag(tags.pop())} "{value}"'
-            elif tags:
-                header = [tags.pop()]
+            tags, started = [] if after else [first], False
+            if after and _NEEDED.match(first):
+                yield f"{_plain_tag(first)} {_quoted(after)}"
         else:
-            if header is not None:
-                tags, header = header if any(map(_NEEDED.match, header)) else [], None
-                if tags:
+            if not started:
+                in_header, needed, started = False, any(map(_NEEDED.match, tags)), True
+                if needed:
                     yield " ".join(["loop_", *map(_plain_tag, tags)])
-            if tags:
+            if needed:
                 yield _row(line, tags)
 
 
@@ -105,7 +108,12 @@ def _row(line: str, tags: list[str]) -> str:
     values = [value for value in _QUOTED_OR_BARE.findall(line) if not value.startswith("#")]
     if tags[-1].lower().endswith("xyz"):  # A symmetry operation with spaces and no quotes.
         values[len(tags) - 1 :] = ["".join(values[len(tags) - 1 :])]
-    return " ".join('"' + value.strip("'\"") + '"' if value not in ("?", ".") else value for value in values)
+    return " ".join(map(_quoted, values))
+
+
+def _quoted(value: str) -> str:
+    bare = value.strip("'\" \t").replace('"', "")
+    return bare if bare in ("?", ".") else f'"{bare}"'
 
 
 def _syntax_message(cause: str) -> str:

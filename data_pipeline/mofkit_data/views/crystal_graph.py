@@ -14,7 +14,7 @@ from mofkit_data.views.base import Row, View
 
 # Distances that differ by less, in Å, count as equal. As merged values are averaged, a model's output moves
 # only with the square of it. It is no round number, since the differences in a CIF often are.
-TOLERANCE = 0.00203
+TOLERANCE = 0.00103
 _WIDEST_KIND = 3
 _MAX_NEIGHBOURS, _MAX_RADIUS = 64, 16.0
 
