@@ -1,5 +1,6 @@
 """CGCNN (Xie and Grossman, 2018), on one node for each class of equivalent atoms."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,15 @@ from torch.nn import functional as F
 from torch_geometric.utils import scatter
 
 from mofkit_models import ragged
+from mofkit_models.edges import Edges
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.gate import gated_sum
+from mofkit_models.linear import is_eager_cpu, linear
 from mofkit_models.norm import WeightedBatchNorm
 from mofkit_models.settings import ModelConfig
+
+# A Gaussian's tail stops at 2 to the minus this, before its products become subnormal and slow.
+_SMALLEST_POWER = 50
 
 
 @dataclass(frozen=True)
@@ -48,18 +55,45 @@ class CGCNNConfig(ModelConfig):
 class Convolution(nn.Module):
     def __init__(self, width: int, gaussians: int) -> None:
         super().__init__()
+        # Its columns read the centre, the neighbour and the distance. The norm would cancel a bias.
         self.mix = nn.Linear(2 * width + gaussians, 2 * width, bias=False)
         self.edge_norm = WeightedBatchNorm(2 * width)
         self.atom_norm = WeightedBatchNorm(width)
+        self.fusable = Convolution._convolve
 
-    def forward(self, atoms: Tensor, basis: Tensor, batch: Batch) -> Tensor:
-        centre, neighbour = batch["centre"], batch["neighbour"]
-        share, weight = batch["share"].to(atoms.dtype), batch["weight"].to(atoms.dtype)
-        a, b, c = self.mix.weight.split([atoms.shape[1], atoms.shape[1], basis.shape[1]], 1)
-        mixed = F.linear(atoms, a).index_select(0, centre) + F.linear(atoms, b).index_select(0, neighbour)
-        gate, core = self.edge_norm(mixed + F.linear(basis, c), share[centre] * weight).chunk(2, 1)
-        summed = scatter(gate.sigmoid() * F.softplus(core) * weight[:, None], centre, 0, len(atoms))
-        return F.softplus(atoms + self.atom_norm(summed, share))
+    def forward(self, atoms: Tensor, edges: Edges) -> Tensor:
+        return self.fusable(self, atoms, edges)
+
+    def _convolve(self, atoms: Tensor, edges: Edges) -> Tensor:
+        messages = self._fused(atoms, edges) if is_eager_cpu(atoms) else self._plain(atoms, edges)
+        return F.softplus(atoms + self.atom_norm(messages, edges.atom_share))
+
+    def _plain(self, atoms: Tensor, edges: Edges) -> Tensor:
+        of_centre, of_neighbour, of_distance = self._split(self.mix.weight)
+        mixed = (
+            F.linear(atoms, of_centre).index_select(0, edges.centre)
+            + F.linear(atoms, of_neighbour).index_select(0, edges.neighbour)
+            + F.linear(edges.basis, of_distance)
+        )
+        gate, core = self.edge_norm(mixed, edges.share).chunk(2, 1)
+        return scatter(gate.sigmoid() * F.softplus(core) * edges.weight[:, None], edges.centre, 0, len(atoms))
+
+    def _fused(self, atoms: Tensor, edges: Edges) -> Tensor:
+        """`mix` is linear, so its inputs' moments give the norm's statistics, and the norm folds into it."""
+        norm, weight = self.edge_norm, self.mix.weight
+        mean, variance = norm.running_mean, norm.running_var
+        if self.training:
+            with torch.autocast("cpu", enabled=False):
+                total, first, second = edges.moments(atoms)
+                mean, variance = norm.observe(total, weight @ first, (weight @ second * weight).sum(1))
+        scale, shift = norm.affine(mean, variance)
+        of_centre, of_neighbour, of_distance = self._split(weight * scale[:, None])
+        ends = linear(atoms, torch.cat([of_centre, of_neighbour]), F.pad(shift, (0, len(shift))))
+        return gated_sum(ends, of_distance, edges)
+
+    def _split(self, weight: Tensor) -> tuple[Tensor, ...]:
+        width = len(weight) // 2
+        return weight.tensor_split([width, 2 * width], 1)
 
 
 class CGCNN(Encoder):
@@ -89,11 +123,18 @@ class CGCNN(Encoder):
 
     def forward(self, batch: Batch) -> Tensor:
         dtype = self.element_features.dtype
-        atoms = F.embedding(batch["numbers"], self.embed(self.element_features).to(dtype))
-        steps = batch["distance"].to(dtype)[:, None] / self.config.gaussian_step
-        offsets = steps - torch.arange(self.config.gaussians, device=steps.device)
-        basis = offsets.square_().clamp_(max=40).neg_().exp_()
+        atoms = self.embed(self.element_features).to(dtype).index_select(0, batch["numbers"])
+        share, weight = batch["share"].to(dtype), batch["weight"].to(dtype)
+        basis = self._expand(batch["distance"].to(dtype))
+        edges = Edges(batch["centre"], batch["neighbour"], basis, weight, share)
         for convolution in self.convolutions:
-            atoms = convolution(atoms, basis, batch)
-        pooled = scatter(atoms * batch["share"][:, None], batch["mof"], 0, batch["mofs"])
-        return F.softplus(self.readout(F.softplus(pooled)))
+            atoms = convolution(atoms, edges)
+        pooled = scatter(atoms * share[:, None], batch["mof"], 0, batch["mofs"])
+        return F.softplus(self.readout(F.softplus(pooled)).to(dtype))
+
+    def _expand(self, distance: Tensor) -> Tensor:
+        """exp(-(distance - centre)² / step²) for each Gaussian. `exp2` is much the faster on a CPU."""
+        unit = math.sqrt(math.log2(math.e))
+        centres = torch.arange(self.config.gaussians, dtype=distance.dtype, device=distance.device) * unit
+        offsets = (distance * (unit / self.config.gaussian_step))[:, None] - centres
+        return offsets.square_().clamp_(max=_SMALLEST_POWER).neg_().exp2_()

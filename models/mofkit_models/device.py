@@ -1,7 +1,9 @@
 """All that differs between a CPU and a GPU, as the trainer sees it."""
 
+import ctypes
+import platform
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -9,14 +11,26 @@ from torch import Tensor, nn
 from mofkit_models.encoder import Batch
 
 Precision = Literal["auto", "float32", "float64", "bfloat16"]
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 
 def pick_device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
+    """The device to train on, made ready for it."""
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    keep_freed_memory()
+    return torch.device("cpu")
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a step's tensors back to the system, only to fault them in again page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_TOP_PAD, 64 * 2**20)  # The size of a thread's heap, which then is kept too.
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:
@@ -46,5 +60,16 @@ def optimiser(groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: 
     return torch.optim.Adam(groups, weight_decay=weight_decay, decoupled_weight_decay=decoupled, fused=True)
 
 
-def compiled(encoder: nn.Module, device: torch.device) -> nn.Module:
+def compiled(encoder: AnyModule, device: torch.device) -> AnyModule:
+    """The same module, with its element-wise work fused on a GPU. Its `state_dict` does not change."""
+    if device.type == "cuda":
+        compile_parts(encoder)
     return encoder
+
+
+def compile_parts(encoder: nn.Module, **options: Any) -> None:
+    """A module offers its work to the compiler as `fusable`: a plain function whose first argument is itself."""
+    part: Any
+    for part in encoder.modules():
+        if hasattr(part, "fusable"):
+            part.fusable = torch.compile(part.fusable, dynamic=True, **options)

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from mofkit_models import ragged
+from mofkit_models.attention import Runs, attend, attention_weights
+from mofkit_models.dropout import Dropout
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.linear import Linear, linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 UNKNOWN, CLS, SEP = SPECIALS = range(3)
@@ -44,6 +47,7 @@ class MOFormerConfig(ModelConfig):
 
 
 def position_code(length: int, like: Tensor) -> Tensor:
+    """Sines in the even columns and cosines in the odd ones, with the width, type and device of `like`."""
     column = torch.arange(like.shape[1], device=like.device, dtype=torch.float64)
     odd = column % 2
     rate = 10_000 ** ((odd - column) / like.shape[1])
@@ -53,26 +57,33 @@ def position_code(length: int, like: Tensor) -> Tensor:
 class Layer(nn.Module):
     def __init__(self, config: MOFormerConfig) -> None:
         super().__init__()
-        self.heads, self.dropout = config.heads, config.dropout
-        self.qkv = nn.Linear(config.width, 3 * config.width)
-        self.merge = nn.Linear(config.width, config.width)
+        self.heads = config.heads
+        self.qkv = Linear(config.width, 3 * config.width)
+        self.merge = Linear(config.width, config.width)
         self.attention_norm = nn.LayerNorm(config.width)
-        self.expand = nn.Linear(config.width, config.feedforward)
-        self.contract = nn.Linear(config.feedforward, config.width)
+        self.expand = Linear(config.width, config.feedforward)
+        self.contract = Linear(config.feedforward, config.width)
         self.feedforward_norm = nn.LayerNorm(config.width)
         nn.init.xavier_uniform_(self.qkv.weight)
         nn.init.zeros_(self.qkv.bias)
         nn.init.zeros_(self.merge.bias)
+        self.fusable = Layer.digest
 
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        p = self.dropout * self.training
-        qkv = self.qkv(x)
-        parts = [qkv[:0, : x.shape[1]]]
-        for part in qkv.split(batch["lengths"]):
-            q, k, v = part.view(1, len(part), 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            parts.append(F.scaled_dot_product_attention(q, k, v, dropout_p=p)[0].transpose(0, 1).flatten(1))
-        x = self.attention_norm(x + F.dropout(self.merge(torch.cat(parts)), p))
-        return self.feedforward_norm(x + F.dropout(self.contract(F.dropout(self.expand(x).relu(), p)), p))
+    def forward(self, asking: Tensor, tokens: Tensor, queries: Runs, keys: Runs, dropout: Dropout) -> Tensor:
+        """New vectors for `asking`, which are some or all of `tokens`."""
+        attended = attend(*self.project(asking, tokens), queries, keys, dropout)
+        return self.fusable(self, asking, attended.flatten(1), dropout)
+
+    def project(self, asking: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        sizes = [tokens.shape[1], 2 * tokens.shape[1]]
+        weights, biases = self.qkv.weight.split(sizes), self.qkv.bias.split(sizes)
+        query = linear(asking, weights[0], biases[0]).unflatten(1, (self.heads, -1))
+        return query, linear(tokens, weights[1], biases[1]).unflatten(1, (2, self.heads, -1))
+
+    def digest(self, rows: Tensor, attended: Tensor, dropout: Dropout) -> Tensor:
+        rows = self.attention_norm(dropout.add(rows, self.merge(attended)))
+        hidden = dropout(self.expand(rows).relu_())
+        return self.feedforward_norm(dropout.add(rows, self.contract(hidden)))
 
 
 class MOFormer(Encoder):
@@ -83,10 +94,11 @@ class MOFormer(Encoder):
         self.config = config
         self.embedding_width = config.width
         self.known_tokens = pa.array(vocabulary.tokens, pa.string())
+        # The row of unknown tokens is zero and stays so: such a token tells only its place.
         self.embedding = nn.Embedding(len(SPECIALS) + len(vocabulary.tokens), config.width, UNKNOWN)
         with torch.no_grad():
             self.embedding.weight.mul_(config.width**-0.5)
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.layers: Any = nn.ModuleList(Layer(config) for _ in range(config.layers))
 
     def collate(self, rows: pa.StructArray) -> Batch:
         words = rows.field("tokens")
@@ -99,14 +111,42 @@ class MOFormer(Encoder):
         return {
             "token": torch.from_numpy(token),
             "position": torch.from_numpy(position),
-            "first": torch.from_numpy(ragged.starts(lengths)),
+            "bounds": torch.from_numpy(np.append(0, lengths).cumsum(dtype=np.int32)),
             "lengths": lengths.tolist(),
         }
 
     def forward(self, batch: Batch) -> Tensor:
-        x = self.embedding(batch["token"]) * math.sqrt(self.config.width)
-        x = x + position_code(max(batch["lengths"], default=0), x)[batch["position"]]
-        x = F.dropout(x, self.config.dropout, self.training)
+        runs = Runs(batch["lengths"], batch["bounds"])
+        tokens = self._embed(batch)
+        largest = max(
+            len(tokens) * max(self.config.width, self.config.feedforward),
+            self.config.heads * max(runs.lengths, default=0) ** 2,
+        )
+        dropout = Dropout(self.config.dropout if self.training else 0, largest, tokens)
+        tokens = dropout(tokens)
+        *inner, last = self.layers
+        for layer in inner:
+            tokens = layer(tokens, tokens, runs, runs, dropout)
+        mofs = len(runs.lengths)
+        firsts = Runs([1] * mofs, torch.arange(mofs + 1, dtype=torch.int32, device=tokens.device))
+        first_tokens = tokens.index_select(0, runs.bounds[:-1])
+        return last(first_tokens, tokens, firsts, runs, dropout).to(self.embedding.weight.dtype)
+
+    @torch.no_grad()
+    def attention_maps(self, batch: Batch) -> Tensor:
+        """(layers, heads, tokens, tokens) for a batch of one MOF, CLS and SEP included. Rows sum to 1."""
+        runs = Runs(batch["lengths"], batch["bounds"])
+        if len(runs.lengths) != 1:
+            raise ValueError(f"attention maps are of one MOF, not {len(runs.lengths)}")
+        tokens = self._embed(batch)
+        maps = []
         for layer in self.layers:
-            x = layer(x, batch) if len(x) else x + 0 * sum(p.sum() for p in layer.parameters())
-        return x[batch["first"]]
+            query, key_value = layer.project(tokens, tokens)
+            maps.append(attention_weights(query.transpose(0, 1), key_value[:, 0].transpose(0, 1)))
+            tokens = layer(tokens, tokens, runs, runs, Dropout(0, 0, tokens))
+        return torch.stack(maps)
+
+    def _embed(self, batch: Batch) -> Tensor:
+        words = self.embedding(batch["token"])
+        places = position_code(max(batch["lengths"], default=0), words).index_select(0, batch["position"])
+        return places.add(words, alpha=math.sqrt(self.config.width)).to(working_dtype(words))

@@ -25,9 +25,9 @@ class WeightedBatchNorm(nn.Module):
         rows = rows.to(self.weight.dtype)
         mean, variance = self.running_mean, self.running_var
         if self.training:
-            # In bfloat16 a variance would be lost in the difference of the two moments.
-            with torch.autocast(rows.device.type, enabled=False):
-                mean, variance = self.observe(weights.sum(), weights @ rows, weights @ rows.square())
+            # No matrix product, which autocast would round until the variance was lost.
+            weighted = rows * weights[:, None]
+            mean, variance = self.observe(weights.sum(), weighted.sum(0), (weighted * rows).sum(0))
         scale, shift = self.affine(mean, variance)
         return torch.addcmul(shift, rows, scale)
 

@@ -1,0 +1,152 @@
+"""Training steps of both encoders at the paper's sizes, against their plain peers."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from pyarrow import parquet
+from torch import nn
+from torch.nn import functional as F
+
+from benchmarks.speed import peers
+from benchmarks.speed.timing import Row, Timing, Work, measure, resident_peak
+from mofkit_models import device as devices
+from mofkit_models.cgcnn import CGCNN, CGCNNConfig
+from mofkit_models.encoder import Batch, Vocabulary
+from mofkit_models.linear import linear, working_dtype
+from mofkit_models.moformer import MOFormer, MOFormerConfig
+from mofkit_models.network import perceptron
+
+BATCH = 32
+"""The paper's batch in pretraining."""
+HEAD = [512, 256, 128, 64, 1]
+PUBLISHED_LENGTH = 512
+
+
+class Sample:
+    def __init__(self, path: Path) -> None:
+        self.table = parquet.ParquetFile(path).read()
+        tokens = pc.unique(self.table["tokens"].combine_chunks().field("tokens").flatten())
+        self.vocabulary = Vocabulary(tokens.to_pylist(), json.loads(self.table.schema.metadata[b"elements"]))
+
+    def batches(self, column: str, size: int = BATCH) -> list[pa.Array]:
+        rows = self.table[column].combine_chunks()
+        return [rows[start : start + size] for start in range(0, len(rows) - size + 1, size)]
+
+
+def needed_flops(config: MOFormerConfig, lengths: list[int]) -> int:
+    """Of the encoder's matrix products, forward and backward, with no padding and only CLS in the last layer."""
+    width, tokens = config.width, sum(lengths)
+    per_key, per_query = 2 * width**2, 2 * width**2 + 2 * width * config.feedforward
+    inner = tokens * (per_key + per_query) + 2 * width * sum(length**2 for length in lengths)
+    last = tokens * (per_key + 2 * width) + len(lengths) * per_query
+    return 6 * ((config.layers - 1) * inner + last)
+
+
+@dataclass(frozen=True)
+class Bench:
+    sample: Sample
+    device: torch.device
+    precision: devices.Precision
+
+    def step(self, encoder: nn.Module, width: int, batches: list[Batch]) -> Work:
+        """Forward, backward and Adam, with the paper's head. Both sides get the same fused optimiser."""
+        head = perceptron([width, *HEAD])
+        network = nn.ModuleList([encoder, head]).to(self.device)
+        optimiser = devices.optimiser([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
+        batches = [devices.to_device(batch, self.device) for batch in batches]
+        labels = self.sample.batches("band_gap", len(self.sample.table) // len(batches))
+        gaps = [torch.tensor(each.to_numpy(), dtype=torch.float32, device=self.device) for each in labels]
+
+        def work(repeat: int) -> None:
+            with devices.autocast(self.device, self.precision):
+                loss = F.mse_loss(
+                    head(encoder(batches[repeat % len(batches)]))[:, 0], gaps[repeat % len(gaps)]
+                )
+            loss.backward()
+            optimiser.step()
+            optimiser.zero_grad()
+
+        return work
+
+    def measure(self, works: dict[str, Work], repeats: int) -> dict[str, Timing]:
+        if self.device.type == "cpu":
+            return measure(works, repeats, resident_peak)
+        # Compilation must be over, and each step's kernels done, before a clock is read.
+        for work in works.values():
+            for repeat in range(repeats + 1):
+                work(repeat)
+        return measure({name: _synchronised(work) for name, work in works.items()}, repeats, _gpu_peak)
+
+    def moformer_rows(self) -> list[Row]:
+        config = MOFormerConfig()
+        model = MOFormer(config, self.sample.vocabulary)
+        packed = [model.collate(rows) for rows in self.sample.batches("tokens")]
+        longest = max(PUBLISHED_LENGTH, *(max(batch["lengths"]) for batch in packed))
+
+        def peer(length: int | None) -> Work:
+            batches = [peers.padded(batch, length) for batch in packed]
+            return self.step(peers.PaddedMOFormer(model, longest), config.width, batches)
+
+        to_longest, published = peer(None), peer(PUBLISHED_LENGTH)
+        ours = self.step(devices.compiled(model, self.device), config.width, packed)
+        side = 2048 if self.device.type == "cpu" else 8192
+        times = self.measure({"product": self._product(side), "ours": ours, "longest": to_longest}, 5)
+        slow = self.measure({"ours": ours, "published": published}, 2)
+        ideal = [
+            seconds * needed_flops(config, packed[repeat]["lengths"]) / (2 * side**3)
+            for repeat, seconds in enumerate(times["product"].seconds, 1)
+        ]
+        return [
+            Row("MOFormer step, against padding to 512", slow["ours"], slow["published"], 12),
+            Row("MOFormer step, against padding to the longest", times["ours"], times["longest"], 2),
+            Row("MOFormer step, against a large matrix product", times["ours"], Timing(ideal), 0.6),
+        ]
+
+    def cgcnn_row(self) -> Row:
+        config = CGCNNConfig()
+        model = CGCNN(config, self.sample.vocabulary)
+        graphs = self.sample.batches("crystal_graph")
+        counts = map(np.asarray, self.sample.batches("atoms"))
+        whole = [peers.every_atom(rows, atoms, config) for rows, atoms in zip(graphs, counts, strict=True)]
+        works = {
+            name: self.step(peers.PlainCGCNN(model, convolution), config.embedding, whole)
+            for name, convolution in {"CGConv": peers.Geometric, "concatenation": peers.Concatenating}.items()
+        }
+        ours = self.step(
+            devices.compiled(model, self.device), config.embedding, [*map(model.collate, graphs)]
+        )
+        times = self.measure({"ours": ours} | works, 9)
+        faster = min(works, key=lambda name: times[name].median)
+        return Row(f"CGCNN step, against the faster peer ({faster})", times["ours"], times[faster], 3)
+
+    def _product(self, side: int) -> Work:
+        """Through our own `linear`: on some processors torch's default is under half as fast."""
+        with devices.autocast(self.device, self.precision):
+            matrix = torch.randn(side, side, device=self.device)
+            matrix = matrix.to(working_dtype(matrix))
+        return lambda _: linear(matrix, matrix)
+
+
+def rows(sample: Path) -> list[Row]:
+    """On the CPU, in float32."""
+    torch.manual_seed(0)
+    devices.keep_freed_memory()
+    bench = Bench(Sample(sample), torch.device("cpu"), "float32")
+    return [*bench.moformer_rows(), bench.cgcnn_row()]
+
+
+def _synchronised(work: Work) -> Work:
+    return lambda repeat: (work(repeat), torch.cuda.synchronize())
+
+
+def _gpu_peak(work: Callable[[], object]) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    work()
+    return torch.cuda.max_memory_allocated() - before

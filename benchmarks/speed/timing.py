@@ -1,0 +1,92 @@
+"""Times of two or more ways to do the same work, taken in turns so that a busy machine slows all alike."""
+
+import ctypes
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+Work = Callable[[int], object]
+"""Takes the number of the repeat, so that each can use other rows."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: list[float]
+    peak_bytes: int | None = None
+
+    @property
+    def median(self) -> float:
+        return median(self.seconds)
+
+    def __str__(self) -> str:
+        time = f"{self.median * 1e3:.3g} ms" if self.median < 1 else f"{self.median:.3g} s"
+        return time if self.peak_bytes is None else f"{time}, {self.peak_bytes / 2**20:,.0f} MiB"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: Timing
+    peer: Timing
+    target: float
+    at_most: bool = False
+    """If so, the ratio is our time over the peer's, and `target` its ceiling; if not, the reverse of both."""
+
+    @property
+    def ratios(self) -> list[float]:
+        pairs = zip(self.ours.seconds, self.peer.seconds, strict=True)
+        return [ours / peer if self.at_most else peer / ours for ours, peer in pairs]
+
+    @property
+    def ratio(self) -> float:
+        return median(self.ratios)
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        return min(self.ratios), max(self.ratios)
+
+    @property
+    def met(self) -> bool:
+        return self.ratio <= self.target if self.at_most else self.ratio >= self.target
+
+
+def table(rows: Iterable[Row]) -> str:
+    lines = ["| work | ours | peer | ratio | spread | target | |", "|" + " --- |" * 7]
+    for row in rows:
+        low, high = row.spread
+        lines.append(
+            f"| {row.name} | {row.ours} | {row.peer} | {row.ratio:.2f} | {low:.2f}–{high:.2f} "
+            f"| {'≤' if row.at_most else '≥'} {row.target:g} | {'met' if row.met else 'missed'} |"
+        )
+    return "\n".join(lines)
+
+
+def resident_peak(work: Callable[[], object]) -> int:
+    """The most resident memory that the work adds to this process, in bytes. Linux only."""
+
+    def status(name: str) -> int:
+        return int(re.findall(rf"{name}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = status("VmRSS")
+    work()
+    return status("VmHWM") - before
+
+
+def measure(
+    works: Mapping[str, Work], repeats: int, peak: Callable[[Callable[[], object]], int] = resident_peak
+) -> dict[str, Timing]:
+    """Each work runs once as repeat 0, untimed, for its peak memory; then all take turns as repeats 1, 2, ..."""
+    peaks = {name: peak(partial(work, 0)) for name, work in works.items()}
+    seconds: dict[str, list[float]] = {name: [] for name in works}
+    for repeat in range(1, repeats + 1):
+        for name, work in works.items():
+            start = perf_counter()
+            work(repeat)
+            seconds[name].append(perf_counter() - start)
+    return {name: Timing(seconds[name], peaks[name]) for name in works}

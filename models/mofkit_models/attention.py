@@ -1,0 +1,118 @@
+"""Attention within each of many sequences that lie end to end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mofkit_models.dropout import Dropout
+
+_FLASH_MAX_HEAD_WIDTH = 256
+
+
+@dataclass(frozen=True)
+class Runs:
+    """How packed rows divide into sequences."""
+
+    lengths: list[int]
+    bounds: Tensor
+    """(sequences + 1,) int32, on the device: where each starts, and where the last one ends."""
+
+
+def attend(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout: Dropout) -> Tensor:
+    """`query` and the result are (queries, heads, head width); `key_value` is (keys, 2, heads, head width)."""
+    if _suits_flash(query):
+        return flash_attention(query, key_value, queries, keys, dropout.rate)
+    with torch.autocast(query.device.type, enabled=False):
+        keep = torch.is_grad_enabled()
+        return _SequenceAttention.apply(query, key_value, queries.lengths, keys.lengths, dropout, keep)
+
+
+def flash_attention(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout: float) -> Tensor:
+    """The kernel behind `torch.nn.attention.varlen`, which does not pass its dropout on."""
+    key, value = key_value.unbind(1)
+    longest = max(queries.lengths), max(keys.lengths)
+    return torch.ops.aten._flash_attention_forward(
+        query, key, value, queries.bounds, keys.bounds, *longest, dropout, False, False
+    )[0]
+
+
+def attention_weights(query: Tensor, key: Tensor) -> Tensor:
+    """(heads, queries, keys) for one sequence, from (heads, queries or keys, head width)."""
+    scale = query.shape[2] ** -0.5
+    return torch.baddbmm(query.new_empty(()), query, key.mT, beta=0, alpha=scale).softmax(2)
+
+
+def _suits_flash(query: Tensor) -> bool:
+    rows, _, width = query.shape
+    return (
+        query.is_cuda
+        and query.dtype == torch.bfloat16
+        and rows > 0
+        and width % 8 == 0
+        and width <= _FLASH_MAX_HEAD_WIDTH
+        and torch.cuda.get_device_capability(query.device) >= (8, 0)
+    )
+
+
+def _by_sequence(packed: Tensor, lengths: list[int]) -> tuple[Tensor, ...]:
+    return packed.transpose(0, 1).split_with_sizes(lengths, 1)
+
+
+def _widened(tensor: Tensor) -> Tensor:
+    """Small bfloat16 products of ever-changing shapes are slower than float32 ones."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+class _SequenceAttention(torch.autograd.Function):
+    """One sequence at a time, so that its weights stay in cache, and in place in the packed tensors."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        query: Tensor,
+        key_value: Tensor,
+        queries: list[int],
+        keys: list[int],
+        dropout: Dropout,
+        keep: bool,
+    ) -> Tensor:
+        result = torch.empty_like(query)
+        query, key_value = _widened(query), _widened(key_value)
+        saved = []
+        for q, out, k, v in zip(
+            *(_by_sequence(part, queries) for part in (query, result)),
+            *(_by_sequence(part, keys) for part in key_value.unbind(1)),
+            strict=True,
+        ):
+            weights = kept = attention_weights(q, k)
+            if dropout.rate:
+                kept = weights * dropout.mask(weights)
+            out.copy_(torch.bmm(kept, v))
+            if keep:
+                saved += [q, k, v, weights, kept]
+        ctx.save_for_backward(*saved)
+        ctx.lengths = queries, keys
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries, keys = ctx.lengths
+        saved = ctx.saved_tensors
+        grad_query, grad_key_value = grad.new_empty(grad.shape), grad.new_empty(sum(keys), 2, *grad.shape[1:])
+        scale = grad.shape[2] ** -0.5
+        for i, (g, grad_q, grad_k, grad_v) in enumerate(
+            zip(
+                *(_by_sequence(part, queries) for part in (_widened(grad), grad_query)),
+                *(_by_sequence(part, keys) for part in grad_key_value.unbind(1)),
+                strict=True,
+            )
+        ):
+            q, k, v, weights, kept = saved[5 * i : 5 * i + 5]
+            grad_v.copy_(torch.bmm(kept.mT, g))
+            grad_scores = torch.baddbmm(kept, g, v.mT, beta=0, alpha=scale).mul_(kept)
+            grad_scores.addcmul_(weights, grad_scores.sum(2, keepdim=True), value=-1)
+            grad_q.copy_(torch.bmm(grad_scores, k))
+            grad_k.copy_(torch.bmm(grad_scores.mT, q))
+        return grad_query, grad_key_value, None, None, None, None

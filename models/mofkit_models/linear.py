@@ -1,0 +1,69 @@
+"""Linear layers on the CPU's widest vector units.
+
+torch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it on all.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+# oneDNN generates code for each new shape, which a smaller product does not pay back.
+_MIN_MULTIPLICATIONS = 2**24
+
+
+def is_eager_cpu(tensor: Tensor) -> bool:
+    """Whether hand-fused code should run. A GPU and the compiler do better with the plain expression."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def working_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which autocast would multiply this tensor."""
+    device = tensor.device.type
+    lowered = tensor.dtype != torch.float64 and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if lowered else tensor.dtype
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` for a matrix of rows."""
+    if (
+        _ONEDNN
+        and is_eager_cpu(rows)
+        and working_dtype(rows) == torch.float32
+        and len(rows) * weight.numel() >= _MIN_MULTIPLICATIONS
+    ):
+        return _OneDNNLinear.apply(rows, weight, bias)
+    return F.linear(rows, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        return linear(rows, self.weight, self.bias)
+
+
+def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if not weight.T.is_contiguous():
+        weight = weight.contiguous()  # With gaps between its rows, oneDNN takes a far slower kernel.
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
+class _OneDNNLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return _product(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        # The first factor gets copied in transposed order, so it should be the narrower one.
+        grad_weight = (
+            _product(grad.T, rows.T) if len(weight) <= weight.shape[1] else _product(rows.T, grad.T).T
+        )
+        return (
+            _product(grad, weight.T) if ctx.needs_input_grad[0] else None,
+            grad_weight,
+            grad.sum(0) if ctx.needs_input_grad[2] else None,
+        )
