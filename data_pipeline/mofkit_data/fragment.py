@@ -1,6 +1,8 @@
 """One building block of a MOFid: its molecule and its canonical SMILES."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from rdkit import Chem, rdBase
@@ -15,26 +17,43 @@ _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
 _RING_DOUBLE_BOND = Chem.MolFromSmarts("*=@*")
 _MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
-# Finding aromatic systems takes the square of this. The most in CoRE MOF, in overlapping atoms, is 2,048.
-_MAX_RINGS = 4_096
+# Ring perception slows steeply past these. CoRE MOF's worst tangles of overlapping atoms have 623 and 2,048.
+_MAX_CLOSURES, _MAX_RINGS = 1_000, 4_096
+_MAX_READINGS = 4
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
 
 
 @lru_cache(maxsize=2**17)
 def canonical_smiles(fragment: str) -> str:
     """The one spelling of a fragment, without stereo marks or isotopes."""
-    with rdBase.BlockLogs():
-        return Chem.MolToSmiles(_read(fragment), isomericSmiles=False)
+    with _quietly(fragment):
+        smiles = fragment
+        for _ in range(_MAX_READINGS):
+            mol = _read(before := smiles)
+            smiles = Chem.MolToSmiles(mol, isomericSmiles=False)
+            # RDKit may read an impossible molecule differently from how it wrote it.
+            if smiles == before or not Chem.DetectChemistryProblems(mol):
+                break
+        return smiles
 
 
 @lru_cache(maxsize=2**12)
 def molecule(fragment: str) -> Chem.Mol:
     """The fragment with rings, aromaticity and H counts set, whatever its valences. Shared: do not edit."""
-    with rdBase.BlockLogs():
+    with _quietly(fragment):
         mol = _read(fragment)
         Chem.SetConjugation(mol)
         Chem.SetHybridization(mol)
     return mol
+
+
+@contextmanager
+def _quietly(fragment: str) -> Iterator[None]:
+    try:
+        with rdBase.BlockLogs():
+            yield
+    except (RuntimeError, Chem.MolSanitizeException):  # As for a valence past 127.
+        raise InputError(f"{fragment[:80]!r} has an atom with an impossible charge or valence") from None
 
 
 def _read(fragment: str) -> Chem.Mol:
@@ -46,8 +65,7 @@ def _read(fragment: str) -> Chem.Mol:
         mol = Chem.RemoveHs(mol, sanitize=False, updateExplicitCount=True)
     Chem.RemoveStereochemistry(mol)
     mol.UpdatePropertyCache(strict=False)
-    if (rings := len(Chem.GetSymmSSSR(mol))) > _MAX_RINGS:
-        raise InputError(f"{fragment[:80]!r} has {rings:,} rings; the limit is {_MAX_RINGS:,}")
+    _check_count(fragment, len(Chem.GetSymmSSSR(mol)), _MAX_RINGS, "rings")
     kekulized = _kekulized(mol)
     if kekulized is None:
         _keep_aromatic(mol)
@@ -93,12 +111,15 @@ def _parse(fragment: str) -> Chem.Mol:
     mol = None if SMILES_TOKEN.sub("", fragment) else Chem.MolFromSmiles(fragment, sanitize=False)
     if mol is None:
         raise InputError(f"{fragment[:80]!r} is not valid SMILES{_fault(fragment)}")
-    try:
-        mol.UpdatePropertyCache(strict=False)
-        Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
-    except RuntimeError:
-        raise InputError(f"{fragment[:80]!r} has an atom with an impossible valence") from None
+    _check_count(fragment, mol.GetNumBonds() - mol.GetNumAtoms() + 1, _MAX_CLOSURES, "ring closures")
+    mol.UpdatePropertyCache(strict=False)
+    Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
     return mol
+
+
+def _check_count(fragment: str, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{fragment[:80]!r} has {count:,} {what}; the limit is {limit:,}")
 
 
 def _fault(fragment: str) -> str:
@@ -128,8 +149,9 @@ def _keep_aromatic(mol: Chem.Mol) -> None:
     """For rings with no Kekulé form, such as `c1c[n-][nH]c1`: they stay aromatic beside the true ones."""
     Chem.SanitizeMol(mol, _PERCEIVE)
     for bond in mol.GetBonds():
-        if bond.GetBeginAtom().GetIsAromatic() and bond.GetEndAtom().GetIsAromatic():
-            if bond.IsInRing() or bond.GetBondType() == _AROMATIC:
-                bond.SetBondType(_AROMATIC if bond.IsInRing() else _SINGLE)
-                bond.SetIsAromatic(bond.IsInRing())
+        in_ring = bond.IsInRing()
+        joins_aromatic = bond.GetBeginAtom().GetIsAromatic() and bond.GetEndAtom().GetIsAromatic()
+        if joins_aromatic and bond.GetBondType() in (_AROMATIC, _SINGLE):
+            bond.SetBondType(_AROMATIC if in_ring else _SINGLE)
+            bond.SetIsAromatic(in_ring)
     mol.UpdatePropertyCache(strict=False)

@@ -1,5 +1,6 @@
 """Results out: CSV on standard output, or a CSV or Parquet file."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -34,6 +35,11 @@ def write_results(tables: Iterable[pa.Table], out: Path | None) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    _write_csv([table], text := io.StringIO())
+    return text.getvalue().encode()
 
 
 def check_destination(out: Path) -> None:

@@ -9,6 +9,7 @@ from mofkit_data.limits import MAX_TABLE_BYTES
 from mofkit_data.table.columns import find_column, has_ids, name_columns, same_id
 from mofkit_data.table.delimited import read_delimited
 from mofkit_data.table.formats import read_json_lines, read_parquet, read_smi, read_xlsx
+from mofkit_data.table.header import without_margins
 from mofkit_data.table.values import categories, numbers, with_decimal_points
 
 __all__ = ["categories", "find_column", "has_ids", "is_table", "numbers", "read_table", "same_id"]
@@ -38,7 +39,7 @@ def read_table(path: Path, *, id_column: str | None = None, mofid_column: str | 
             raise InputError(f"the table has {size:,} bytes; the limit is {MAX_TABLE_BYTES:,}")
         given = [name for name in (id_column, mofid_column) if name]
         grid = _READERS[path.suffix.lower()](path, given).tidy()
-        return with_decimal_points(name_columns(grid, id_column, mofid_column))
+        return with_decimal_points(without_margins(name_columns(grid, id_column, mofid_column)))
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except UnicodeDecodeError:

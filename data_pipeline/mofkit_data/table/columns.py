@@ -1,6 +1,7 @@
 """Which column holds the ids, and which the MOFids."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -36,7 +37,7 @@ def name_key(name: str) -> str:
 
 def same_id(text: str) -> str:
     """The key by which an id matches a file, with or without `.cif`."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())  # macOS stores accents apart from their letters.
     return text[:-4] if text.lower().endswith(".cif") else text
 
 

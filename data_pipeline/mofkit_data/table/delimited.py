@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

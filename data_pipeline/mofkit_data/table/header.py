@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from mofkit_data.errors import InputError
 from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
 from mofkit_data.table.columns import KNOWN_NAMES, name_key
@@ -11,6 +13,7 @@ from mofkit_data.table.values import BLANKS, NUMBER
 HEAD_ROWS = 100
 """The rows that decide a table's layout."""
 
+_SUMMARIES = {"total", "sum", "mean", "average", "median"}
 _NUMBER = re.compile(NUMBER)
 
 Rows = Sequence[Sequence[str]]
@@ -34,9 +37,27 @@ def named_header(head: Rows, given: Sequence[str]) -> int | None:
     for index, row in enumerate(head):
         if any(TAIL_MARK.search(cell) for cell in row):
             break
-        if any(name_key(cell) in known for cell in row):
+        if any(name_key(cell) in known and not _recurs(head, row, i) for i, cell in enumerate(row)):
             found.append(index)
     return max(found, key=lambda index: _filled(head[index]), default=None)
+
+
+def without_margins(table: pa.Table) -> pa.Table:
+    """Drops a row of units below the header, and rows such as `Total` below the data."""
+    if len(table) > 1 and _is_units(table.slice(0, 1).to_pylist()[0]):
+        table = table.slice(1)
+    while len(table) > 1 and _is_summary(table.slice(len(table) - 1).to_pylist()[0]):
+        table = table.slice(0, len(table) - 1)
+    return table
+
+
+def _is_units(row: dict[str, str | None]) -> bool:
+    unnamed = not (row["id"] or row.get("mofid") or row.get("cif"))
+    return unnamed and not any(is_number(cell) for cell in row.values() if cell)
+
+
+def _is_summary(row: dict[str, str | None]) -> bool:
+    return (row["id"] or "").lower().rstrip(":") in _SUMMARIES and not (row.get("mofid") or row.get("cif"))
 
 
 def is_number(cell: str) -> bool:
@@ -48,12 +69,17 @@ def _first_data_row(head: Rows) -> int:
         if any(is_number(cell) or looks_like_mofid(cell) or _is_plainly_a_value(cell) for cell in row):
             return index
     # Nothing but words: a first row that shares one with its column is data.
-    if head and not any(a and a == b for row in head[1:] for a, b in zip(head[0], row, strict=False)):
+    if head and not any(cell and _recurs(head, head[0], i) for i, cell in enumerate(head[0])):
         raise InputError(
             f"cannot tell whether the first row ({', '.join(head[0])[:80]}) is a header; "
             "add a header that calls the column of ids 'id', or name that column with --id-column"
         )
     return 0
+
+
+def _recurs(head: Rows, row: Sequence[str], column: int) -> bool:
+    """Whether a cell also stands in a different row, as a class does and a name does not."""
+    return any(len(other) == len(row) and other[column] == row[column] and other != row for other in head)
 
 
 def _is_plainly_a_value(cell: str) -> bool:
@@ -63,8 +89,8 @@ def _is_plainly_a_value(cell: str) -> bool:
 
 def _spans(row: Sequence[str], data: Rows) -> bool:
     """Whether a row of words names the columns of the data, bar an index."""
-    width = max(map(_filled, data), default=1)
-    return _filled(row) >= width or _filled(row) >= max(2, width - 1)
+    usual = sorted(map(_filled, data))[len(data) // 2]
+    return _filled(row) + (not row[0].strip()) >= usual
 
 
 def _is_title(row: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Labels as numbers or as classes."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -73,7 +74,8 @@ def categories(column: pa.ChunkedArray) -> list[str | None]:
     for entry in sorted(counts, key=lambda entry: (-entry["counts"], entry["values"].swapcase())):
         text = " ".join(entry["values"].split())
         if not {text, text.lower()} & _BLANK_CLASSES:
-            result[entry["values"]] = spelling.setdefault(text.casefold().replace(" ", ""), text)
+            key = unicodedata.normalize("NFKC", text).casefold().replace(" ", "")
+            result[entry["values"]] = spelling.setdefault(key, text)
     return [result.get(cell) for cell in column.to_pylist()]
 
 
@@ -83,11 +85,24 @@ def with_decimal_points(table: pa.Table) -> pa.Table:
     with_commas = (name for name in labels if pc.any(pc.match_substring(table[name], ",")).as_py())
     texts = {name: _without_blanks(table[name]) for name in with_commas}
     comma_is_decimal = any(_all(text, _COMMA) and not _all(text, _POINT) for text in texts.values())
+    if comma_is_decimal:
+        for name in labels:
+            if name not in texts:
+                _refuse_doubtful_points(_without_blanks(table[name]), name)
     for name, text in texts.items():
         if _all(text, NUMBER):
             column = pc.coalesce(_plain(text, comma_is_decimal), table[name])
             table = table.set_column(table.column_names.index(name), name, column)
     return table
+
+
+def _refuse_doubtful_points(text: pa.ChunkedArray, name: str) -> None:
+    pointed = text.filter(pc.match_substring(text, "."))
+    if len(pointed) and _all(text, _COMMA):
+        raise InputError(
+            f"column {name!r}: {pointed[0].as_py()!r} is ambiguous beside the decimal commas of other columns; "
+            "write numbers without thousands separators"
+        )
 
 
 def _plain(text: pa.ChunkedArray, comma_is_decimal: bool) -> pa.ChunkedArray:
