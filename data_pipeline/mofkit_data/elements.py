@@ -35,7 +35,7 @@ def element_features() -> list[list[float]]:
             _one_hot([_valence_electrons(element.Z, element.group, element.block) for element in elements]),
             _binned([element.X for element in elements], 0.5, 4.0),
             _binned([element.atomic_radius for element in elements], 0.25, 2.5),
-            _binned([element.electron_affinity for element in elements], -3.0, 3.7),
+            _binned([element.data.get("Electron affinity") for element in elements], -3.0, 3.7),
             _binned([element.ionization_energy for element in elements], 3.7, 27.0, log=True),
             _binned([element.molar_volume for element in elements], 4.4, 74.0, log=True),
         ]

@@ -98,8 +98,16 @@ def _from_zip(source: Path) -> Iterator[CifFile]:
                 yield _refused(path, "it is encrypted, or compressed by an unknown method")
 
 
+class _BoundedHeader(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile reads a long name or an extended header whole, before any limit could see it."""
+        if not self.isfile() and self.size > MAX_CIF_BYTES:
+            raise InputError("the tar archive is damaged: a header is too large")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _from_tar(source: Path) -> Iterator[CifFile]:
-    with tarfile.open(source) as archive:
+    with tarfile.open(source, tarinfo=_BoundedHeader) as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header.
             _check_expansion(source, member.offset_data + member.size)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mofkit_data import core_mof
 from mofkit_data.cif import read_cif
+from mofkit_data.sameness import duplicate_groups, signature
 from mofkit_data.sources import cif_files
 from mofkit_data.structure import Structure
 
@@ -75,3 +76,12 @@ def as_pymatgen(structure):
     from pymatgen.core import Structure as Pymatgen
 
     return Pymatgen(structure.cell, structure.numbers.tolist(), structure.fractional)
+
+
+def duplicate_rows(structures):
+    keys, vectors = zip(*map(signature, structures), strict=True)
+    return duplicate_groups(list(keys), np.array(vectors)).tolist()
+
+
+def same_crystal(one, other):
+    return duplicate_rows([one, other]) == [0, 0]

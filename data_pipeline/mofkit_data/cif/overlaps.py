@@ -57,7 +57,7 @@ def merged(sites: Sites, pairs: Pairs, cell: np.ndarray) -> Sites:
         where = named(sites.label[cluster == cluster[spread.argmax()]])
         raise InputError(f"a chain of overlapping atoms cannot be resolved, at {where}")
     first = np.sort(members[np.unique(cluster[members], return_index=True)[1]])
-    return replace(sites.where(first), fractional=(sites.fractional + middle)[cluster[first]])
+    return replace(sites.where(first), fractional=(sites.fractional + middle)[cluster[first]] % 1)
 
 
 def components(count: int, pairs: Pairs) -> np.ndarray:

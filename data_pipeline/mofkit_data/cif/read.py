@@ -1,8 +1,10 @@
 """Reading a crystal, from a CIF or from pymatgen."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
+import gemmi
 import numpy as np
 
 from mofkit_data.cif.cell import check_cell, check_density, read_cell
@@ -10,7 +12,7 @@ from mofkit_data.cif.disorder import FULL, major_alternatives
 from mofkit_data.cif.overlaps import overlaps, without_overlaps
 from mofkit_data.cif.sites import Sites, check_atom_count, named, plain_sites, read_sites
 from mofkit_data.cif.symmetry import expand, read_symmetry
-from mofkit_data.cif.syntax import structure_block
+from mofkit_data.cif.syntax import column, structure_block, unquoted
 from mofkit_data.elements import ATOMIC_NUMBERS, COVALENT_RADII, symbol
 from mofkit_data.errors import InputError
 from mofkit_data.neighbours import neighbour_pairs
@@ -31,6 +33,8 @@ def read_cif(text: str | bytes) -> Structure:
     if len(settings) > 1:
         setting = min(settings, key=lambda name: _misfit(settings[name], cell))
         notes.append(f"the CIF leaves the space group's setting open; {setting} fits its atoms best")
+    if _falls_short_of_formula(block, settings[setting]):
+        notes.append("the cell has fewer atoms than the CIF's formula: is the file cut off?")
     return _crystal(settings[setting], cell, notes)
 
 
@@ -48,6 +52,13 @@ def from_pymatgen(structure: Any) -> Structure:
     )
     notes: list[str] = []
     return _crystal(_real(sites, notes), cell, notes)
+
+
+def _falls_short_of_formula(block: gemmi.cif.Block, sites: Sites) -> bool:
+    """The only sign of a file that is cut between two rows. Hydrogens are often left out on purpose."""
+    formula = unquoted((column(block, "_chemical_formula_sum") or ["?"])[0])
+    terms = re.findall(r"([A-Z][a-z]?)(\d+\.?\d*)?", formula)
+    return sum(float(count or 1) for name, count in terms if name not in "HD") > (sites.number > 1).sum()
 
 
 def _real(sites: Sites, notes: list[str]) -> Sites:

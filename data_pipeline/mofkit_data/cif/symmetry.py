@@ -75,6 +75,8 @@ def _named_settings(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, list[
         groups = [g for g in gemmi.spacegroup_table() if g.hm == named.hm] if origin_is_open else [named]
     else:
         groups = [group for group in gemmi.spacegroup_table() if str(group.number) == (number or plain)]
+        # The table also has larger, centred cells, which a bare number never means.
+        groups = [group for group in groups if len(group.operations()) <= len(groups[0].operations())]
     if not groups:
         raise InputError(
             f"the CIF lists no symmetry operations, and {(name or hall or number)[:40]!r} is no space group"
