@@ -16,10 +16,12 @@ SMILES_TOKEN = re.compile(
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
 _RING_DOUBLE_BOND = Chem.MolFromSmarts("*=@*")
+_OXO = Chem.MolFromSmarts("O=[#7,Cl,Br,I;+0]")
 _MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
 # Ring perception slows steeply past these. CoRE MOF's worst tangles of overlapping atoms have 623 and 2,048.
 _MAX_CLOSURES, _MAX_RINGS = 1_000, 4_096
 _MAX_READINGS = 4
+_NO_KEKULE_FORM = "no Kekulé form"
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
 
 
@@ -31,8 +33,8 @@ def canonical_smiles(fragment: str) -> str:
         for _ in range(_MAX_READINGS):
             mol = _read(before := smiles)
             smiles = Chem.MolToSmiles(mol, isomericSmiles=False)
-            # RDKit may read an impossible molecule differently from how it wrote it.
-            if smiles == before or not Chem.DetectChemistryProblems(mol):
+            # RDKit may read these two kinds differently from how it wrote them.
+            if smiles == before or not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO)):
                 break
         return smiles
 
@@ -148,6 +150,7 @@ def _make_plain(mol: Chem.Mol) -> None:
 def _keep_aromatic(mol: Chem.Mol) -> None:
     """For rings with no Kekulé form, such as `c1c[n-][nH]c1`: they stay aromatic beside the true ones."""
     Chem.SanitizeMol(mol, _PERCEIVE)
+    mol.SetBoolProp(_NO_KEKULE_FORM, True)
     for bond in mol.GetBonds():
         in_ring = bond.IsInRing()
         joins_aromatic = bond.GetBeginAtom().GetIsAromatic() and bond.GetEndAtom().GetIsAromatic()

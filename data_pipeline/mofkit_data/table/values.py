@@ -100,7 +100,7 @@ def _refuse_doubtful_points(text: pa.ChunkedArray, name: str) -> None:
     pointed = text.filter(pc.match_substring(text, "."))
     if len(pointed) and _all(text, _COMMA):
         raise InputError(
-            f"column {name!r}: {pointed[0].as_py()!r} is ambiguous beside the decimal commas of other columns; "
+            f"column {name!r}: {pointed[0].as_py()!r} is ambiguous beside other columns' decimal commas; "
             "write numbers without thousands separators"
         )
 

@@ -19,7 +19,7 @@ from mofkit_data.views.sparse import SparseView, sparse_row
 
 # Hashes are folded into ranges so wide that hardly any two meet.
 _RANGE = 2**28
-_NAMED, _NODES, _LINKERS = 0, _RANGE, 2 * _RANGE
+_NODES, _LINKERS = _RANGE, 2 * _RANGE  # Named features come first.
 _MAX_RADIUS = 8
 
 _BINDING_GROUPS = {
@@ -75,7 +75,7 @@ class Fingerprint(SparseView):
 
 @lru_cache(maxsize=2**12)
 def _index(name: str) -> int:
-    return _NAMED + zlib.crc32(name.encode()) % _RANGE
+    return zlib.crc32(name.encode()) % _RANGE
 
 
 @cache

@@ -29,8 +29,8 @@ class Stoichiometry(SparseView):
         fractions[elements - 1] = shares = counts / counts.sum()
         rows = [_properties(number) for number in elements.tolist()]
         properties = np.ma.masked_invalid(rows)  # A noble gas has no electronegativity.
-        means = np.ma.average(properties, axis=0, weights=shares).filled(0)
-        ranges = properties[:, 3:6].ptp(axis=0).filled(0)
+        means = np.ma.filled(np.ma.average(properties, axis=0, weights=shares), 0)
+        ranges = np.ma.filled(properties[:, 3:6].ptp(axis=0), 0)
         valence = means[6:]
         values = np.concatenate([fractions, means[:6], ranges, valence, valence / valence.sum()])
         return sparse_row(np.arange(len(values)), values, element_traits(elements))
