@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.speed import peers
-from benchmarks.speed.timing import Row, Timing, Work, measure, resident_peak
+from benchmarks.speed.timing import Row, Timing, Work, measure
 from mofkit_models import device as devices
 from mofkit_models.cgcnn import CGCNN, CGCNNConfig
 from mofkit_models.encoder import Batch, Vocabulary
@@ -26,6 +26,7 @@ BATCH = 32
 """The paper's batch in pretraining."""
 HEAD = [512, 256, 128, 64, 1]
 PUBLISHED_LENGTH = 512
+GPU_REPEATS, GPU_WARM_UPS = 10, 5
 
 
 class Sample:
@@ -74,14 +75,11 @@ class Bench:
 
         return work
 
-    def measure(self, works: dict[str, Work], repeats: int) -> dict[str, Timing]:
+    def measure(self, works: dict[str, Work], repeats: int, warm_ups: int = 0) -> dict[str, Timing]:
         if self.device.type == "cpu":
-            return measure(works, repeats, resident_peak)
-        # Compilation must be over, and each step's kernels done, before a clock is read.
-        for work in works.values():
-            for repeat in range(repeats + 1):
-                work(repeat)
-        return measure({name: _synchronised(work) for name, work in works.items()}, repeats, _gpu_peak)
+            return measure(works, repeats, warm_ups)
+        synchronised = {name: _synchronised(work) for name, work in works.items()}
+        return measure(synchronised, GPU_REPEATS, GPU_WARM_UPS, _gpu_peak)
 
     def moformer_rows(self) -> list[Row]:
         config = MOFormerConfig()
@@ -121,7 +119,7 @@ class Bench:
         ours = self.step(
             devices.compiled(model, self.device), config.embedding, [*map(model.collate, graphs)]
         )
-        times = self.measure({"ours": ours} | works, 9)
+        times = self.measure({"ours": ours} | works, 11, warm_ups=3)
         faster = min(works, key=lambda name: times[name].median)
         return Row(f"CGCNN step, against the faster peer ({faster})", times["ours"], times[faster], 3)
 

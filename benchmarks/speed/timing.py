@@ -79,14 +79,17 @@ def resident_peak(work: Callable[[], object]) -> int:
 
 
 def measure(
-    works: Mapping[str, Work], repeats: int, peak: Callable[[Callable[[], object]], int] = resident_peak
+    works: Mapping[str, Work],
+    repeats: int,
+    warm_ups: int = 0,
+    peak: Callable[[Callable[[], object]], int] = resident_peak,
 ) -> dict[str, Timing]:
-    """Each work runs once as repeat 0, untimed, for its peak memory; then all take turns as repeats 1, 2, ..."""
+    """Repeat 0 gives each work's peak memory. Warm-ups are repeats -1, -2, ...; only 1, 2, ... are timed."""
     peaks = {name: peak(partial(work, 0)) for name, work in works.items()}
     seconds: dict[str, list[float]] = {name: [] for name in works}
-    for repeat in range(1, repeats + 1):
+    for repeat in [*range(-warm_ups, 0), *range(1, repeats + 1)]:
         for name, work in works.items():
             start = perf_counter()
             work(repeat)
             seconds[name].append(perf_counter() - start)
-    return {name: Timing(seconds[name], peaks[name]) for name in works}
+    return {name: Timing(seconds[name][warm_ups:], peaks[name]) for name in works}

@@ -65,7 +65,13 @@ class Convolution(nn.Module):
         return self.fusable(self, atoms, edges)
 
     def _convolve(self, atoms: Tensor, edges: Edges) -> Tensor:
-        messages = self._fused(atoms, edges) if is_eager_cpu(atoms) else self._plain(atoms, edges)
+        if is_eager_cpu(atoms):
+            with torch.autocast(
+                "cpu", enabled=False
+            ):  # bfloat16 is no faster here, and would spoil the moments.
+                messages = self._fused(atoms, edges)
+        else:
+            messages = self._plain(atoms, edges)
         return F.softplus(atoms + self.atom_norm(messages, edges.atom_share))
 
     def _plain(self, atoms: Tensor, edges: Edges) -> Tensor:
@@ -83,9 +89,8 @@ class Convolution(nn.Module):
         norm, weight = self.edge_norm, self.mix.weight
         mean, variance = norm.running_mean, norm.running_var
         if self.training:
-            with torch.autocast("cpu", enabled=False):
-                total, first, second = edges.moments(atoms)
-                mean, variance = norm.observe(total, weight @ first, (weight @ second * weight).sum(1))
+            total, first, second = edges.moments(atoms)
+            mean, variance = norm.observe(total, weight @ first, (weight @ second * weight).sum(1))
         scale, shift = norm.affine(mean, variance)
         of_centre, of_neighbour, of_distance = self._split(weight * scale[:, None])
         ends = linear(atoms, torch.cat([of_centre, of_neighbour]), F.pad(shift, (0, len(shift))))

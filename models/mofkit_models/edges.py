@@ -32,7 +32,7 @@ class Incidence:
             values.detach(),
             self.starts,
             mode="sum",
-            per_sample_weights=None if weights is None else weights.index_select(0, self.order).to(values),
+            per_sample_weights=None if weights is None else weights.index_select(0, self.order),
         )
 
 

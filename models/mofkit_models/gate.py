@@ -7,8 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mofkit_models.edges import Edges
+from mofkit_models.linear import product
 
-_CHUNK_ITEMS = 2**16
+_CHUNK_ITEMS = 2**18
 
 
 def gated_sum(ends: Tensor, of_distance: Tensor, edges: Edges) -> Tensor:
@@ -17,8 +18,7 @@ def gated_sum(ends: Tensor, of_distance: Tensor, edges: Edges) -> Tensor:
     An edge's (gate, core) is the first half of its centre's row of `ends`, plus the second half of its
     neighbour's, plus `of_distance` times its basis.
     """
-    with torch.autocast("cpu", enabled=False):
-        return _GatedSum.apply(ends, of_distance.to(ends.dtype), edges, torch.is_grad_enabled())
+    return _GatedSum.apply(ends, of_distance.contiguous(), edges, torch.is_grad_enabled())
 
 
 def _chunks(edges: int, width: int) -> list[slice]:
@@ -32,31 +32,31 @@ class _GatedSum(torch.autograd.Function):
         count, width = len(edges.centre), len(of_distance) // 2
         halves = ends.detach().view(-1, 2 * width)
         pairs = torch.stack([2 * edges.centre, 2 * edges.neighbour + 1], 1)
-        basis, of_distance = edges.basis.to(ends.dtype), of_distance.T.contiguous()
         messages = ends.new_empty(count, width)
         # The derivatives of a message by its gate and its core: all that the backward pass needs.
         slopes = ends.new_empty(count if keep else 0, 2, width)
         for chunk in _chunks(count, 2 * width):
-            mixed = F.embedding_bag(pairs[chunk], halves, mode="sum").addmm_(basis[chunk], of_distance)
+            mixed = F.embedding_bag(pairs[chunk], halves, mode="sum")
+            mixed += product(edges.basis[chunk], of_distance)
             gate, core = mixed.chunk(2, 1)
             message = torch.mul(F.softplus(core), gate.sigmoid_(), out=messages[chunk])
             if keep:
                 torch.addcmul(message, message, gate, value=-1, out=slopes[chunk, 0])
                 torch.mul(gate, core.sigmoid_(), out=slopes[chunk, 1])
-        ctx.save_for_backward(slopes, basis)
+        ctx.save_for_backward(slopes)
         ctx.edges = edges
         return edges.by_centre.sum(messages, edges.weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (slopes, basis), edges = ctx.saved_tensors, ctx.edges
+        """Turns the slopes into gradients where they lie, so it can run only once."""
+        (slopes,), edges = ctx.saved_tensors, ctx.edges
         count, _, width = slopes.shape
-        weight = edges.weight.to(grad.dtype)[:, None]
-        grad_mixed = torch.empty_like(slopes)
-        grad_distance = edges.basis.new_zeros(basis.shape[1], 2 * width)
+        grad, centre, weight = grad.contiguous(), edges.centre[:, None], edges.weight[:, None]
+        grad_distance = grad.new_zeros(edges.basis.shape[1], 2 * width)
         for chunk in _chunks(count, 2 * width):
-            grad_message = grad.index_select(0, edges.centre[chunk]).mul_(weight[chunk])
-            part = torch.mul(slopes[chunk], grad_message[:, None], out=grad_mixed[chunk])
-            grad_distance += basis[chunk].T @ part.flatten(1)
-        grad_ends = [end.sum(grad_mixed.flatten(1)) for end in (edges.by_centre, edges.by_neighbour)]
+            grad_message = F.embedding_bag(centre[chunk], grad, mode="sum", per_sample_weights=weight[chunk])
+            grad_mixed = slopes[chunk].mul_(grad_message[:, None]).flatten(1)
+            grad_distance += product(edges.basis[chunk].T, grad_mixed.T)
+        grad_ends = [end.sum(slopes.flatten(1)) for end in (edges.by_centre, edges.by_neighbour)]
         return torch.cat(grad_ends, 1), grad_distance.T, None, None

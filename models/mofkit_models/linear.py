@@ -43,7 +43,14 @@ class Linear(nn.Linear):
         return linear(rows, self.weight, self.bias)
 
 
-def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` on a CPU, whatever the size, for use inside an autograd function."""
+    if not _ONEDNN or rows.dtype != torch.float32:
+        return F.linear(rows, weight, bias)
+    if not rows.is_contiguous() and rows.T.is_contiguous():
+        # Shuffling channels is a transposition, and torch's only one in vector instructions.
+        channels = rows.T.view(1, 1, 1, -1).permute(0, 3, 1, 2)
+        rows = F.channel_shuffle(channels, rows.shape[1]).view(rows.shape)
     if not weight.T.is_contiguous():
         weight = weight.contiguous()  # With gaps between its rows, oneDNN takes a far slower kernel.
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
@@ -53,17 +60,15 @@ class _OneDNNLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(rows, weight)
-        return _product(rows, weight, bias)
+        return product(rows, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = ctx.saved_tensors
         # The first factor gets copied in transposed order, so it should be the narrower one.
-        grad_weight = (
-            _product(grad.T, rows.T) if len(weight) <= weight.shape[1] else _product(rows.T, grad.T).T
-        )
+        grad_weight = product(grad.T, rows.T) if len(weight) <= weight.shape[1] else product(rows.T, grad.T).T
         return (
-            _product(grad, weight.T) if ctx.needs_input_grad[0] else None,
+            product(grad, weight.T) if ctx.needs_input_grad[0] else None,
             grad_weight,
             grad.sum(0) if ctx.needs_input_grad[2] else None,
         )
