@@ -72,7 +72,7 @@ def _from_disk(path: Path) -> CifFile:
     if not path.is_file():
         return _refused(path, "it is a broken link, or no ordinary file")
     try:
-        return _read(path, path.stat().st_size, partial(path.open, "rb"))
+        return _read(path, path.stat().st_size, lambda: path.open("rb"))
     except OSError as error:
         return _refused(path, f"the file cannot be read: {error.strerror}")
 

@@ -165,6 +165,8 @@ REFUSALS = {
     "flat": (cif(cell=(30, 30, 30, 119.99, 119.99, 119.99)), "flat"),
     "unknown group": (with_items("_symmetry_space_group_name_H-M 'Q 7'"), "'Q 7' is no space group"),
     "bad operation": (with_items(operations("x,y,w")), "no symmetry operation"),
+    "reciprocal operation": (with_items(operations("h,k,l", "-x,y,z")), "no symmetry operation"),
+    "too many damaged rows": (cif("C\n" * (2 * MAX_ATOMS + 1)), "limit of 100,000"),
     "singular operation": (with_items(operations("x,x,z")), "no symmetry operation"),
     "endless group": (with_items(operations("x+y,y,z")), "no space group"),
     "symmetry of another cell": (cif(symmetry=CUBIC, cell=(9, 12, 15, 90, 90, 90)), "does not fit"),

@@ -104,7 +104,7 @@ def test_a_lone_atom_is_a_class_without_edges():
 
 
 @pytest.mark.parametrize("index", range(3))
-def test_the_graph_is_that_of_pymatgen_up_to_ties(index):
+def test_the_graph_is_that_of_pymatgen_up_to_ties(index, monkeypatch):
     text = write_cif(small_mofs()[index])
     row, theirs = ours(text), peer(text)
     # Lay each class's edges out over its twelve places, and compare with the atoms that it stands for.
@@ -115,7 +115,10 @@ def test_the_graph_is_that_of_pymatgen_up_to_ties(index):
     matches = (gaps < TIE_WIDTH) & (theirs["numbers"][:, None] == row["numbers"])
     assert matches.any(axis=0).all()
     assert matches.any(axis=1).all()
-    assert output(row) == pytest.approx(output(unmerged(**theirs, weight=np.ones((len(gaps), 12)))), abs=0.01)
+    # With near ties no longer shared, the rules are the same, and so is a model's output.
+    monkeypatch.setattr("mofkit_data.nearest.TIE_WIDTH", 1e-6)
+    plain = unmerged(**theirs, weight=np.ones((len(gaps), 12)))
+    assert output(ours(text)) == pytest.approx(output(plain), abs=1e-5)
 
 
 def test_refinement_parts_a_path_by_distance_from_its_ends():

@@ -43,7 +43,11 @@ def from_pymatgen(structure: Any) -> Structure:
     check_atom_count(len(structure))
     cell = np.array(structure.lattice.matrix, float)
     check_cell(cell)
-    rows = [(index, *entry) for index, site in enumerate(structure) for entry in site.species.items()]
+    rows = [
+        (index, species, share)
+        for index, site in enumerate(structure)
+        for species, share in site.species.items()
+    ]
     sites = plain_sites(
         [f"{species.symbol}{index}" for index, species, _ in rows],
         structure.frac_coords[[index for index, _, _ in rows]].reshape(-1, 3),

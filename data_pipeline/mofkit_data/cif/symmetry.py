@@ -108,7 +108,7 @@ def _operation(triplet: str) -> gemmi.Op:
         operation = gemmi.Op(re.sub(r"\d*\.\d+", _as_fraction, triplet.lower()))
     except (RuntimeError, ValueError):
         operation = None
-    if operation is None or abs(operation.det_rot()) != _DENOMINATOR**3:
+    if operation is None or "x" not in triplet.lower() or abs(operation.det_rot()) != _DENOMINATOR**3:
         raise InputError(f"{triplet[:40]!r} is no symmetry operation")
     return operation.wrap()
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import gemmi
 
 from mofkit_data.errors import InputError
-from mofkit_data.limits import MAX_CIF_BYTES
+from mofkit_data.limits import MAX_ATOMS, MAX_CIF_BYTES
 
 # Only these items decide the structure. A fault in any other is no reason to refuse a file.
 _NEEDED = re.compile(
@@ -14,6 +15,7 @@ _NEEDED = re.compile(
 )
 OPERATION_TAGS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
 _COORDINATES = ("_atom_site_fract_x", "_atom_site_cartn_x")
+_MAX_NEEDED_LINES = 2 * MAX_ATOMS
 _QUOTED_OR_BARE = re.compile(r"""'[^']*'|"[^"]*"|#.*|\S+""")
 
 
@@ -29,8 +31,11 @@ def structure_block(content: str | bytes) -> gemmi.cif.Block:
         blocks = []
     # Operations with spaces and no quotes parse without complaint, in pieces.
     if not blocks or any(value.count(",") != 2 for value in column(blocks[0], *OPERATION_TAGS)):
+        lines = list(islice(_mended(text), _MAX_NEEDED_LINES + 1)) if "_atom_site" in text.lower() else []
+        if len(lines) > _MAX_NEEDED_LINES:
+            raise InputError(f"the CIF has more rows than the limit of {MAX_ATOMS:,} atoms allows")
         try:
-            blocks = _blocks_with_atoms("\n".join(_mended(text)))
+            blocks = _blocks_with_atoms("\n".join(lines))
         except (ValueError, RuntimeError) as error:
             raise InputError(_syntax_message(str(error))) from None
     if not blocks:
