@@ -14,6 +14,11 @@ _METALS = np.array([element.is_metal for element in _ELEMENTS])
 _RADII = np.array([element.covalent_r for element in _ELEMENTS])  # Cordero et al. 2008.
 _RADII[6] = 0.76  # Of sp3 carbon.
 _SLACK = 0.45
+_FIRM = 0.2
+_TIE = 1e-4
+_HALOGENS = (9, 17, 35, 53)
+_LARGE_ALKALIS = (11, 19, 37, 55)
+_CAPACITY = np.array([{6: 4, 7: 4, 8: 2}.get(number, 99) for number in range(len(_ELEMENTS))])
 _SHADOW_COSINE = np.cos(np.radians(45))
 _SHADOW_DEPTH = 0.1
 
@@ -38,6 +43,8 @@ class Bonds:
 class Frameworks:
     """What is left of a crystal without its free molecules."""
 
+    graph: Graph
+    """Of the whole crystal."""
     parts: list[Component]
     atoms: np.ndarray
     """(atoms,) bool: those that stay."""
@@ -59,16 +66,20 @@ def find_bonds(structure: Structure) -> Bonds:
     bonds = Bonds(first, second, shift.astype(np.int64), length)
     bonds = _select(bonds, length < radii[first] + radii[second] + _SLACK)
     bonds = _select(bonds, ~_spare_hydrogen_contacts(numbers, bonds))
+    bonds = _select(bonds, ~_halogen_contacts(numbers, bonds))
+    bonds = _select(bonds, ~_alkali_contacts(numbers, bonds))
+    bonds = _select(bonds, ~_beyond_valence(numbers, bonds))
     return _select(bonds, ~_shadowed(structure, bonds))
 
 
 def find_frameworks(structure: Structure, bonds: Bonds) -> Frameworks:
-    parts = [part for part in components(bonds.graph(len(structure))) if part.periodicity]
+    graph = bonds.graph(len(structure))
+    parts = [part for part in components(graph) if part.periodicity]
     atoms = np.zeros(len(structure), dtype=bool)
     atoms[[atom for part in parts for atom in part.cells]] = True
     periodicity = max((part.periodicity for part in parts), default=0)
     count = sum(part.copies for part in parts if part.periodicity == periodicity)
-    return Frameworks(parts, atoms, periodicity, count)
+    return Frameworks(graph, parts, atoms, periodicity, count)
 
 
 def bond_vectors(structure: Structure, bonds: Bonds) -> np.ndarray:
@@ -100,7 +111,36 @@ def _spare_hydrogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
     length = np.where(hydrogen.all(axis=0), np.inf, bonds.length)
     nearest = np.full(len(numbers), np.inf)
     np.minimum.at(nearest, ends.ravel(), np.tile(length, 2))
-    return (hydrogen & (length > nearest[ends] + 1e-4)).any(axis=0)
+    return (hydrogen & (length > nearest[ends] + _TIE)).any(axis=0)
+
+
+def _halogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """A halogen on a carbon bonds to nothing else, however crowded it is."""
+    ends = np.stack([bonds.first, bonds.second])
+    on_carbon = np.isin(numbers[ends], _HALOGENS) & (numbers[ends[::-1]] == 6)
+    nearest = np.full(len(numbers), np.inf)
+    length = np.stack([bonds.length, bonds.length])
+    np.minimum.at(nearest, ends[on_carbon], length[on_carbon])
+    return (np.isfinite(nearest[ends]) & ~(on_carbon & (length < nearest[ends] + _TIE))).any(axis=0)
+
+
+def _alkali_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """These ions are so large that their radius reaches past the oxygens that hold them."""
+    ends = np.stack([bonds.first, bonds.second])
+    to_oxygen = numbers[ends[::-1]] == 8
+    held = np.zeros(len(numbers), dtype=bool)
+    held[ends[to_oxygen]] = True
+    return (np.isin(numbers[ends], _LARGE_ALKALIS) & held[ends] & ~to_oxygen).any(axis=0)
+
+
+def _beyond_valence(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """Stretched contacts of an atom that has all the neighbours it can hold without them."""
+    ends = np.stack([bonds.first, bonds.second])
+    stretch = bonds.length - _RADII[numbers[ends]].sum(axis=0)
+    organic = ~is_metal(numbers[ends]).any(axis=0)
+    firm = stretch < _FIRM
+    full = np.bincount(ends[:, organic & firm].ravel(), minlength=len(numbers)) >= _CAPACITY[numbers]
+    return ~firm & (full[ends] & (organic | (numbers[ends] == 6))).any(axis=0)
 
 
 def _shadowed(structure: Structure, bonds: Bonds) -> np.ndarray:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from mofkit_data.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
 from mofkit_data.errors import InputError
 from mofkit_data.identify.blocks import building_blocks
-from mofkit_data.identify.framework import framework_of
+from mofkit_data.identify.catenation import count_frameworks
+from mofkit_data.identify.framework import C, Framework, framework_of
 from mofkit_data.identify.smiles import block_smiles
-from mofkit_data.identify.topology import net_names
+from mofkit_data.identify.topology import find_topology
 from mofkit_data.mofid import MOFid, parse_mofid
 from mofkit_data.structure import Structure
 
@@ -19,24 +22,51 @@ class Identity:
     linkers: tuple[str, ...]
     periodicity: int
     notes: tuple[str, ...]
+    """What was left out or inferred here. Repairs made while reading are the structure's own notes."""
 
 
 def identify(structure: Structure) -> Identity:
+    """The same for any atom order, origin, cell setting or supercell."""
     if not is_metal(structure.numbers).any():
         raise InputError("this is no MOF: it has no metal")
     bonds = find_bonds(structure)
     found = find_frameworks(structure, bonds)
-    if not found.periodicity:
-        raise InputError("this is no MOF: it is made of separate molecules")
-    framework = framework_of(structure, bonds.graph(len(structure)), {a for p in found.parts for a in p.cells})
-    if any(ligand.periodicity for ligand in framework.ligands):
-        raise InputError("periodic linker")
-    add_hydrogens = lacks_hydrogens(structure, bonds)
+    framework = framework_of(structure, found)
+    _check(framework)
+    blocks = building_blocks(framework)
+    if not blocks.linkers:
+        raise InputError("this is no MOF: it has no linker, only single atoms between its metals")
+    infer_hydrogens = lacks_hydrogens(structure, bonds)
     nodes, linkers = (
-        sorted({block_smiles(framework, block, add_hydrogens) for block in blocks})
-        for blocks in building_blocks(framework)
+        tuple(sorted({block_smiles(framework, block, infer_hydrogens) for block in kind}))
+        for kind in (blocks.nodes, blocks.linkers)
     )
-    nets = ",".join(net_names(framework, found.periodicity))
-    mofid = parse_mofid(f"{'.'.join(nodes + linkers)}&&{nets}.cat{found.count - 1}")
-    nodes, linkers = (parse_mofid(".".join(x)).fragments if x else () for x in (nodes, linkers))
-    return Identity(mofid, nodes, linkers, found.periodicity, ())
+    topology = find_topology(framework, found.periodicity)
+    count = count_frameworks(structure, found)
+    notes = {
+        "free solvent or ions were left out": not np.all(found.atoms),
+        "ligands that link nothing were left out": bool(blocks.terminal),
+        "the CIF has no hydrogens on carbon, so the linkers' were inferred from geometry": infer_hydrogens,
+        "some carbons have over four neighbours, so the linkers may show disorder": framework.overbonded,
+        "catenation counts the layers or chains of a primitive cell, which need not interlock": (
+            found.periodicity < 3 and count > 1
+        ),
+    }
+    tail = f"{topology.single_node},{topology.all_node}.cat{count - 1}"
+    mofid = parse_mofid(f"{'.'.join(nodes + linkers)} MOFid-v1.{tail}")
+    told = [note for note, applies in notes.items() if applies] + ([topology.note] if topology.note else [])
+    return Identity(mofid, nodes, linkers, found.periodicity, tuple(told))
+
+
+def _check(framework: Framework) -> None:
+    if not framework.graph:
+        raise InputError("this is no MOF: its atoms bond into separate molecules, not into a framework")
+    if not framework.metals:
+        raise InputError("this is no MOF: its metal is no part of its framework")
+    if all(framework.numbers[atom] != C for atom in framework.graph):
+        raise InputError("this is no MOF: its framework has no carbon")
+    if any(ligand.periodicity for ligand in framework.ligands):
+        raise InputError(
+            "it has no finite linker: the non-metals bond into an endless network, "
+            "as in a covalent framework or where disordered atoms overlap"
+        )

@@ -54,16 +54,19 @@ class Lewis:
         """Add as many bonds of one order as can be, leaving a heteroatom unpaired rather than a carbon."""
         able = {i for i, free in enumerate(self.free) if free >= order - 1}
         options = {
-            i: [j for j in among[i] if j in able and frozenset((i, j)) not in self.orders]
-            for i in able
+            i: [j for j in among[i] if j in able and frozenset((i, j)) not in self.orders] for i in able
         }
         partner: dict[int, int] = {}
-        for atom in sorted(able, key=lambda i: (self.atoms[i].number != C, len(options[i]), i)):
+        for atom in sorted(able, key=lambda i: (self._ease(i), len(options[i]), i)):
             if atom not in partner:
                 self._augment(atom, options, partner)
         for atom, other in partner.items():
             self.orders[frozenset((atom, other))] = order
             self.free[atom] -= order - 1
+
+    def _ease(self, atom: int) -> int:
+        """How well an atom does without a multiple bond."""
+        return (self.atoms[atom].number != C) + self.atoms[atom].saturable
 
     def _augment(self, start: int, options: dict[int, list[int]], partner: dict[int, int]) -> None:
         """Shift the bonds along the shortest alternating path that gives `start` a partner."""
@@ -71,9 +74,9 @@ class Lewis:
         for step, path in enumerate(paths):
             ends = [atom for atom in options[path[-1]] if atom not in path]
             if unpaired := [atom for atom in ends if atom not in partner]:
-                fallback = [*path, min(unpaired, key=lambda i: self.atoms[i].number != C)]
+                fallback = [*path, min(unpaired, key=self._ease)]
                 break
-            if fallback is None and self.atoms[start].number == C != self.atoms[path[-1]].number:
+            if fallback is None and self._ease(path[-1]) > self._ease(start):
                 fallback = path
             if step == _SEARCH_STEPS:
                 break

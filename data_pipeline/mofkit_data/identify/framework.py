@@ -7,12 +7,13 @@ from math import acos, degrees, dist
 
 import numpy as np
 
-from mofkit_data.bonds import is_metal
+from mofkit_data.bonds import Frameworks, is_metal
 from mofkit_data.identify.reduce import ring_bonds
 from mofkit_data.periodic import Component, Graph, components, subgraph, unpack
 from mofkit_data.structure import Structure
 
 H, B, C, N, O, P, S = 1, 5, 6, 7, 8, 15, 16  # noqa: E741
+_PADDLEWHEEL_LENGTH = 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +46,24 @@ class Framework:
     @cached_property
     def carboxylates(self) -> dict[int, list[tuple[int, int]]]:
         """The two oxygens of each carbon that holds both on metals."""
-        ends = [oxygen for oxygen in self.donors if self.numbers[oxygen] == O and len(self.organic[oxygen]) == 1]
+        ends = [
+            oxygen for oxygen in self.donors if self.numbers[oxygen] == O and len(self.organic[oxygen]) == 1
+        ]
         oxygens: dict[int, list[tuple[int, int]]] = {}
         for oxygen in ends:
             ((carbon, shift),) = self.organic[oxygen]
             if self.numbers[carbon] == C:
                 oxygens.setdefault(carbon, []).append((oxygen, -shift))
         return {carbon: pair for carbon, pair in oxygens.items() if len(pair) == 2}
+
+    @property
+    def overbonded(self) -> bool:
+        """Whether a carbon has over four neighbours, as where two alternative positions are both listed."""
+        carbons = (atom for atom in self.organic if self.numbers[atom] == C)
+        return any(
+            self.hydrogens[atom] + sum(self.numbers[other] != B for other, _ in self.organic[atom]) > 4
+            for atom in carbons
+        )
 
     @cached_property
     def arms(self) -> dict[int, list[list[float]]]:
@@ -69,7 +81,8 @@ def angle(one: list[float], other: list[float]) -> float:
     return degrees(acos(max(-1.0, min(1.0, (a * a + b * b - c * c) / max(2 * a * b, 1e-9)))))
 
 
-def framework_of(structure: Structure, bonded: Graph, atoms: set[int]) -> Framework:
+def framework_of(structure: Structure, found: Frameworks) -> Framework:
+    bonded, atoms = found.graph, set(np.flatnonzero(found.atoms).tolist())
     numbers = structure.numbers.tolist()
     metals = atoms.intersection(np.flatnonzero(is_metal(structure.numbers)).tolist())
     hydrogens = [0] * len(numbers)
@@ -84,8 +97,9 @@ def framework_of(structure: Structure, bonded: Graph, atoms: set[int]) -> Framew
 
 
 def _join_paddlewheels(framework: Framework) -> None:
-    """Bond two metals that four carboxylates bridge, however far apart they are."""
-    graph, bridges = framework.graph, Counter[tuple[int, int, int]]()
+    """Bond two metals that four carboxylates bridge, even a little beyond their radii."""
+    graph, structure = framework.graph, framework.structure
+    bridges: Counter[tuple[int, int, int]] = Counter()
     for pair in framework.carboxylates.values():
         left, right = (
             [(metal, cell + shift) for metal, shift in graph[oxygen] if metal in framework.metals]
@@ -96,4 +110,6 @@ def _join_paddlewheels(framework: Framework) -> None:
                 bridges[one, other, there - here] += 1
     for (one, other, shift), count in bridges.items():
         if count >= 4 and (other, shift) not in graph[one]:
-            graph[one].append((other, shift))
+            step = structure.fractional[other] + unpack([shift])[0] - structure.fractional[one]
+            if np.linalg.norm(step @ structure.cell) < _PADDLEWHEEL_LENGTH:
+                graph[one].append((other, shift))

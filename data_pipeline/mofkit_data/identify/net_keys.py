@@ -141,7 +141,9 @@ def _frames(vectors: np.ndarray, chosen: list[int]) -> Iterator[list[int]]:
         outside = score - (overlap @ np.linalg.inv(overlap[chosen]) * overlap).sum(axis=1)
         score = np.where(outside > 0.01, outside + overlap @ _GENERIC[1 : len(chosen) + 1], -np.inf)
     best = np.flatnonzero(score > score.max() - _TOLERANCE)
-    if chosen:  # Only the first edge says where the walk starts; of the others, the vector is all that counts.
+    if (
+        chosen
+    ):  # Only the first edge says where the walk starts; of the others, the vector is all that counts.
         best = best[np.unique(_rank(vectors[best] @ _GENERIC[: vectors.shape[1]]), return_index=True)[1]]
     for edge in best.tolist():
         yield from _frames(vectors, [*chosen, edge])

@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from mofkit_data.identify.net_keys import primitive_net, walks
+from mofkit_data.mofid import UNKNOWN
 from mofkit_data.periodic import Graph, Site
 
-UNKNOWN = "UNKNOWN"
 TABLE = Path(__file__).with_name("rcsr_nets.csv")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mofkit_data.periodic import Graph
+from mofkit_data.periodic import Graph, Site
 
 Group = dict[int, int]
 """A finite cluster: its vertices, and the cell of each."""
@@ -24,8 +24,19 @@ def collapse(graph: Graph, groups: Iterable[Group]) -> Graph:
 
 
 def simplify(graph: Graph) -> Graph:
-    """Remove dead ends, and turn vertices with two neighbours into edges, until only branch points remain."""
+    """The net of branch points. Parallel paths count once, as do vertices with the same neighbours."""
     net = {vertex: set(sites) for vertex, sites in graph.items()}
+    while True:
+        _keep_branch_points(net)
+        twins = _twins(net)
+        if not twins:
+            return {vertex: list(sites) for vertex, sites in net.items()}
+        for twin in twins:
+            for other, shift in net.pop(twin):
+                net.get(other, set()).discard((twin, -shift))
+
+
+def _keep_branch_points(net: dict[int, set[Site]]) -> None:
     queue = list(net)
     for vertex in queue:
         if vertex not in net or len(net[vertex]) > 2 or any(other == vertex for other, _ in net[vertex]):
@@ -35,7 +46,15 @@ def simplify(graph: Graph) -> Graph:
             net[other].remove((vertex, -shift))
             net[other].update((end, there - shift) for end, there in sites - {(other, shift)})
             queue.append(other)
-    return {vertex: list(sites) for vertex, sites in net.items()}
+
+
+def _twins(net: dict[int, set[Site]]) -> list[int]:
+    """All but one of each set of vertices with the same neighbours."""
+    kept = {}
+    for vertex, sites in net.items():
+        origin = min(sites)[1]
+        kept[frozenset((other, shift - origin) for other, shift in sites)] = vertex
+    return list(net.keys() - kept.values())
 
 
 def dead_ends(graph: Graph) -> list[tuple[int, int]]:
@@ -75,4 +94,6 @@ def ring_bonds(graph: Graph) -> Graph:
                             low, high = high, low
                         on_cycle.update([(low, parent[low]), (parent[low], low)])
                         low = parent[low]
-    return {vertex: [site for site in sites if (vertex, site[0]) in on_cycle] for vertex, sites in graph.items()}
+    return {
+        vertex: [site for site in sites if (vertex, site[0]) in on_cycle] for vertex, sites in graph.items()
+    }

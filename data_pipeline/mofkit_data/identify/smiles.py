@@ -6,19 +6,30 @@ import numpy as np
 from rdkit import Chem
 
 from mofkit_data.bonds import is_metal
+from mofkit_data.errors import InputError
+from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify.bond_orders import Lewis
 from mofkit_data.identify.framework import Framework
 from mofkit_data.identify.valence import Atom, describe_atom
 
 Bond = tuple[int, int]
+_MAX_ATOMS = 2_000
+_MAX_RINGS = 300
 _ORDERS = {1: Chem.BondType.SINGLE, 2: Chem.BondType.DOUBLE, 3: Chem.BondType.TRIPLE}
 
 
-def block_smiles(framework: Framework, block: set[int], add_hydrogens: bool) -> str:
-    atoms = {atom: describe_atom(framework, atom, add_hydrogens) for atom in block}
+def block_smiles(framework: Framework, block: set[int], infer_hydrogens: bool) -> str:
+    atoms = {atom: describe_atom(framework, atom, infer_hydrogens) for atom in block}
     around = {atom: [other for other, _ in framework.graph[atom] if other in block] for atom in block}
     index = {atom: i for i, atom in enumerate(_usual_order(atoms, around))}
-    bonds = {(index[atom], index[other]) for atom in block for other in around[atom] if index[atom] < index[other]}
+    bonds = {
+        (index[atom], index[other]) for atom in block for other in around[atom] if index[atom] < index[other]
+    }
+    if len(atoms) > _MAX_ATOMS or len(bonds) - len(atoms) >= _MAX_RINGS:
+        raise InputError(
+            f"a building block has {len(atoms):,} atoms and {len(bonds) - len(atoms) + 1:,} rings, past the "
+            f"limit of {_MAX_ATOMS:,} and {_MAX_RINGS}; the CIF may hold unresolved disorder"
+        )
     return _write(tuple(atoms[atom] for atom in index), tuple(sorted(bonds)))
 
 
@@ -26,7 +37,9 @@ def _usual_order(atoms: dict[int, Atom], around: dict[int, list[int]]) -> list[i
     """A cheap order that copies of a block nearly always share, so that they meet in the cache."""
     colour = {atom: hash(kind) for atom, kind in atoms.items()}
     for _ in range(4):
-        colour = {atom: hash((own, sum(map(colour.__getitem__, around[atom])))) for atom, own in colour.items()}
+        colour = {
+            atom: hash((own, sum(map(colour.__getitem__, around[atom])))) for atom, own in colour.items()
+        }
     order = [min(colour, key=colour.__getitem__)]
     seen = set(order)
     for atom in order:
@@ -38,16 +51,7 @@ def _usual_order(atoms: dict[int, Atom], around: dict[int, list[int]]) -> list[i
 
 @lru_cache(maxsize=20_000)
 def _write(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> str:
-    mol = Chem.RWMol()
-    for kind in atoms:
-        atom = Chem.Atom(kind.number)
-        atom.SetNoImplicit(True)
-        atom.SetNumExplicitHs(kind.hydrogens)
-        atom.SetIsotope(kind.free)
-        mol.AddAtom(atom)
-    for one, other in bonds:
-        mol.AddBond(one, other, Chem.BondType.SINGLE)
-    mol.UpdatePropertyCache(strict=False)
+    mol = _skeleton(atoms, bonds)
     rank = list(Chem.CanonicalRankAtoms(mol, includeChirality=False))
     by_rank = sorted(range(len(atoms)), key=rank.__getitem__)
     neighbours: list[list[int]] = [[] for _ in atoms]
@@ -59,10 +63,25 @@ def _write(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> str:
     lewis = Lewis([atoms[i] for i in by_rank], [sorted(around) for around in neighbours])
     for (one, other), order in lewis.orders.items():
         mol.GetBondBetweenAtoms(by_rank[one], by_rank[other]).SetBondType(_ORDERS[order])
-    for i in range(len(atoms)):
+    for i, kind in enumerate(atoms):
         atom = mol.GetAtomWithIdx(i)
         atom.SetIsotope(0)
+        atom.SetNumExplicitHs(kind.hydrogens + kind.saturable * lewis.free[rank[i]])
         atom.SetFormalCharge(lewis.charges.get(rank[i], 0))
     mol.UpdatePropertyCache(strict=False)
     Chem.AssignRadicals(mol)
-    return Chem.MolToSmiles(mol)
+    return canonical_smiles(Chem.MolToSmiles(mol, canonical=False))
+
+
+def _skeleton(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> Chem.RWMol:
+    mol = Chem.RWMol()
+    for kind in atoms:
+        atom = Chem.Atom(kind.number)
+        atom.SetNoImplicit(True)
+        atom.SetNumExplicitHs(kind.hydrogens)
+        atom.SetIsotope(2 * kind.free + kind.saturable)  # For the ranking alone.
+        mol.AddAtom(atom)
+    for one, other in bonds:
+        mol.AddBond(one, other, Chem.BondType.SINGLE)
+    mol.UpdatePropertyCache(strict=False)
+    return mol
