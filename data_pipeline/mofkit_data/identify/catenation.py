@@ -1,0 +1,30 @@
+"""Count a crystal's frameworks, whatever the size of its cell."""
+
+import warnings
+
+import numpy as np
+import spglib
+
+from mofkit_data.bonds import Frameworks
+from mofkit_data.structure import Structure
+
+_SAME_PLACE = 0.02  # Å
+
+
+def count_frameworks(structure: Structure, found: Frameworks) -> int:
+    """Interpenetrating 3D frameworks; or, as published MOFids have it, layers or chains per primitive cell."""
+    if found.periodicity == 3 or found.count == 1:
+        return found.count
+    parts = [
+        [atom for atom in part.cells if structure.numbers[atom] != 1]
+        for part in found.parts
+        if part.periodicity == found.periodicity
+    ]
+    atoms = np.concatenate(parts)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        crystal = (structure.cell, structure.fractional[atoms], structure.numbers[atoms])
+        symmetry = spglib.get_symmetry_dataset(crystal, symprec=_SAME_PLACE)
+    if symmetry is None:  # Atoms overlap.
+        return found.count
+    sites = np.split(symmetry.mapping_to_primitive, np.cumsum([len(part) for part in parts[:-1]]))
+    return len({part.min() for part in sites})
