@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.gpu SAMPLE.parquet
 
-It needs only torch, torch-geometric, numpy and pyarrow; `benchmarks.speed.sample` writes the sample elsewhere.
+It needs only torch, torch-geometric, numpy and pyarrow; `benchmarks.speed.sample` writes the sample.
 """
 
 import argparse
@@ -88,9 +88,7 @@ def main() -> int:
     rows = [*bench.moformer_rows(), bench.cgcnn_row()]
     *_, against_peak, cgcnn = rows
     print(f"\n{table(rows)}\n")
-    print(
-        f"MOFormer: {BATCH / against_peak.ours.median:,.0f} MOFs/s, {against_peak.ratio:.0%} of measured peak FLOPs"
-    )
+    print(f"MOFormer: {BATCH / against_peak.ours.median:,.0f} MOFs/s, {against_peak.ratio:.0%} of the peak")
     print(f"CGCNN: {BATCH / cgcnn.ours.median:,.0f} MOFs/s")
     minutes = PRETRAINING_MOFS / BATCH * (against_peak.ours.median + cgcnn.ours.median) / 60
     print(f"At the sum of these two steps, the paper's pretraining would take {minutes:,.0f} minutes.")

@@ -41,7 +41,7 @@ class Sample:
 
 
 def needed_flops(config: MOFormerConfig, lengths: list[int]) -> int:
-    """Of the encoder's matrix products, forward and backward, with no padding and only CLS in the last layer."""
+    """Of the encoder's products, forward and backward, with no padding and only CLS in the last layer."""
     width, tokens = config.width, sum(lengths)
     per_key, per_query = 2 * width**2, 2 * width**2 + 2 * width * config.feedforward
     inner = tokens * (per_key + per_query) + 2 * width * sum(length**2 for length in lengths)

@@ -19,7 +19,7 @@ MOFS = 512
 
 
 def write_sample(data: Path, out: Path) -> None:
-    """The archive's first MOFs that have a MOFid. Its order, that of QMOF's hashed ids, is as good as random."""
+    """The archive's first MOFs that have a MOFid. QMOF's ids are hashes, so these are as good as random."""
     known = {row["id"]: row for row in csv.read_csv(data / "qmof/gaps_mofid.csv").to_pylist()}
     files = list(
         islice((file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in known), MOFS)

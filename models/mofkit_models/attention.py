@@ -19,9 +19,12 @@ class Runs:
     bounds: Tensor
     """(sequences + 1,) int32, on the device: where each starts, and where the last one ends."""
 
+    def followed_by(self, length: int) -> "Runs":
+        return Runs([*self.lengths, length], torch.cat([self.bounds, self.bounds[-1:] + length]))
+
 
 def attend(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout: Dropout) -> Tensor:
-    """`query` and the result are (queries, heads, head width); `key_value` is (keys, 2, heads, head width)."""
+    """`query` and the result are (queries, heads, width); `key_value` is (keys, 2, heads, width)."""
     if _suits_flash(query):
         return flash_attention(query, key_value, queries, keys, dropout.rate)
     with torch.autocast(query.device.type, enabled=False):

@@ -14,7 +14,7 @@ from mofkit_models import ragged
 from mofkit_models.edges import Edges
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.gate import gated_sum
-from mofkit_models.linear import is_eager_cpu, linear
+from mofkit_models.linear import ROW_BLOCK, is_eager_cpu, linear
 from mofkit_models.norm import WeightedBatchNorm
 from mofkit_models.settings import ModelConfig
 
@@ -118,12 +118,22 @@ class CGCNN(Encoder):
 
     def collate(self, rows: pa.StructArray) -> Batch:
         atoms = ragged.lengths(rows.field("numbers"))
-        return {
-            "mofs": len(rows),
+        of_atoms = {
             "mof": torch.from_numpy(ragged.owners(atoms)),
             "numbers": ragged.values(rows.field("numbers"), np.int64),
-            **{name: ragged.values(rows.field(name)) for name in ("share", "distance", "weight")},
-            **{name: ragged.indices(rows.field(name), atoms) for name in ("centre", "neighbour")},
+            "share": ragged.values(rows.field("share")),
+        }
+        of_edges = {name: ragged.indices(rows.field(name), atoms) for name in ("centre", "neighbour")}
+        of_edges |= {name: ragged.values(rows.field(name)) for name in ("distance", "weight")}
+        # Atoms of no share and edges of no weight round the counts up, and change no result.
+        last_atom = {"centre": int(atoms.sum()) - 1}
+        return {
+            "mofs": len(rows),
+            **{name: _filled(items, ROW_BLOCK, 0) for name, items in of_atoms.items()},
+            **{
+                name: _filled(items, 8 * ROW_BLOCK, last_atom.get(name, 0))
+                for name, items in of_edges.items()
+            },
         }
 
     def forward(self, batch: Batch) -> Tensor:
@@ -143,3 +153,7 @@ class CGCNN(Encoder):
         centres = torch.arange(self.config.gaussians, dtype=distance.dtype, device=distance.device) * unit
         offsets = (distance * (unit / self.config.gaussian_step))[:, None] - centres
         return offsets.square_().clamp_(max=_SMALLEST_POWER).neg_().exp2_()
+
+
+def _filled(items: Tensor, multiple: int, value: int) -> Tensor:
+    return torch.cat([items, items.new_full([-len(items) % multiple], value)])

@@ -25,7 +25,7 @@ def pick_device() -> torch.device:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing a step's tensors back to the system, only to fault them in again page by page."""
+    """Stop glibc from handing each step's memory back, only to fault it in again page by page."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
@@ -68,7 +68,7 @@ def compiled(encoder: AnyModule, device: torch.device) -> AnyModule:
 
 
 def compile_parts(encoder: nn.Module, **options: Any) -> None:
-    """A module offers its work to the compiler as `fusable`: a plain function whose first argument is itself."""
+    """A module offers work to the compiler as `fusable`: an unbound method, so that copies can share it."""
     part: Any
     for part in encoder.modules():
         if hasattr(part, "fusable"):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mofkit_models.linear import linear
+from mofkit_models.linear import linear, product
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Edges:
     def __init__(
         self, centre: Tensor, neighbour: Tensor, basis: Tensor, weight: Tensor, atom_share: Tensor
     ) -> None:
-        """`centre` is sorted. `basis` is (edges, Gaussians); `weight`, how many neighbours an edge stands for."""
+        """`centre` is sorted, `basis` is (edges, Gaussians), and `weight` counts an edge's neighbours."""
         self.centre, self.neighbour, self.basis, self.weight = centre, neighbour, basis, weight
         self.atom_share = atom_share
         self.share = atom_share.index_select(0, centre) * weight
@@ -72,7 +72,7 @@ class Edges:
 
     @cached_property
     def _fixed_sums(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each atom's sums of `share` and of `basis`, as a centre and as a neighbour; the basis's own moment."""
+        """Each atom's sums of `share` and `basis`, as centre and as neighbour; the basis's own moment."""
         ends = self.by_centre, self.by_neighbour
         return (
             torch.cat([end.sum(self.share[:, None]) for end in ends], 1),
@@ -91,7 +91,7 @@ class _AtomProducts(torch.autograd.Function):
         joined = torch.cat(factors, 1)
         ctx.save_for_backward(atoms, joined)
         ctx.edges = edges
-        return linear(atoms.T, joined.T).split([factor.shape[1] for factor in factors], 1)
+        return product(atoms.T, joined.T).split([factor.shape[1] for factor in factors], 1)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

@@ -10,8 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-# oneDNN generates code for each new shape, which a smaller product does not pay back.
-_MIN_MULTIPLICATIONS = 2**24
+_MIN_MULTIPLICATIONS = 2**22
+
+ROW_BLOCK = 32
+"""Models round their rows up to a multiple of this, as oneDNN generates and caches code for every shape.
+
+With ever new shapes, that takes a sixth of a small model's time, and the heap fragments without end.
+"""
 
 
 def is_eager_cpu(tensor: Tensor) -> bool:
@@ -32,6 +37,7 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         _ONEDNN
         and is_eager_cpu(rows)
         and working_dtype(rows) == torch.float32
+        and len(rows) % ROW_BLOCK == 0
         and len(rows) * weight.numel() >= _MIN_MULTIPLICATIONS
     ):
         return _OneDNNLinear.apply(rows, weight, bias)
@@ -44,8 +50,8 @@ class Linear(nn.Linear):
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` on a CPU, whatever the size, for use inside an autograd function."""
-    if not _ONEDNN or rows.dtype != torch.float32:
+    """`F.linear` on a CPU, for use inside an autograd function, on shapes that recur."""
+    if not _ONEDNN or rows.dtype != torch.float32 or not rows.numel():
         return F.linear(rows, weight, bias)
     if not rows.is_contiguous() and rows.T.is_contiguous():
         # Shuffling channels is a transposition, and torch's only one in vector instructions.

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mofkit_models import ragged
 from mofkit_models.attention import Runs, attend, attention_weights
 from mofkit_models.dropout import Dropout
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
-from mofkit_models.linear import Linear, linear, working_dtype
+from mofkit_models.linear import ROW_BLOCK, Linear, linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 UNKNOWN, CLS, SEP = SPECIALS = range(3)
@@ -116,8 +117,13 @@ class MOFormer(Encoder):
         }
 
     def forward(self, batch: Batch) -> Tensor:
+        tokens, mofs = self._embed(batch), len(batch["lengths"])
         runs = Runs(batch["lengths"], batch["bounds"])
-        tokens = self._embed(batch)
+        firsts = Runs([1] * mofs, torch.arange(mofs + 1, dtype=torch.int32, device=tokens.device))
+        if tokens.is_cpu and (spare := -len(tokens) % ROW_BLOCK):
+            # The rows that round the count up are a string of their own, which nothing asks about.
+            tokens = F.pad(tokens, (0, 0, 0, spare))
+            runs, firsts = runs.followed_by(spare), firsts.followed_by(0)
         largest = max(
             len(tokens) * max(self.config.width, self.config.feedforward),
             self.config.heads * max(runs.lengths, default=0) ** 2,
@@ -127,9 +133,7 @@ class MOFormer(Encoder):
         *inner, last = self.layers
         for layer in inner:
             tokens = layer(tokens, tokens, runs, runs, dropout)
-        mofs = len(runs.lengths)
-        firsts = Runs([1] * mofs, torch.arange(mofs + 1, dtype=torch.int32, device=tokens.device))
-        first_tokens = tokens.index_select(0, runs.bounds[:-1])
+        first_tokens = tokens.index_select(0, runs.bounds[:mofs])
         return last(first_tokens, tokens, firsts, runs, dropout).to(self.embedding.weight.dtype)
 
     @torch.no_grad()

@@ -13,6 +13,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.models import needed_flops
 from mofkit_models.attention import Runs, attend, flash_attention
 from mofkit_models.dropout import Dropout
+from mofkit_models.linear import ROW_BLOCK
 from mofkit_models.moformer import MOFormer, MOFormerConfig
 from tests.models.encoders import assert_near, build, embed, gradients, outcome, vocabulary
 
@@ -132,7 +133,8 @@ def test_the_gpu_kernel_takes_our_arguments_forward_and_backward():
 
 
 def test_no_product_is_made_beyond_those_needed():
-    model, rows, config = build("moformer")
+    model, _, config = build("moformer")
+    rows = strings(["C"] * 3, ["N"] * (2 * ROW_BLOCK - 7))
     with FlopCounterMode(display=False) as counter:
         embed(model.train(), rows).sum().backward()
     assert counter.get_total_flops() == needed_flops(config, model.collate(rows)["lengths"])
