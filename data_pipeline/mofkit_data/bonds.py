@@ -17,6 +17,7 @@ _SLACK = 0.45
 _FIRM = 0.2
 _TIE = 1e-4
 _HALOGENS = (9, 17, 35, 53)
+_DONORS = (7, 8, 16, 34, *_HALOGENS)
 _LARGE_ALKALIS = (11, 19, 37, 55)
 _CAPACITY = np.array([{6: 4, 7: 4, 8: 2}.get(number, 99) for number in range(len(_ELEMENTS))])
 _SHADOW_COSINE = np.cos(np.radians(45))
@@ -58,13 +59,20 @@ def is_metal(numbers: np.ndarray) -> np.ndarray:
     return _METALS[numbers]
 
 
-def find_bonds(structure: Structure) -> Bonds:
-    """Pairs closer than their covalent radii and 0.45 Å, less the contacts that cannot be bonds."""
+def find_bonds(structure: Structure, reach: float = 0.0) -> Bonds:
+    """Pairs closer than their covalent radii and 0.45 Å, less the contacts that cannot be bonds.
+
+    Bonds from a metal to a donor atom may be `reach` Å longer still.
+    """
     numbers, radii = structure.numbers, _RADII[structure.numbers]
-    first, second, shift, length = neighbour_pairs(structure, 2 * radii.max() + _SLACK, both_ways=False)
+    first, second, shift, length = neighbour_pairs(
+        structure, 2 * radii.max() + _SLACK + reach, both_ways=False
+    )
     first, second = first.astype(np.int64), second.astype(np.int64)
     bonds = Bonds(first, second, shift.astype(np.int64), length)
-    bonds = _select(bonds, length < radii[first] + radii[second] + _SLACK)
+    metal, donor = is_metal(numbers), np.isin(numbers, _DONORS)
+    dative = (metal[first] & donor[second]) | (donor[first] & metal[second])
+    bonds = _select(bonds, length < radii[first] + radii[second] + _SLACK + reach * dative)
     bonds = _select(bonds, ~_spare_hydrogen_contacts(numbers, bonds))
     bonds = _select(bonds, ~_halogen_contacts(numbers, bonds))
     bonds = _select(bonds, ~_alkali_contacts(numbers, bonds))

@@ -14,6 +14,9 @@ from mofkit_data.identify.topology import find_topology
 from mofkit_data.mofid import MOFid, parse_mofid
 from mofkit_data.structure import Structure
 
+# Some chains hold together only by the long bonds of Jahn-Teller copper, silver, mercury or lead.
+_REACHES = (0.0, 0.1, 0.2, 0.3, 0.4)
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -29,8 +32,11 @@ def identify(structure: Structure) -> Identity:
     """The same for any atom order, origin, cell setting or supercell."""
     if not is_metal(structure.numbers).any():
         raise InputError("this is no MOF: it has no metal")
-    bonds = find_bonds(structure)
-    found = find_frameworks(structure, bonds)
+    for reach in _REACHES:
+        bonds = find_bonds(structure, reach)
+        found = find_frameworks(structure, bonds)
+        if found.periodicity:
+            break
     framework = framework_of(structure, found)
     _check(framework)
     blocks = building_blocks(framework)
@@ -44,12 +50,14 @@ def identify(structure: Structure) -> Identity:
     topology = find_topology(framework, found.periodicity)
     count = count_frameworks(structure, found)
     notes = {
+        f"it is a framework only with metal bonds up to {reach} Å longer than usual": reach > 0,
         "free solvent or ions were left out": not np.all(found.atoms),
+        "the framework has no carbon": all(framework.numbers[atom] != C for atom in framework.graph),
         "ligands that link nothing were left out": bool(blocks.terminal),
         "the CIF has no hydrogens on carbon, so the linkers' were inferred from geometry": infer_hydrogens,
         "some carbons have over four neighbours, so the linkers may show disorder": framework.overbonded,
-        "catenation counts the layers or chains of a primitive cell, which need not interlock": (
-            found.periodicity < 3 and count > 1
+        "catenation counts the layers of a primitive cell, which need not interlock": (
+            found.periodicity == 2 and count > 1
         ),
     }
     tail = f"{topology.single_node},{topology.all_node}.cat{count - 1}"
@@ -63,8 +71,6 @@ def _check(framework: Framework) -> None:
         raise InputError("this is no MOF: its atoms bond into separate molecules, not into a framework")
     if not framework.metals:
         raise InputError("this is no MOF: its metal is no part of its framework")
-    if all(framework.numbers[atom] != C for atom in framework.graph):
-        raise InputError("this is no MOF: its framework has no carbon")
     if any(ligand.periodicity for ligand in framework.ligands):
         raise InputError(
             "it has no finite linker: the non-metals bond into an endless network, "

@@ -12,7 +12,9 @@ _SAME_PLACE = 0.02  # Å
 
 
 def count_frameworks(structure: Structure, found: Frameworks) -> int:
-    """Interpenetrating 3D frameworks; or, as published MOFids have it, layers or chains per primitive cell."""
+    """Interpenetrating frameworks, or (as published) layers per primitive cell. Chains count as one."""
+    if found.periodicity == 1:
+        return 1
     if found.periodicity == 3 or found.count == 1:
         return found.count
     parts = [

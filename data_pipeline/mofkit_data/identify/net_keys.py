@@ -1,8 +1,8 @@
 """An exact key for a periodic net, whatever its cell and numbering.
 
-With every vertex at the centre of its neighbours, a net has one shape, up to an affine map (Delgado-Friedrichs
-and O'Keeffe, Acta Cryst. A59, 351, 2003). That shape gives the primitive cell and an order in which to visit
-the edges. The key is the graph written in that order, in integers, so nets with one key are the same net.
+With every vertex at the centre of its neighbours, a net has one shape, up to an affine map (the idea behind
+Systre). That shape gives the primitive cell and an order in which to visit the edges. The key is the graph
+written in that order, in integers, so nets with one key are the same net.
 """
 
 import hashlib

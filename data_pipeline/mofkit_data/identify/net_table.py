@@ -23,6 +23,18 @@ def read_archive(path: Path) -> dict[str, np.ndarray]:
     return {name: np.array(key.split(), dtype=int).reshape(-1, int(d) + 2) for d, key, name in entries}
 
 
+def rewritten_net(edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The same net in a skewed supercell, renumbered and with its vertices in other cells, to check keys."""
+    size, axes, repeats = edges[:, :2].max() + 1, edges.shape[1] - 2, rng.integers(1, 4)
+    basis = rng.permutation(np.eye(axes, dtype=int) + np.triu(rng.integers(-1, 2, (axes, axes)), 1))
+    first, second, shift = np.split(np.tile(edges, (repeats, 1)), [1, 2], axis=1)
+    shift, start = shift @ basis, np.repeat(np.arange(repeats), len(edges))
+    shift[:, 0], end = np.divmod(start + shift[:, 0], repeats)
+    ends = rng.permutation(size * repeats)[np.hstack([first, second]) + size * np.stack([start, end], axis=1)]
+    cells = rng.integers(-2, 3, (size * repeats, axes))
+    return rng.permutation(np.hstack([ends, shift + cells[ends[:, 0]] - cells[ends[:, 1]]]))
+
+
 def table_row(name: str, edges: np.ndarray) -> str:
     net = primitive_net(net_from_edges(edges))
     if net is None:

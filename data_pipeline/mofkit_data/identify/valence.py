@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mofkit_data.identify.framework import B, C, Framework, N, O, P, S, angle
 
 _VALENCE = {B: 3, C: 4, N: 3, O: 2, S: 2}
-_SINGLE_BOND_RADIUS = {C: 0.765, N: 0.70, O: 0.66, S: 1.04, P: 1.06}
+_SINGLE_BOND_RADIUS = {C: 0.765, N: 0.71, O: 0.66, S: 1.04, P: 1.06}
 _LINEAR = 155
 _TETRAHEDRAL = 115
 _CARBONYL_LENGTH = 1.30
@@ -35,7 +35,16 @@ def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Ato
     free = max(0, _VALENCE[number] - len(framework.organic[atom]) - hydrogens)
     if free and _has_single_bonds_only(framework, atom):
         free = 0
-    return Atom(number, hydrogens, free, infer_hydrogens and number == N and atom not in framework.donors)
+    return Atom(number, hydrogens, free, infer_hydrogens and _may_be_protonated(framework, atom))
+
+
+def _may_be_protonated(framework: Framework, atom: int) -> bool:
+    """A free nitrogen, unless two metal-bound ones beside it show that the group is an anion."""
+    organic = framework.organic
+    if framework.numbers[atom] != N or len(organic[atom]) != 2 or atom in framework.donors:
+        return False
+    near = {site[0] for other, shift in organic[atom] for site in [(other, shift), *organic[other]]}
+    return sum(framework.numbers[other] == N for other in near & framework.donors) < 2
 
 
 def _has_single_bonds_only(framework: Framework, atom: int) -> bool:
@@ -66,8 +75,8 @@ def _missing_hydrogens(framework: Framework, atom: int) -> int:
         for other, arm in zip(others, arms, strict=True)
         if other in _SINGLE_BOND_RADIUS
     ]
-    shorter = fmean(shortening or [0])
+    shorter = (max if number == N else fmean)(shortening or [0.0])
     if len(arms) == 1:
-        azide_end = number == others[0] == N and shorter > _DOUBLE
+        azide_end = number == others[0] == N and shorter > _CONJUGATED
         return 0 if azide_end else room - (shorter > _DOUBLE) - (shorter > _TRIPLE)
     return 0 if angle(*arms) > _LINEAR else room - (shorter > _CONJUGATED)

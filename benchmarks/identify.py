@@ -1,0 +1,214 @@
+"""Identify every CIF of QMOF and CoRE MOF, and compare the results with the published MOFids."""
+
+import argparse
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from rdkit import Chem
+
+from mofkit_data import core_mof
+from mofkit_data.bonds import is_metal
+from mofkit_data.cif import read_cif
+from mofkit_data.errors import InputError
+from mofkit_data.identify import identify
+from mofkit_data.identify.net_keys import net_from_edges
+from mofkit_data.identify.net_table import read_archive, rewritten_net
+from mofkit_data.identify.nets import describe, name_net
+from mofkit_data.mofid import UNKNOWN, MOFid, parse_mofid
+from mofkit_data.sources import CifFile, cif_files
+
+Pair = tuple[MOFid, MOFid | None]
+"""A published MOFid, and ours."""
+
+TIMED_CIFS = 20
+# Each reads a CIF and finds its building blocks and one net at least. The first file is not timed.
+PROGRAMS = {
+    "mofkit": """
+from mofkit_data.cif import read_cif
+from mofkit_data.identify import identify
+def run(path):
+    identify(read_cif(open(path).read()))
+""",
+    "mofstructure": """
+from mofstructure.structure import MOFstructure
+def run(path):
+    mof = MOFstructure(filename=path)
+    mof.get_ligands()
+    mof.get_topology("single_node")
+""",
+}
+TIMER = """
+import sys, time
+seconds = []
+for path in sys.argv[1:]:
+    start = time.process_time()
+    run(path)
+    seconds.append(time.process_time() - start)
+print(seconds[1:])
+"""
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def identify_all(files: Iterable[CifFile], out: Path) -> dict[str, MOFid | None]:
+    """Rows that `out` already holds are kept. Any error but an `InputError` ends the run."""
+    if not out.exists():
+        out.write_text("id,mofid,error\n")
+    done, slowest = {row["id"] for row in read_rows(out)}, (0.0, "")
+    with out.open("a", newline="", buffering=1) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        for file in files:
+            if file.id in done:
+                continue
+            start = time.process_time()
+            try:
+                writer.writerow([file.id, identify(read_cif(file.content)).mofid, ""])
+            except InputError as error:
+                writer.writerow([file.id, "", error])
+            slowest = max(slowest, (time.process_time() - start, file.id))
+    if slowest[1]:
+        print(f"{out.stem}: the slowest was {slowest[1]}, at {slowest[0]:.2f} s", file=sys.stderr)
+    return {row["id"]: parse_mofid(row["mofid"]) if row["mofid"] else None for row in read_rows(out)}
+
+
+def paired(rows: list[dict[str, str]], ours: dict[str, MOFid | None]) -> list[Pair]:
+    """The rows that have a CIF and a published net."""
+    usable = (row for row in rows if row["id"] in ours and row["mofid"][:1] not in ("", "*"))
+    pairs = ((parse_mofid(row["mofid"]), ours[row["id"]]) for row in usable)
+    return [pair for pair in pairs if pair[0].net != UNKNOWN]
+
+
+@cache
+def linker_skeleton(fragment: str) -> str | None:
+    """The heavy atoms and their connections; None for a node."""
+    mol = Chem.MolFromSmiles(fragment, sanitize=False)
+    numbers = np.array([atom.GetAtomicNum() for atom in mol.GetAtoms()])
+    organic = ~is_metal(numbers) & (numbers != 8)
+    linked = False
+    for bond in mol.GetBonds():
+        ends = [bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()]
+        linked |= organic[ends].any() and not is_metal(numbers[ends]).any()
+        bond.SetBondType(Chem.BondType.SINGLE)
+        bond.SetIsAromatic(False)
+    for atom in mol.GetAtoms():
+        atom.SetFormalCharge(0)
+        atom.SetIsAromatic(False)
+        atom.SetNoImplicit(True)
+        atom.SetNumExplicitHs(0)
+    return Chem.MolToSmiles(mol) if linked else None
+
+
+def same_net(published: MOFid, ours: MOFid) -> bool:
+    return published.net == ours.net
+
+
+def same_linkers(published: MOFid, ours: MOFid) -> bool:
+    one, other = (set(map(linker_skeleton, mofid.fragments)) - {None} for mofid in (published, ours))
+    return one == other
+
+
+def same_net_and_catenation(published: MOFid, ours: MOFid) -> bool:
+    return published.net == ours.net and published.catenation in (None, ours.catenation)
+
+
+def agreeing(pairs: list[Pair], same: Callable[[MOFid, MOFid], bool]) -> list[bool]:
+    return [ours is not None and same(published, ours) for published, ours in pairs]
+
+
+def report(check: str, hits: list[bool], target: int | None = None) -> None:
+    share = 100 * sum(hits) / len(hits)
+    verdict = "| |" if target is None else f"{target}% | {'met' if share >= target else 'missed'} |"
+    print(f"| {check} | {share:.1f}% of {len(hits):,} | {verdict}")
+
+
+def report_speed(files: list[CifFile], peer: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{file.id}.cif") for file in files]
+        for path, file in zip(paths, files, strict=True):
+            path.write_bytes(file.content)
+        seconds = []
+        for python, program in zip((sys.executable, peer), PROGRAMS.values(), strict=True):
+            command = [python, "-c", program + TIMER, *paths]
+            threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+            output = subprocess.check_output(command, cwd=folder, env=os.environ | threads, text=True)
+            seconds.append(np.mean(json.loads(output.splitlines()[-1])))
+    ours, theirs = seconds
+    measured = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms: {theirs / ours:.0f} times"
+    verdict = "met" if theirs >= 10 * ours else "missed"
+    print(f"| Time per QMOF CIF, beside mofstructure | {measured} | 10 times | {verdict} |")
+
+
+def disagreements(name: str, pairs: list[Pair]) -> str:
+    wrong = [
+        (one.net, other.net if other else "no MOF")
+        for one, other in pairs
+        if not other or one.net != other.net
+    ]
+    periodicity = {net: facts.periodicity for pair in wrong for net in pair if (facts := describe(net))}
+    flat = sum(periodicity.get(one) == 2 and periodicity.get(other) == 3 for one, other in wrong)
+    commonest = ", ".join(f"{one} / {other} {n}" for (one, other), n in Counter(wrong).most_common(8))
+    return (
+        f"{name}: {len(wrong)} nets differ; in {flat} the published net is a layer and ours is a named 3D net. "
+        f"Commonest (published / ours): {commonest}."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--out", type=Path, required=True, help="keeps the results; a rerun resumes from it")
+    parser.add_argument("--mofstructure", type=Path, metavar="PYTHON", help="a Python that has mofstructure")
+    options = parser.parse_args()
+    data, out = options.data, options.out
+    os.nice(10)
+    out.mkdir(parents=True, exist_ok=True)
+
+    qmof = identify_all(cif_files(data / "qmof/structures.tar.xz"), out / "qmof.csv")
+    core = identify_all(cif_files(core_mof.archive()), out / "core.csv")
+    qmof_rows = read_rows(data / "qmof/gaps_mofid.csv")
+    qmof_pairs, core_pairs = paired(qmof_rows, qmof), paired(read_rows(data / "core/mofids.csv"), core)
+    other_pairs = []
+    for name, folder in (("hmof", data / "hmof/cifs"), ("cifs", data / "cifs")):
+        ours = identify_all(cif_files(folder), out / f"{name}.csv")
+        other_pairs += paired(read_rows(folder / "mofids.csv"), ours)
+    test_pairs = paired([row for row in qmof_rows if row["split1"] == "test"], qmof)
+
+    print("| check | measured | target | |\n| --- | --- | --- | --- |")
+    report("Same net as published, QMOF", agreeing(qmof_pairs, same_net), 90)
+    report("... its `test` rows alone", agreeing(test_pairs, same_net))
+    report("Same linkers (atoms and connectivity), QMOF", agreeing(qmof_pairs, same_linkers), 95)
+    report(
+        "Same net and catenation, `hmof/cifs` and `cifs`", agreeing(other_pairs, same_net_and_catenation), 95
+    )
+    report("Same net, CoRE MOF, where one is published", agreeing(core_pairs, same_net), 85)
+    report("Building blocks found, QMOF", [mofid is not None for mofid in qmof.values()], 97)
+    report("Building blocks found, CoRE MOF", [mofid is not None for mofid in core.values()], 97)
+    report("A net is named, CoRE MOF", [bool(mofid and mofid.net != UNKNOWN) for mofid in core.values()], 55)
+    report("Same whole MOFid, QMOF", agreeing(qmof_pairs, MOFid.__eq__))
+    rng = np.random.default_rng(0)
+    nets = read_archive(data / "nets/RCSRnets-2019-06-01.arc.xz")
+    named = [name_net(net_from_edges(rewritten_net(edges, rng))) == name for name, edges in nets.items()]
+    report("RCSR nets named in another cell and numbering", named, 100)
+    if options.mofstructure:
+        chosen = set(random.Random(0).sample([row["id"] for row in qmof_rows], TIMED_CIFS + 1))
+        files = [file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in chosen]
+        report_speed(files, options.mofstructure.absolute())
+    print("", disagreements("QMOF", qmof_pairs), disagreements("CoRE MOF", core_pairs), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
