@@ -162,7 +162,7 @@ def disagreements(name: str, pairs: list[Pair]) -> str:
     flat = sum(periodicity.get(one) == 2 and periodicity.get(other) == 3 for one, other in wrong)
     commonest = ", ".join(f"{one} / {other} {n}" for (one, other), n in Counter(wrong).most_common(8))
     return (
-        f"{name}: {len(wrong)} nets differ; in {flat} the published net is a layer and ours is a named 3D net. "
+        f"{name}: {len(wrong)} nets differ; in {flat} the published one is a layer and ours a 3D net. "
         f"Commonest (published / ours): {commonest}."
     )
 

@@ -1,5 +1,8 @@
 """Bond orders and charges for a skeleton of atoms, in the conventions of published MOFids."""
 
+import numpy as np
+
+from mofkit_data.bonds import is_metal
 from mofkit_data.identify.framework import C, N, O, P, S
 from mofkit_data.identify.reduce import ring_bonds
 from mofkit_data.identify.valence import Atom
@@ -10,27 +13,46 @@ _SEARCH_STEPS = 2_000
 class Lewis:
     """Ties go to the lower index, so a canonical numbering gives a canonical result."""
 
-    def __init__(self, atoms: list[Atom], neighbours: list[list[int]]) -> None:
-        self.atoms, self.neighbours = atoms, neighbours
+    def __init__(self, atoms: list[Atom], bonded: list[list[int]]) -> None:
+        metal = is_metal(np.array([atom.number for atom in atoms])).tolist()
+        neighbours = [[j for j in around if not metal[i] and not metal[j]] for i, around in enumerate(bonded)]
+        self.atoms, self.bonded, self.neighbours = atoms, bonded, neighbours
+        rings = ring_bonds({i: [(j, 0) for j in around] for i, around in enumerate(neighbours)})
+        self.rings = [[j for j, _ in sites] for sites in rings.values()]
         self.free = [atom.free for atom in atoms]
         self.orders: dict[frozenset[int], int] = {}
         self.charges: dict[int, int] = {}
         for centre in range(len(atoms)):
-            self._set_oxo_group(centre)
-        rings = ring_bonds({i: [(j, 0) for j in around] for i, around in enumerate(neighbours)})
-        in_rings = [[j for j, _ in sites] for sites in rings.values()]
-        self._pair_up(3, [[j for j in around if j not in in_rings[i]] for i, around in enumerate(neighbours)])
-        for among in (in_rings, neighbours, neighbours):  # The last pass completes allenes.
+            if metal[centre]:
+                self._set_porphyrin(bonded[centre])
+            else:
+                self._set_oxo_group(centre)
+        self._pair_up(3, neighbours)
+        for among in (self.rings, neighbours, neighbours):  # The last pass completes allenes.
             self._pair_up(2, among)
+
+    def _set_porphyrin(self, donors: list[int]) -> None:
+        """Of the four nitrogens that hold a metal, two opposite ones have no double bond."""
+        nitrogens = [i for i in donors if self.atoms[i].number == N and self.free[i] == 1]
+        if len(nitrogens) != 4:
+            return
+        by_distance = nitrogens[:1]
+        for atom in by_distance:
+            by_distance += [other for other in self.neighbours[atom] if other not in by_distance]
+        reached = [atom for atom in by_distance if atom in nitrogens]
+        if len(reached) == 4 and all(self.rings[i] for i in reached):
+            self.free[reached[0]] = self.free[reached[-1]] = 0
 
     def _set_oxo_group(self, centre: int) -> None:
         number, around = self.atoms[centre].number, self.neighbours[centre]
         oxygens = [i for i in around if self.atoms[i][:2] == (O, 0) and len(self.neighbours[i]) == 1]
         if not oxygens:
             return
+        oxygens.sort(key=lambda i: len(self.bonded[i]))
         if number == C and self.free[centre] and len(oxygens) >= 2:
             doubled = oxygens[:1]
-            self.charges[oxygens[1]] = -1
+            if len(self.bonded[oxygens[1]]) == 1:  # Otherwise its bond to a metal is written instead.
+                self.charges[oxygens[1]] = -1
         elif number == C and self.free[centre] and self.free[oxygens[0]]:
             doubled = oxygens
         elif number == N and len(oxygens) >= 2 and len(around) == 3:

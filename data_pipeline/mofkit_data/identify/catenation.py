@@ -1,5 +1,6 @@
 """Count a crystal's frameworks, whatever the size of its cell."""
 
+import os
 import warnings
 
 import numpy as np
@@ -7,6 +8,8 @@ import spglib
 
 from mofkit_data.bonds import Frameworks
 from mofkit_data.structure import Structure
+
+os.environ.setdefault("SPGLIB_WARNING", "OFF")  # Or it prints each retry.
 
 _SAME_PLACE = 0.02  # Å
 

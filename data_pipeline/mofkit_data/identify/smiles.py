@@ -2,10 +2,8 @@
 
 from functools import lru_cache
 
-import numpy as np
 from rdkit import Chem
 
-from mofkit_data.bonds import is_metal
 from mofkit_data.errors import InputError
 from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify.bond_orders import Lewis
@@ -54,13 +52,11 @@ def _write(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> str:
     mol = _skeleton(atoms, bonds)
     rank = list(Chem.CanonicalRankAtoms(mol, includeChirality=False))
     by_rank = sorted(range(len(atoms)), key=rank.__getitem__)
-    neighbours: list[list[int]] = [[] for _ in atoms]
-    metal = is_metal(np.array([kind.number for kind in atoms]))
+    bonded: list[list[int]] = [[] for _ in atoms]
     for one, other in bonds:
-        if not metal[one] and not metal[other]:
-            neighbours[rank[one]].append(rank[other])
-            neighbours[rank[other]].append(rank[one])
-    lewis = Lewis([atoms[i] for i in by_rank], [sorted(around) for around in neighbours])
+        bonded[rank[one]].append(rank[other])
+        bonded[rank[other]].append(rank[one])
+    lewis = Lewis([atoms[i] for i in by_rank], [sorted(around) for around in bonded])
     for (one, other), order in lewis.orders.items():
         mol.GetBondBetweenAtoms(by_rank[one], by_rank[other]).SetBondType(_ORDERS[order])
     for i, kind in enumerate(atoms):

@@ -10,6 +10,7 @@ from mofkit_data.identify.framework import B, C, Framework, N, O, P, S, angle
 _VALENCE = {B: 3, C: 4, N: 3, O: 2, S: 2}
 _SINGLE_BOND_RADIUS = {C: 0.765, N: 0.71, O: 0.66, S: 1.04, P: 1.06}
 _LINEAR = 155
+_BENT = 135
 _TETRAHEDRAL = 115
 _CARBONYL_LENGTH = 1.30
 # How much shorter than a single bond, in Å, a bond of each kind is at least.
@@ -35,6 +36,8 @@ def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Ato
     free = max(0, _VALENCE[number] - len(framework.organic[atom]) - hydrogens)
     if free and _has_single_bonds_only(framework, atom):
         free = 0
+    if free == len(framework.arms[atom]) == 2 and angle(*framework.arms[atom]) < _BENT:
+        free = 1  # A carbon that has lost its substituent, not an alkyne's.
     return Atom(number, hydrogens, free, infer_hydrogens and _may_be_protonated(framework, atom))
 
 
