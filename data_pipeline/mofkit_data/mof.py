@@ -1,6 +1,6 @@
 """One MOF, as far as it is known: a structure, a MOFid, or both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from mofkit_data.errors import InputError
@@ -12,6 +12,8 @@ from mofkit_data.structure import Structure
 class MOF:
     given_structure: Structure | None = None
     given_mofid: MOFid | None = None
+    notes: list[str] = field(default_factory=list, init=False)
+    """What was left out or assumed to find the MOFid."""
 
     @property
     def structure(self) -> Structure:
@@ -25,4 +27,6 @@ class MOF:
             return self.given_mofid
         from mofkit_data.identify import identify  # Slow to import, and most rows never need it.
 
-        return identify(self.structure).mofid
+        identity = identify(self.structure)
+        self.notes += identity.notes
+        return identity.mofid

@@ -16,6 +16,8 @@ class ModelConfig:
     """The fields that are settings of that view."""
     free_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that may differ from those of a pretrained encoder, since no weight depends on them."""
+    space: ClassVar[dict[str, Any]] = {}
+    """The model's part of the default search space, as a space file would have it."""
 
     @property
     def view_settings(self) -> dict[str, Any]:

@@ -1,0 +1,51 @@
+"""How one model reads records. Training and prediction both go through it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from mofkit_data import views
+from mofkit_data.mof import MOF
+from mofkit_data.records import Record, each_mof
+
+
+@dataclass(frozen=True)
+class Reading:
+    name: str
+    """The name of the view."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    blocks_only: bool = False
+    """Hide the structure, the net and the catenation, as a model that predicts the net must not see them."""
+
+    @cached_property
+    def view(self) -> views.View:
+        return views.view(self.name, **self.settings)
+
+    @property
+    def key(self) -> str:
+        """Equal for readings that give equal rows."""
+        facts = json.dumps([asdict(self.view), self.view.revision, self.blocks_only], sort_keys=True)
+        return f"{self.name}-{hashlib.sha256(facts.encode()).hexdigest()[:12]}"
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([*self.view.column([]).type, pa.field("error", pa.string())])
+
+    def __call__(self, records: pa.Table) -> pa.Table:
+        return pa.Table.from_pylist(each_mof(self._row, records), self.schema)
+
+    def _row(self, mof: MOF) -> Record:
+        if self.blocks_only:
+            from mofkit_data.building_blocks import building_blocks
+
+            mof = MOF(given_mofid=building_blocks(mof.mofid))
+        return self.view.compute(mof)
+
+
+def as_rows(table: pa.Table) -> pa.StructArray:
+    """The form in which a model takes the rows of a view."""
+    return pa.StructArray.from_arrays([column.combine_chunks() for column in table.columns], table.column_names)

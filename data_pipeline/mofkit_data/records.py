@@ -1,0 +1,98 @@
+"""Records: MOFs as rows of Arrow tables, from any source.
+
+A record has an `id` and any of `mofid`, `cif` (the file's bytes), the three columns of a parsed structure,
+a `note` and an `error`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mofkit_data.errors import InputError
+from mofkit_data.mof import MOF
+from mofkit_data.mofid import parse_mofid
+from mofkit_data.structure import Structure
+
+Record = dict[str, Any]
+
+STRUCTURE_FIELDS = {
+    "cell": pa.list_(pa.float64()),
+    "fractional": pa.list_(pa.float64()),
+    "numbers": pa.list_(pa.uint8()),
+}
+RECORD = pa.schema(
+    {"id": pa.string(), "mofid": pa.string(), "cif": pa.large_binary()}
+    | STRUCTURE_FIELDS
+    | {"note": pa.string(), "error": pa.string()}
+)
+CHUNK_ROWS = 256
+CHUNK_BYTES = 8 * 2**20
+
+
+def structure_record(structure: Structure) -> Record:
+    return {
+        "cell": structure.cell.ravel(),
+        "fractional": structure.fractional.ravel(),
+        "numbers": structure.numbers.astype(np.uint8),
+        "note": joined(structure.notes),
+    }
+
+
+def read_mof(record: Record) -> MOF:
+    structure = None
+    if record.get("numbers") is not None:
+        cell, fractional = (np.reshape(record[name], (-1, 3)) for name in ("cell", "fractional"))
+        notes = (record["note"],) if record.get("note") else ()
+        structure = Structure(cell, fractional, np.array(record["numbers"]), notes)
+    elif record.get("cif") is not None:
+        from mofkit_data.cif import read_cif  # A table of MOFids does without it.
+
+        structure = read_cif(record["cif"])
+    text = record.get("mofid")
+    mofid = parse_mofid(text) if text and text.strip() else None
+    if structure is None and mofid is None:
+        raise InputError("the row has neither a MOFid nor a CIF")
+    return MOF(structure, mofid)
+
+
+def each_mof(function: Callable[[MOF], Record], records: pa.Table) -> list[Record]:
+    """`function` of each record's MOF, with `id` and all notes. A failure costs only its own row."""
+    used = [name for name in RECORD.names if name in records.column_names]
+    return [{"id": record["id"]} | _attempt(function, record) for record in records.select(used).to_pylist()]
+
+
+def _attempt(function: Callable[[MOF], Record], record: Record) -> Record:
+    if record.get("error"):
+        return {"error": record["error"]}
+    try:
+        mof = read_mof(record)
+        result = function(mof)
+    except InputError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        return {"error": f"mofkit failed on this row: {error!r}"}
+    repairs = mof.given_structure.notes if mof.given_structure else ()
+    return result | {"note": joined([*repairs, *mof.notes, result.get("note")])}
+
+
+def joined(notes: Iterable[str | None]) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, notes))) or None
+
+
+def chunked(records: Iterable[Record], schema: pa.Schema = RECORD) -> Iterator[pa.Table]:
+    chunk: list[Record] = []
+    size = 0
+    for record in records:
+        chunk.append(record)
+        size += len(record.get("cif") or b"")
+        if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
+            yield pa.Table.from_pylist(chunk, schema)
+            chunk, size = [], 0
+    if chunk:
+        yield pa.Table.from_pylist(chunk, schema)
+
+
+def slices(table: pa.Table, rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:
+    return (table.slice(start, rows) for start in range(0, len(table), rows))

@@ -1,0 +1,194 @@
+"""Gradient-boosted trees on a sparse descriptor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import geometric_mean
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import xgboost
+from scipy import sparse, special
+
+from mofkit_models.blueprint import Blueprint, Weights
+from mofkit_models.settings import ModelConfig
+
+ROUNDS_PER_EPOCH = 50
+
+
+@dataclass(frozen=True)
+class TreesConfig(ModelConfig):
+    space: ClassVar[dict[str, Any]] = {
+        "model.learning_rate": {"low": 0.02, "high": 0.3, "log": True},
+        "model.depth": {"low": 4, "high": 12},
+        "model.row_share": {"low": 0.6, "high": 1.0},
+        "model.column_share": {"low": 0.05, "high": 0.8, "log": True},
+        "model.min_child_weight": {"low": 0.1, "high": 10.0, "log": True},
+        "model.l2": {"low": 0.1, "high": 30.0, "log": True},
+    }
+
+    epochs: int = 40
+    """The most epochs of 50 boosting rounds."""
+    patience: int = 3
+    """Stop after this many epochs with no gain on validation."""
+    learning_rate: float = 0.05
+    """The share of each tree that is added."""
+    depth: int = 8
+    """The greatest depth of a tree."""
+    row_share: float = 0.8
+    """The share of rows that each tree sees."""
+    column_share: float = 0.3
+    """The share of descriptor columns that each tree sees."""
+    min_child_weight: float = 1.0
+    """The least curvature of the loss in a leaf."""
+    l2: float = 1.0
+    """The penalty on the squares of leaf values."""
+    huber_width: float = 0.0
+    """Above zero: a pseudo-Huber loss of this width, in standard deviations. Zero: squared error."""
+    bins: int = 64
+    """The most thresholds tried for a column."""
+    min_rows: int = 3
+    """A column that is set in fewer training rows is left out."""
+
+    def __post_init__(self) -> None:
+        if min(self.epochs, self.patience, self.depth, self.learning_rate, self.bins - 1) <= 0:
+            raise ValueError("epochs, patience, depth and learning_rate must be positive, and bins above 1")
+        if not (0 < self.row_share <= 1 and 0 < self.column_share <= 1):
+            raise ValueError("row_share and column_share must be above 0 and at most 1")
+
+
+class Examples(NamedTuple):
+    rows: pa.StructArray
+    features: np.ndarray
+    labels: np.ndarray
+
+
+class Trees:
+    """One booster for each regression target, so that blank labels are masked, or one for the classes."""
+
+    Config: ClassVar[type[TreesConfig]]
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.config: TreesConfig = blueprint.config(blueprint.kind)
+        self.classes = blueprint.outputs if blueprint.task == "classification" else 0
+        self.columns = np.zeros(0, np.int32)
+        self.boosters: list[xgboost.Booster] = []
+
+    def fit(
+        self,
+        train: Examples,
+        val: Examples,
+        scales: list[float],
+        settings: dict[str, int],
+        after_epoch: Callable[[float], bool],
+    ) -> Weights:
+        """The weights of the best epoch. `after_epoch` gets the validation error, and says whether to go on."""
+        columns, counts = np.unique(train.rows.field("index").flatten(), return_counts=True)
+        self.columns = columns[counts >= min(self.config.min_rows, counts.max())]
+        matrix, val_matrix = self.matrix(train.rows, train.features), self.matrix(val.rows, val.features)
+        val_set = xgboost.DMatrix(val_matrix)
+        sets = [
+            xgboost.QuantileDMatrix(matrix[known], labels[known], max_bin=self.config.bins)
+            for labels in train.labels.T
+            for known in [~np.isnan(labels)]
+        ]
+        self.boosters = [xgboost.Booster(self.parameters() | settings, [rows, val_set]) for rows in sets]
+        errors: list[float] = []
+        for epoch in range(self.config.epochs):
+            for booster, rows in zip(self.boosters, sets, strict=True):
+                for offset in range(ROUNDS_PER_EPOCH):
+                    booster.update(rows, epoch * ROUNDS_PER_EPOCH + offset)
+            errors.append(self.error(self.outputs(val_set), val.labels) * geometric_mean(scales))
+            if not after_epoch(errors[-1]) or epoch - np.argmin(errors) >= self.config.patience:
+                break
+        rounds = (int(np.argmin(errors)) + 1) * ROUNDS_PER_EPOCH
+        return {"columns": self.columns} | {
+            f"booster.{number}": np.frombuffer(booster[:rounds].save_raw("ubj"), np.uint8)
+            for number, booster in enumerate(self.boosters)
+        }
+
+    def parameters(self) -> dict[str, Any]:
+        config = self.config
+        objective: dict[str, Any] = {"objective": "reg:squarederror"}
+        if self.classes:
+            objective = {"objective": "multi:softprob", "num_class": self.classes}
+        elif config.huber_width:
+            objective = {"objective": "reg:pseudohubererror", "huber_slope": config.huber_width}
+            # The loss is flat far from a label, where a Newton step would overshoot.
+            objective |= {"max_delta_step": 1.0, "base_score": 0.0}
+        return objective | {
+            "eta": config.learning_rate,
+            "max_depth": config.depth,
+            "subsample": config.row_share,
+            "colsample_bytree": config.column_share,
+            "min_child_weight": config.min_child_weight,
+            "lambda": config.l2,
+            "max_bin": config.bins,
+        }
+
+    def error(self, outputs: np.ndarray, labels: np.ndarray) -> float:
+        """As the neural objectives have it: Brier's score, or the MAE."""
+        if self.classes:
+            truth = np.eye(self.classes)[labels[:, 0].astype(int)]
+            return float(np.square(special.softmax(outputs, axis=1) - truth).sum(1).mean())
+        return float(np.nanmean(np.abs(outputs - labels), axis=0).mean())
+
+    def matrix(self, rows: pa.StructArray, features: np.ndarray) -> sparse.csr_matrix:
+        index, value = (rows.field(name).flatten().to_numpy() for name in ("index", "value"))
+        row = np.repeat(np.arange(len(rows)), rows.field("index").value_lengths())
+        column = np.searchsorted(self.columns, index).clip(max=len(self.columns) - 1)
+        kept = self.columns[column] == index
+        shape = (len(rows), len(self.columns))
+        descriptor = sparse.csr_matrix((value[kept], (row[kept], column[kept])), shape=shape)
+        # XGBoost reads an absent entry as missing, so a feature of zero must be stored.
+        extra = sparse.csr_matrix(np.ones_like(features, np.float32))
+        extra.data[:] = features.ravel()
+        return sparse.hstack([descriptor, extra], format="csr")
+
+    def outputs(self, matrix: xgboost.DMatrix) -> np.ndarray:
+        return np.column_stack([booster.predict(matrix, output_margin=True) for booster in self.boosters])
+
+    def load_weights(self, weights: Weights) -> None:
+        self.columns = weights["columns"]
+        self.boosters = [
+            xgboost.Booster(model_file=bytearray(weights[f"booster.{number}"]))
+            for number in range(len(weights) - 1)
+        ]
+
+    def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
+        return self.outputs(xgboost.DMatrix(self.matrix(rows, features)))
+
+    def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
+        """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""
+        return np.arcsinh(self.matrix(rows, np.zeros((len(rows), 0))).toarray())
+
+
+@dataclass(frozen=True)
+class SoapConfig(TreesConfig):
+    view: ClassVar[str] = "soap"
+
+
+@dataclass(frozen=True)
+class StoichiometryConfig(TreesConfig):
+    view: ClassVar[str] = "stoichiometry"
+
+
+@dataclass(frozen=True)
+class FingerprintConfig(TreesConfig):
+    view: ClassVar[str] = "fingerprint"
+    view_fields: ClassVar[tuple[str, ...]] = ("radius",)
+
+    radius: int = 2
+    """The radius of the Morgan substructures, in bonds."""
+
+
+class SoapTrees(Trees):
+    Config = SoapConfig
+
+
+class StoichiometryTrees(Trees):
+    Config = StoichiometryConfig
+
+
+class FingerprintTrees(Trees):
+    Config = FingerprintConfig

@@ -1,0 +1,1 @@
+"""One module for each command. `run` takes its options."""

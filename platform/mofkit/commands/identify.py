@@ -1,0 +1,42 @@
+"""`mofkit identify`"""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from mofkit.inputs import read_inputs
+from mofkit.options import Identify
+from mofkit.outputs import map_chunks
+from mofkit_data.errors import InputError
+from mofkit_data.identify import identify
+from mofkit_data.mof import MOF
+from mofkit_data.records import Record, each_mof, joined
+
+TEXT = pa.string()
+SCHEMA = pa.schema(
+    dict.fromkeys(("id", "mofid", "nodes", "linkers", "net"), TEXT)
+    | {"catenation": pa.int64(), "note": TEXT, "error": TEXT}
+)
+
+
+def run(options: Identify) -> Iterator[pa.Table]:
+    chunks = read_inputs(options.inputs, id_column=options.id_column, mofid_column=options.mofid_column)
+    yield from map_chunks(_identify_chunk, chunks, SCHEMA, options.ray)
+
+
+def _identify_chunk(records: pa.Table) -> pa.Table:
+    return pa.Table.from_pylist(each_mof(_identify_one, records), SCHEMA)
+
+
+def _identify_one(mof: MOF) -> Record:
+    if mof.given_structure is None:
+        raise InputError("identify reads a structure, and the row has no CIF")
+    identity = identify(mof.given_structure)
+    return {
+        "mofid": str(identity.mofid),
+        "nodes": ".".join(identity.nodes),
+        "linkers": ".".join(identity.linkers),
+        "net": ",".join(identity.mofid.nets),
+        "catenation": identity.mofid.catenation,
+        "note": joined(identity.notes),
+    }

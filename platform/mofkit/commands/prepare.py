@@ -1,0 +1,58 @@
+"""`mofkit prepare`"""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from mofkit import project
+from mofkit.console import counted, progress, say
+from mofkit.corpus.joining import Sources
+from mofkit.corpus.parsing import PARSED, parse
+from mofkit.corpus.store import MANIFEST, Corpus
+from mofkit.corpus.writing import DUPLICATES, REJECTED, check_destination, write_corpus
+from mofkit.distributed.connection import connect
+from mofkit.inputs import CORE_MOF
+from mofkit.options import Prepare
+from mofkit_data.records import RECORD, chunked
+
+
+def run(options: Prepare) -> Corpus:
+    out = project.lasting(options.out)
+    check_destination(out, options.overwrite)
+    sources = Sources(options.table, options.cifs, options.id_column, options.mofid_column)
+    connect()
+    from mofkit.distributed.datasets import map_rows
+
+    chunks = chunked(sources.records(), RECORD.append(pa.field("row", pa.int64())))
+    parsed = map_rows(partial(parse, identify=options.identify), chunks, PARSED)
+    with progress("Preparing", len(sources.table) if sources.table else None) as bar:
+        manifest = write_corpus(out, _counting(parsed, bar), sources.labels)
+    say(
+        f"Prepared {counted(manifest['rows'], 'MOF')} in {options.out}: "
+        f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid.\n"
+        f"Rejected {counted(manifest['rejected'], 'row')} ({REJECTED}) and removed "
+        f"{counted(manifest['duplicates'], 'duplicate')} ({DUPLICATES})."
+    )
+    corpus = shlex.quote(str(options.out))
+    if manifest["columns"]:
+        say(f"Next: mofkit finetune --corpus {corpus} --target COLUMN --name NAME")
+    else:
+        say(f"Next: mofkit pretrain --corpus {corpus} --name twins")
+    return Corpus(out.uri)
+
+
+def _counting(chunks: Iterable[pa.Table], bar: Any) -> Iterator[pa.Table]:
+    for chunk in chunks:
+        bar.update(len(chunk))
+        yield chunk
+
+
+def open_corpus(name: str, storage: str | None) -> Corpus:
+    """The corpus that `--corpus` names. CoRE MOF is prepared on first use."""
+    if name != CORE_MOF:
+        return Corpus(name)
+    location = project.storage(storage) / ".corpora" / CORE_MOF
+    return Corpus(location.uri) if (location / MANIFEST).exists() else run(Prepare(cifs=[name], out=location.uri))

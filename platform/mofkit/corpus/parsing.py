@@ -1,0 +1,39 @@
+"""The work that `prepare` does on each record."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from mofkit_data.errors import InputError
+from mofkit_data.mof import MOF
+from mofkit_data.records import STRUCTURE_FIELDS, Record, each_mof, structure_record
+from mofkit_data.sameness import signature
+
+STORED = pa.schema({"id": pa.string(), "mofid": pa.string()} | STRUCTURE_FIELDS | {"note": pa.string()})
+PARSED = pa.schema(
+    [
+        *STORED,
+        ("error", pa.string()),
+        ("row", pa.int64()),
+        ("key", pa.string()),
+        ("vector", pa.list_(pa.float64())),
+    ]
+)
+
+
+def parse(records: pa.Table, identify: bool) -> pa.Table:
+    table = pa.Table.from_pylist(each_mof(partial(_parse_one, identify=identify), records), PARSED)
+    return table.set_column(PARSED.get_field_index("row"), "row", records["row"])
+
+
+def _parse_one(mof: MOF, identify: bool) -> Record:
+    record: Record = {}
+    if mof.given_structure is not None:
+        key, vector = signature(mof.given_structure)
+        record = structure_record(mof.given_structure) | {"key": key, "vector": vector, "note": None}
+    if mof.given_mofid is None and not identify:
+        return record
+    try:
+        return record | {"mofid": str(mof.mofid)}
+    except InputError:
+        return record  # Structure models can use it. A MOFid model meets the same error, and reports it.

@@ -1,0 +1,1 @@
+"""Ray: starting it, finding it, and spreading work over it."""

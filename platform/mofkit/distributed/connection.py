@@ -1,0 +1,59 @@
+"""Join the cluster that is at hand, or start a Ray that ends with this process."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import mofkit
+import mofkit_data
+import mofkit_models
+from mofkit.distributed import local
+from mofkit.project import in_uploaded_folder
+from mofkit_data.errors import InputError
+
+# Ray Train's default of two seconds is most of a short run.
+os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+
+
+def connect() -> None:
+    """Ray stays up for later calls from the same process."""
+    address = os.environ.get("RAY_ADDRESS")
+    if not address:
+        os.environ.update(local.STAY_ON_LOOPBACK)
+    import ray
+
+    if ray.is_initialized():
+        return
+    if not address and (cluster := local.running_cluster()):
+        address = f"{local.LOOPBACK}:{cluster['port']}"
+    if address and address.startswith(("http://", "https://")):
+        raise InputError("RAY_ADDRESS names a job server; submit a script from jobs/ with `ray job submit`")
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address:
+        ray.init(address, runtime_env=_uploaded_code(), **quiet)
+        return
+    ray_constants = ray._private.ray_constants
+    ray_constants.ENABLE_RAY_CLUSTER = False  # Read on import, which the user's program may have done.
+    with _environment(local.environment()):
+        ray.init("local", include_dashboard=False, **quiet)
+
+
+def _uploaded_code() -> dict[str, Any] | None:
+    """Workers must run the code that was uploaded with the job, as the driver does."""
+    folders = [Path(package.__path__[0]) for package in (mofkit, mofkit_data, mofkit_models)]
+    return {"py_modules": [str(folder) for folder in folders]} if in_uploaded_folder(folders[0]) else None
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = os.environ.copy()
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)

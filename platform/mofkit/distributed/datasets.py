@@ -1,0 +1,94 @@
+"""Ray Data as mofkit uses it: in order, in bounded memory, and through lost processes and nodes."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import ray
+import ray.data
+
+RowFunction = Callable[[pa.Table], pa.Table]
+"""One row out for each row in, with the cause of a failure in an `error` column."""
+
+CRASHED = "the process that read this row died each time it tried"
+CHUNKS_PER_CPU = 24
+READ_AHEAD_BYTES = 256 * 2**20
+SPLIT = 16
+POSITION = "__position"
+
+
+def _configured(dataset: Any) -> Any:
+    for name in ("ray.data", "ray.data._internal"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    context = dataset.context
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.execution_options.preserve_order = True
+    return dataset
+
+
+def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndarray]) -> Iterator[pa.Table]:
+    """`read` of each piece of row numbers, in order, a little ahead of its use."""
+    dataset = _configured(ray.data.from_blocks([pa.table({"row": piece}) for piece in pieces]))
+    options = dataset.context.execution_options
+    options.resource_limits = options.resource_limits.copy(object_store_memory=READ_AHEAD_BYTES)
+    dataset.context.target_max_block_size = None
+    # Readers ask for no CPU: training workers may hold them all, and would then wait for ever.
+    dataset = dataset.map_batches(
+        lambda piece: read(piece["row"].to_numpy()),
+        batch_size=None,
+        batch_format="pyarrow",
+        num_cpus=0,
+        compute=ray.data.TaskPoolStrategy(size=1 if len(pieces) == 1 else 2),
+    )
+    return iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+
+
+def map_rows(function: RowFunction, chunks: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:
+    """`function` of each chunk, in order. Only the driver needs to see the files behind the chunks."""
+    chunks = iter(chunks)
+    while window := list(islice(chunks, CHUNKS_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 1))))):
+        starts = np.cumsum([0, *map(len, window)])
+        numbered = [
+            chunk.append_column(POSITION, pa.array(np.arange(start, start + len(chunk))))
+            for chunk, start in zip(window, starts, strict=False)
+        ]
+        results = [schema.empty_table(), *_surviving(function, numbered)]
+        done = pa.concat_tables(results, promote_options="default")
+        done = done.sort_by(POSITION).select(schema.names)
+        yield from (done.slice(start, len(chunk)) for chunk, start in zip(window, starts, strict=False))
+
+
+def _surviving(function: RowFunction, chunks: list[pa.Table]) -> Iterator[pa.Table]:
+    """A chunk that keeps killing its process is split, until the row to blame is alone."""
+    while chunks:
+        dataset = _configured(ray.data.from_blocks(chunks))
+        dataset.context.max_errored_blocks = -1
+        dataset.context.target_max_block_size = None
+        dataset = dataset.map_batches(
+            partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
+        )
+        waiting = {chunk[POSITION][0].as_py(): chunk for chunk in chunks}
+        for result in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            if "__fault" in result.column_names:
+                raise RuntimeError(result["__fault"][0].as_py())
+            del waiting[result[POSITION][0].as_py()]
+            yield result
+        chunks = []
+        for lost in waiting.values():
+            if len(lost) == 1:
+                kept = [name for name in (POSITION, "id") if name in lost.column_names]
+                yield lost.select(kept).append_column("error", pa.array([CRASHED]))
+            else:
+                size = -(-len(lost) // SPLIT)
+                chunks += [lost.slice(start, size) for start in range(0, len(lost), size)]
+
+
+def _apply(function: RowFunction, chunk: pa.Table) -> pa.Table:
+    try:
+        return function(chunk.drop_columns(POSITION)).append_column(POSITION, chunk[POSITION])
+    except Exception as error:  # Not a row's fault, so it must not pass for a crash.
+        return pa.table({"__fault": [f"a worker failed: {error!r}"]})

@@ -1,0 +1,94 @@
+"""Scores of a table of predictions, in which `<target>_true` holds the label."""
+
+import warnings
+
+import numpy as np
+import pyarrow as pa
+from scipy import stats
+from sklearn import metrics
+
+from mofkit.labels.scaling import Target
+
+TOP_SHARE = 0.05
+Scores = dict[str, float]
+
+
+def target_scores(table: pa.Table, target: Target) -> Scores:
+    """`<target>_guess` is what a model that learnt nothing says: the median, or the commonest class."""
+    table = table.filter(table[f"{target.name}_true"].is_valid())
+    if not len(table):
+        return {}
+
+    def column(suffix: str = "") -> np.ndarray:
+        return table[target.name + suffix].to_numpy()
+
+    truth, predicted = column("_true"), column()
+    with warnings.catch_warnings(action="ignore"):  # A score that too few rows leave undefined is left out.
+        if target.classes:
+            scores = class_scores(truth, predicted) | {
+                "top3_accuracy": np.mean([column(rank) == truth for rank in ("", "_2", "_3")], 1).sum(),
+                "guess_accuracy": np.mean(column("_guess") == truth),
+            }
+        else:
+            top = max(1, round(TOP_SHARE * len(truth)))
+            covered = (column("_lo") <= truth) & (truth <= column("_hi"))
+            scores = {
+                "mae": metrics.mean_absolute_error(truth, predicted),
+                "rmse": metrics.root_mean_squared_error(truth, predicted),
+                "r2": metrics.r2_score(truth, predicted),
+                "spearman": stats.spearmanr(truth, predicted).statistic,
+                "top5_found": len(np.intersect1d(np.argsort(-truth)[:top], np.argsort(-predicted)[:top])) / top,
+                "coverage": np.nan if np.isnan(column("_lo")).all() else covered.mean(),
+                "guess_mae": metrics.mean_absolute_error(truth, column("_guess")),
+            }
+    return {name: float(score) for name, score in (scores | {"rows": len(truth)}).items() if np.isfinite(score)}
+
+
+def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            "accuracy": metrics.accuracy_score(truth, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+            "mcc": metrics.matthews_corrcoef(truth, predicted),
+        }
+
+
+def all_scores(table: pa.Table, targets: list[Target]) -> Scores:
+    """By `<target>/<score>`. Over several folds: their mean, and `_sd` for their standard deviation."""
+    folds = table["fold"].to_numpy()
+    scores = {}
+    for target in targets:
+        each = [target_scores(table.filter(folds == fold), target) for fold in np.unique(folds)]
+        for name in each[0] if each else ():
+            values = [fold[name] for fold in each if name in fold]
+            scores[f"{target.name}/{name}"] = float(np.sum(values) if name == "rows" else np.mean(values))
+            if len(values) > 1 and name != "rows":
+                scores[f"{target.name}/{name}_sd"] = float(np.std(values, ddof=1))
+    return scores
+
+
+LABELS = {
+    "mae": "MAE",
+    "guess_mae": "MAE of guessing the median",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "spearman": "Spearman",
+    "top5_found": "share of the top 5% found",
+    "coverage": "coverage of the 90% interval",
+    "accuracy": "accuracy",
+    "guess_accuracy": "accuracy of guessing the commonest",
+    "balanced_accuracy": "balanced accuracy",
+    "mcc": "MCC",
+    "top3_accuracy": "top-3 accuracy",
+}
+
+
+def described(scores: Scores, target: Target) -> dict[str, str]:
+    texts = {}
+    for name, label in LABELS.items():
+        if (key := f"{target.name}/{name}") in scores:
+            spread = f" ± {scores[key + '_sd']:.2g}" if key + "_sd" in scores else ""
+            unit = f" {target.unit}" if target.unit and name in ("mae", "guess_mae", "rmse") else ""
+            value = scores[key]
+            texts[label] = f"{value:,.0f}{spread}{unit}" if value >= 100 else f"{value:#.3g}{spread}{unit}"
+    return texts

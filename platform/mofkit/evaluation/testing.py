@@ -1,0 +1,95 @@
+"""Calibrate trained members on the validation rows, and predict the test rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mofkit.evaluation.calibration import calibrate, variance
+from mofkit.prediction.ensemble import Ensemble
+from mofkit.training.job import Rows
+from mofkit.training.recipe import Plan
+from mofkit_data.reading import as_rows
+from mofkit_data.results import write_results
+from mofkit_models.blueprint import Weights
+
+PIECE_ROWS = 2_048
+EMBEDDED_ROWS = 2_000
+EMBEDDING_WIDTH = 32
+
+
+def _pieces(plan: Plan, rows: Rows) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
+    view = replace(plan.views[0], fields=[*plan.views[0].fields, "traits", "note"])
+    for start in range(0, len(rows.numbers), PIECE_ROWS):
+        part = slice(start, start + PIECE_ROWS)
+        yield as_rows(view.read(rows.numbers[part])), rows.features[part]
+
+
+def validation_outputs(plan: Plan, members: Sequence[Weights]) -> np.ndarray:
+    ensemble = Ensemble(plan.bundle, members)
+    return np.concatenate([ensemble.outputs(*piece) for piece in _pieces(plan, plan.val)], axis=1)
+
+
+def calibrated(plan: Plan, members: Sequence[Weights]) -> Ensemble:
+    classes = plan.bundle.blueprint.task == "classification"
+    calibration = calibrate(validation_outputs(plan, members), plan.val.labels, classes)
+    return Ensemble(plan.bundle.model_copy(update={"calibration": calibration}), members)
+
+
+def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
+    """The columns of `predict`, with the labels, the plain guess and what each member said."""
+    problem, numbers = plan.recipe.problem, plan.test.numbers
+    tables, outputs = [], []
+    for rows, features in _pieces(plan, plan.test):
+        outputs.append(ensemble.outputs(rows, features))
+        tables.append(pa.table(ensemble.results(outputs[-1], rows, features)))
+    table, said = pa.concat_tables(tables), np.concatenate(outputs, axis=1)
+    known = problem.corpus.index.take(numbers)
+    columns: dict[str, Any] = {"id": known["id"], "mofid": known["mofid"], "fold": np.full(len(numbers), fold)}
+    for number, target in enumerate(ensemble.bundle.targets):
+        truth, seen = problem.labels[numbers, number], problem.labels[plan.train.numbers, number]
+        if target.classes:
+            names = np.array(target.classes)
+            truth, guess = names[truth.astype(int)], names[np.bincount(seen.astype(int)).argmax()]
+            members = names[said.argmax(-1)]
+        else:
+            guess, members = np.nanmedian(seen), target.decode(said[..., number])
+        columns[f"{target.name}_true"] = pa.array(truth, from_pandas=True)
+        columns[f"{target.name}_guess"] = np.full(len(numbers), guess)
+        columns[f"{target.name}_members"] = members.T.tolist()
+    columns["variance"] = variance(said, ensemble.classifies)
+    return pa.table(columns | {name: table[name] for name in table.column_names})
+
+
+def embed_test_rows(plan: Plan, ensemble: Ensemble) -> np.ndarray:
+    """The first test rows' embeddings, on their main axes."""
+    from sklearn.decomposition import PCA
+
+    rows, _ = next(_pieces(plan, plan.test))
+    embeddings = ensemble.members[0].embed(rows[:EMBEDDED_ROWS])
+    width = min(EMBEDDING_WIDTH, *embeddings.shape)
+    with np.errstate(all="ignore"):
+        return PCA(width, random_state=0).fit_transform(embeddings).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What a report needs. It holds the user's labels, so it goes with the run and not into the bundle."""
+
+    histories: list[list[dict[str, float]]]
+    predictions: pa.Table | None = None
+    embeddings: np.ndarray | None = None
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "histories.json").write_text(json.dumps(self.histories))
+        if self.predictions is not None and self.embeddings is not None:
+            pq.write_table(self.predictions, folder / "test.parquet", compression="zstd")
+            plain = [field.name for field in self.predictions.schema if not pa.types.is_list(field.type)]
+            write_results([self.predictions.select(plain)], folder / "test_predictions.csv")
+            np.save(folder / "embeddings.npy", self.embeddings)

@@ -1,0 +1,1 @@
+"""What is to be learnt: targets, extra inputs and splits."""

@@ -1,0 +1,58 @@
+"""Results of the commands that give one row for each input."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from mofkit import project
+from mofkit.console import counted, progress, say
+from mofkit_data.errors import InputError
+from mofkit_data.results import write_results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def map_chunks(
+    function: Callable[[pa.Table], pa.Table], chunks: Iterable[pa.Table], schema: pa.Schema, on_ray: bool
+) -> Iterator[pa.Table]:
+    if not on_ray:
+        return map(function, chunks)
+    from mofkit.distributed.connection import connect
+
+    connect()
+    from mofkit.distributed.datasets import map_rows
+
+    return map_rows(function, chunks, schema)
+
+
+def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
+    if not (results := list(tables)):
+        raise InputError("the input holds no MOF")
+    return pa.concat_tables(results).to_pandas()
+
+
+def write(tables: Iterable[pa.Table], out: str | None) -> None:
+    if out and project.lasting(out).is_remote:
+        raise InputError("results go to a file on the machine that runs the command, not to S3")
+    write_results(_checked(tables), Path(out).expanduser() if out else None)
+
+
+def _checked(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Fails in the end if no row worked, so that an older result file stays as it is."""
+    rows = worked = 0
+    first_failure = ""
+    with progress("Working") as bar:
+        for table in tables:
+            if not rows:
+                first_failure = f"{table['id'][0]!s:.80}: {table['error'][0]}"
+            rows += len(table)
+            worked += table["error"].null_count
+            bar.update(len(table))
+            yield table
+    if not worked:
+        raise InputError(f"no row could be used; {first_failure}" if rows else "the input holds no MOF")
+    if worked < rows:
+        say(f"{rows - worked:,} of {counted(rows, 'row')} could not be used; see the error column.")

@@ -1,0 +1,1 @@
+"""Bundles, and the one predictor that reads them. Nothing here needs Ray."""

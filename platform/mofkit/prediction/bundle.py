@@ -1,0 +1,91 @@
+"""A bundle: `bundle.json` and one safetensors file for each member. Opening one runs no code from it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+
+from mofkit import __version__
+from mofkit.evaluation.calibration import Calibration
+from mofkit.formats import VERSIONS, check_version
+from mofkit.labels.scaling import Feature, Target
+from mofkit_data.errors import InputError
+from mofkit_data.reading import Reading
+from mofkit_models.blueprint import Blueprint, Weights
+from mofkit_models.registry import ENCODERS, KINDS
+
+BUNDLE_FILE = "bundle.json"
+
+
+class Bundle(BaseModel):
+    format: int = VERSIONS["bundle"]
+    mofkit: str = __version__
+    blueprint: Blueprint
+    readings: list[Reading]
+    targets: list[Target]
+    features: list[Feature]
+    traits: dict[str, int]
+    """How many training rows had each element, net and token."""
+    training_rows: int
+    made_from: dict[str, Any]
+    """The settings, seed and corpus hash."""
+    members: int = 1
+    calibration: Calibration | None = None
+    scores: dict[str, float] = {}
+
+    def write(self, folder: Path, members: list[Weights]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, weights in enumerate(members):
+            _member_file(folder, number).write_bytes(safetensors.save(weights))
+        (folder / BUNDLE_FILE).write_text(self.model_copy(update={"members": len(members)}).model_dump_json())
+
+
+def _member_file(folder: Path, number: int) -> Path:
+    return folder / f"member-{number}.safetensors"
+
+
+def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
+    try:
+        content = json.loads((folder / BUNDLE_FILE).read_bytes())
+        check_version("bundle", content.get("format"), folder)
+        bundle = Bundle.model_validate(content)
+        members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
+    except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError) as error:
+        raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
+    if unknown := set(bundle.blueprint.models) - set(KINDS):
+        raise InputError(f"{folder} holds a kind of model that this mofkit lacks: {unknown.pop()}")
+    return bundle, members
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """The encoders that `--from` names: those of twins, or of a finetuned network."""
+
+    name: str
+    blueprint: Blueprint
+    weights: Weights
+
+    @classmethod
+    def read(cls, name: str, folder: Path) -> "Pretrained":
+        if not (folder / BUNDLE_FILE).exists():
+            raise InputError(f"{name} holds several models; --from takes the folder of one, under {folder}")
+        bundle, members = read_bundle(folder)
+        return cls(name, bundle.blueprint, members[0])
+
+    @property
+    def hash(self) -> str:
+        arrays = b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(arrays).hexdigest()[:12]
+
+    def sizes(self, kind: str) -> dict[str, Any]:
+        """The settings of one encoder that its weights fix."""
+        held = [held for held in self.blueprint.models if held in ENCODERS]
+        if kind not in held:
+            raise InputError(f"{self.name} has no {kind} encoder; it has {' and '.join(held) or 'none'}")
+        free = self.blueprint.config(kind).free_fields
+        return {name: value for name, value in self.blueprint.models[kind].items() if name not in free}

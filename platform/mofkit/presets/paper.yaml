@@ -1,0 +1,21 @@
+# The sizes and schedules of Cao et al. (2023). The encoders' own defaults are the paper's sizes.
+pretrain:
+  {epochs: 15, batch_size: 32, learning_rate: 1.0e-5, schedule: constant, optimiser: adam,
+   weight_decay: 1.0e-6, clip: null}
+
+moformer:
+  train: &published
+    epochs: 200
+    batch_size: 64
+    learning_rate: 5.0e-5
+    head_learning_rate: 0.01
+    schedule: constant
+    optimiser: adam
+    weight_decay: 1.0e-6
+    clip: null
+    head: [512, 256, 128, 64]
+    loss: squared
+
+cgcnn:
+  train: {<<: *published, batch_size: 128, learning_rate: 0.01, head_learning_rate: null}
+  pretrained: {learning_rate: 0.002}

@@ -1,0 +1,15 @@
+# Under a minute on 1,000 MOFs: for trying things out.
+pretrain: {epochs: 3, batch_size: 32, learning_rate: 3.0e-3, projector: 64}
+
+moformer:
+  model: {width: 32, heads: 2, layers: 2, feedforward: 64, dropout: 0.0}
+  train: &short {epochs: 15, batch_size: 32, learning_rate: 4.0e-3, head: [64]}
+
+cgcnn:
+  model: {atom_width: 16, convolutions: 2, embedding: 64, gaussian_step: 0.4}
+  train: {<<: *short, learning_rate: 1.0e-2}
+
+soap-xgb: &few_trees
+  model: {epochs: 2, learning_rate: 0.1, depth: 5}
+stoich-xgb: *few_trees
+fingerprint-xgb: *few_trees

@@ -1,0 +1,36 @@
+"""The user's project: the working folder, with its stores."""
+
+import os
+from pathlib import Path
+
+from mofkit.storage import Location
+from mofkit_data.errors import InputError
+
+PROJECT_VARIABLE = "MOFKIT_PROJECT"
+
+
+def in_uploaded_folder(path: Path) -> bool:
+    """Ray unpacks a job's `--working-dir` in a folder that it deletes afterwards."""
+    return "working_dir_files" in path.absolute().parts
+
+
+def lasting(path: str | os.PathLike[str]) -> Location:
+    location = Location.of(path)
+    if not location.is_remote and in_uploaded_folder(Path(location.path)):
+        raise InputError(
+            f"{os.fspath(path)} would be lost with this job's temporary folder; give an absolute path or "
+            f"S3, or set {PROJECT_VARIABLE} to your project's folder"
+        )
+    return location
+
+
+def storage(given: str | None = None) -> Location:
+    return lasting(given or os.environ.get("MOFKIT_STORAGE") or "runs")
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{lasting('mlflow.db')}"
+
+
+def study_uri() -> str:
+    return os.environ.get("MOFKIT_STUDY_URI") or f"sqlite:///{lasting('optuna.db')}"

@@ -1,0 +1,1 @@
+"""MLflow: runs and the model registry. Only the driver talks to it."""

@@ -1,0 +1,35 @@
+"""The project's MLflow store."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from mofkit import project
+from mofkit_data.errors import InputError
+
+
+def client() -> MlflowClient:
+    for name in ("mlflow", "alembic", "urllib3.connectionpool"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    uri = project.tracking_uri()
+    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+@contextmanager
+def plain_errors(advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        raise InputError(f"MLflow: {without_credentials(error.message)[:400]}{advice}") from None

@@ -1,0 +1,94 @@
+"""Registering bundles as MLflow models, and finding them again."""
+
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import mlflow
+
+import mofkit
+import mofkit_data
+import mofkit_models
+from mofkit import project
+from mofkit.prediction.finding import LOGGED_BUNDLE, load
+from mofkit.tracking.client import client, plain_errors
+from mofkit_data.errors import InputError, unknown_name
+
+MODEL_FOLDER = "model"
+# What prediction imports, for any kind of model.
+SERVING_PACKAGES = {
+    *("dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pymatgen", "rdkit"),
+    *("safetensors", "scipy", "torch", "torch-geometric", "tqdm", "typer", "vesin", "xgboost", "xgboost-cpu"),
+}
+
+
+def register(name: str, bundle: Path, run_id: str) -> int:
+    """One version for each run, however often this is called."""
+    store = client()
+    if not store.search_registered_models(f"name = '{name}'"):
+        store.create_registered_model(name)
+    if versions := store.search_model_versions(f"name = '{name}' and run_id = '{run_id}'"):
+        return int(versions[0].version)
+    with tempfile.TemporaryDirectory() as scratch:
+        store.log_artifacts(run_id, _as_mlflow_model(bundle, Path(scratch)), MODEL_FOLDER)
+    source = f"{store.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
+    return int(store.create_model_version(name, source, run_id).version)
+
+
+def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
+    from mofkit.prediction import requests
+
+    ignored = shutil.ignore_patterns("__pycache__", "shipped")
+    code = [
+        str(shutil.copytree(package.__path__[0], scratch / package.__name__, ignore=ignored))
+        for package in (mofkit, mofkit_data, mofkit_models)
+    ]
+    predictor = load(bundle)
+    with warnings.catch_warnings(action="ignore"):
+        mlflow.pyfunc.save_model(
+            scratch / MODEL_FOLDER,
+            python_model=Path(requests.__file__).with_name("served.py"),
+            artifacts={"bundle": str(shutil.copytree(bundle, scratch / "bundle"))},
+            code_paths=code,
+            signature=requests.signature(predictor),
+            input_example=requests.example(predictor),
+            pip_requirements=_pinned(),
+        )
+    return scratch / MODEL_FOLDER
+
+
+def _pinned() -> list[str]:
+    """Without a build's local tag, such as `+cpu`, which no package index knows."""
+    installed = {package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()}
+    return [f"{name}=={installed[name].partition('+')[0]}" for name in sorted(SERVING_PACKAGES & set(installed))]
+
+
+def find_version(model: str, other_names: Sequence[str]) -> Any:
+    """`other_names` are offered too when the name is misspelt."""
+    parts = re.fullmatch(r"(?:models:/)?([\w.-]+)(?:/(\d+|latest)|@([\w-]+))?", model)
+    if not parts:
+        raise InputError(f"{model} is neither a bundle's folder nor NAME, NAME/VERSION or NAME@ALIAS")
+    name, number, alias = parts.groups()
+    uri = project.tracking_uri()
+    if uri.startswith("sqlite:///") and not Path(uri.removeprefix("sqlite:///")).exists():
+        raise InputError(f"{unknown_name('model', name, other_names)} (this folder has no mlflow.db)")
+    with plain_errors():
+        store = client()
+        versions = store.search_model_versions(f"name = '{name}'", order_by=["version_number DESC"])
+        if not versions:
+            raise unknown_name("model", name, [*(one.name for one in store.search_registered_models()), *other_names])
+        if alias:
+            return store.get_model_version_by_alias(name, alias)
+        return store.get_model_version(name, number) if number not in (None, "latest") else versions[0]
+
+
+def download_bundle(version: Any, folder: Path) -> Path:
+    """The bundle alone: the code that is logged beside it is for serving, and is never run here."""
+    with plain_errors():
+        source = f"{version.source}/{LOGGED_BUNDLE}"
+        return Path(mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=project.tracking_uri()))

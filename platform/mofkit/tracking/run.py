@@ -1,0 +1,89 @@
+"""One MLflow run."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.utils.time import get_current_time_millis
+
+import mofkit
+import mofkit_data
+import mofkit_models
+from mofkit.tracking.client import client, plain_errors, without_credentials
+
+EXPERIMENT = os.environ.get("MLFLOW_EXPERIMENT_NAME", "mofkit")
+
+
+def code_version() -> str:
+    """The release and a hash of the source, which a wheel and an uploaded job have as well as a checkout."""
+    folders = (Path(package.__path__[0]) for package in (mofkit, mofkit_data, mofkit_models))
+    source = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
+    return f"{mofkit.__version__}+{hashlib.sha256(source).hexdigest()[:10]}"
+
+
+class Run:
+    def __init__(self, run_id: str) -> None:
+        self.id, self.store = run_id, client()
+        self.logged_epochs: dict[str, int] = {}
+
+    @classmethod
+    def open(cls, run_id: str | None, name: str, parameters: Mapping[str, Any], parent: str | None = None) -> "Run":
+        """The run with this id if the store has it, else a new one."""
+        store = client()
+        experiment = store.get_experiment_by_name(EXPERIMENT)
+        experiment_id = experiment.experiment_id if experiment else store.create_experiment(EXPERIMENT)
+        if run_id and store.search_runs([experiment_id], f"attributes.run_id = '{run_id}'"):
+            return cls(run_id)
+        tags = {"mofkit.code_version": code_version()} | ({"mlflow.parentRunId": parent} if parent else {})
+        run_id = store.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+        store.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+        return cls(run_id)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with plain_errors("; the same command resumes the run"):
+            self.store.update_run(self.id, "RUNNING")
+            try:
+                yield
+            except MlflowException:
+                raise
+            except BaseException as error:
+                with suppress(MlflowException):
+                    self.end("FAILED" if isinstance(error, Exception) else "KILLED", str(error))
+                raise
+            self.end("FINISHED")
+
+    def end(self, status: str, cause: str = "") -> None:
+        self.tag(cause=without_credentials(cause)[:2000])
+        self.store.set_terminated(self.id, status)
+
+    def tag(self, **tags: Any) -> None:
+        for name, value in tags.items():
+            self.store.set_tag(self.id, f"mofkit.{name}", value)
+
+    def log(self, values: Mapping[str, float], step: int = 0) -> None:
+        self.store.log_batch(self.id, _metrics(values, "", get_current_time_millis(), step))
+
+    def log_history(self, history: Sequence[Mapping[str, float]], prefix: str = "") -> None:
+        """Only what is new. MLflow drops an entry that it has, so a resumed run doubles nothing."""
+        start = self.logged_epochs.get(prefix, 0)
+        metrics = [
+            metric
+            for number, epoch in enumerate(history[start:], start + 1)
+            for metric in _metrics(epoch, prefix, int(epoch["time"] * 1000), number)
+        ]
+        if metrics:
+            self.store.log_batch(self.id, metrics)
+        self.logged_epochs[prefix] = len(history)
+
+
+def _metrics(values: Mapping[str, float], prefix: str, timestamp: int, step: int) -> list[Metric]:
+    # A column's name may hold what a metric's name may not.
+    names = {name: re.sub(r"[^\w./ -]|\.\.+|//+", "_", prefix + name).strip("./") for name in values if name != "time"}
+    return [Metric(key, values[name], timestamp, step) for name, key in names.items()]

@@ -1,0 +1,71 @@
+"""The end of a run: calibrate, score once on test, register, and say what comes next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from mofkit.console import counted, say
+from mofkit.evaluation.scores import Scores, all_scores, described
+from mofkit.evaluation.testing import Evaluation, calibrated, embed_test_rows, predict_test_rows
+from mofkit.tracking.run import Run
+from mofkit.training.job import Epoch, Job
+from mofkit.training.recipe import Plan
+from mofkit.training.session import Session
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `pretrain`, `finetune` and `tune` return."""
+
+    model: str
+    """NAME/VERSION, as `mofkit.load` takes it."""
+    run_id: str
+    scores: Scores
+    """`val_error`, and the test scores by `<target>/<score>`."""
+
+
+def best_epoch(history: Sequence[Epoch]) -> Epoch:
+    return min(history, key=lambda epoch: epoch["val_error"])
+
+
+def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: Run | None = None) -> Trained:
+    """Every fold is scored, and the first one's members are registered."""
+    plan, jobs = folds[0]
+    histories = [job.progress().history for job in jobs]
+    members = [job.weights() for job in jobs]
+    scores = {name: score for name, score in best_epoch(histories[0]).items() if name.startswith("val_")}
+    scores = {f"best_{name}": score for name, score in scores.items()}
+    scores["training_seconds"] = sum(epoch["seconds"] for history in histories for epoch in history)
+    bundle, evaluation = plan.bundle, Evaluation(histories)
+    if bundle.targets:
+        ensemble = calibrated(plan, members)
+        bundle = ensemble.bundle
+        if len(plan.test.numbers):
+            tables = [predict_test_rows(plan, ensemble, 0)]
+            for number, (other, its_jobs) in enumerate(folds[1:], 1):
+                tables.append(predict_test_rows(other, calibrated(other, [job.weights() for job in its_jobs]), number))
+            predictions = pa.concat_tables(tables)
+            scores |= all_scores(predictions, bundle.targets)
+            evaluation = Evaluation(histories, predictions, embed_test_rows(plan, ensemble))
+    model = session.register(bundle.model_copy(update={"scores": scores}), members, evaluation, run)
+    _summarise(plan, scores, model, len(folds))
+    return Trained(model, (run or session.run).id, scores)
+
+
+def _summarise(plan: Plan, scores: Scores, model: str, folds: int) -> None:
+    if not plan.bundle.targets:
+        say(
+            f"Validation loss {scores['best_val_loss']:.3g}; {scores['best_val_retrieval']:.0%} of "
+            f"{len(plan.val.numbers):,} held-out MOFs retrieve their own twin.\nRegistered {model}.\n"
+            f"Next: mofkit finetune --corpus CORPUS --target COLUMN --model {plan.bundle.blueprint.kind} "
+            f"--from {model} --name NAME"
+        )
+        return
+    for target in plan.bundle.targets:
+        rows = counted(int(scores.get(f"{target.name}/rows", 0)), "test row")
+        say(f"{target.name}, on {rows}" + (f" in {folds} folds:" if folds > 1 else ":"))
+        for label, text in described(scores, target).items():
+            say(f"  {label:<36}{text}")
+    say(f"Registered {model}{', the model of the first fold' if folds > 1 else ''}.")
+    say(f"Next: mofkit predict {model} INPUT, or mofkit report {model}")

@@ -1,0 +1,140 @@
+"""The training loop of every neural model and objective, as each Ray Train worker runs it."""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import torch
+from safetensors import numpy as safetensors
+
+from mofkit.training import checkpoint, order
+from mofkit.training.batches import Source
+from mofkit.training.group import Group
+from mofkit.training.job import Epoch, Job, Progress
+from mofkit.training.learner import Learner, objective_of
+from mofkit_data.errors import InputError
+from mofkit_models.encoder import Batch
+
+# Between these steps the host never waits for the device.
+STEPS_BETWEEN_LOOKS = 10
+SECONDS_BETWEEN_REPORTS = 1.0
+
+
+class Loop:
+    def __init__(self, job: Job, group: Group) -> None:
+        self.job, self.group, self.batch_size = job, group, job.settings.batch_size
+        self.epoch_steps = order.steps_per_epoch(len(job.train.numbers), self.batch_size)
+        self.steps = self.epoch_steps * job.settings.epochs
+        self.learner = Learner(job, group, self.steps)
+        self.state = checkpoint.read_latest(job.folder)
+        if self.state.step:
+            self.learner.restore(self.state)
+
+        self.lanes = order.own_lanes(self.batch_size, group.rank, group.size)
+        own = np.concatenate(self.windows(0), axis=None)
+        # Rows that are read only once are not worth keeping.
+        memory_mb = job.running.memory_mb if job.settings.epochs > 1 else 0
+        self.train = Source(job.views, job.train, np.sort(own[own != order.EMPTY]), memory_mb)
+        self.own_val = np.array_split(np.arange(len(job.val.numbers)), group.size)[group.rank]
+        self.val = Source(job.views, job.val, self.own_val, memory_mb)
+        self.sums: dict[str, torch.Tensor] = {}
+        self.looked = self.saved = self.reported = time.monotonic()
+
+    def windows(self, epoch: int) -> list[np.ndarray]:
+        windows = order.epoch_order(self.job.train.sizes, self.batch_size, self.job.seed, epoch)
+        return [window[:, self.lanes] for window in windows]
+
+    def run(self) -> None:
+        while self.state.step < self.steps:
+            self.learner.network.train()
+            for batch in self.rest_of_epoch():
+                for name, term in self.learner.step(self.state.step, batch).items():
+                    self.sums[name] = self.sums.get(name, 0) + term
+                self.state.step += 1
+                inside = self.state.step % self.epoch_steps
+                if inside and inside % STEPS_BETWEEN_LOOKS == 0 and self.look():
+                    return
+            self.end_epoch()
+            if self.look(save=True) and self.state.step < self.steps:
+                return
+        if self.group.rank == 0:
+            self.report()
+            self.job.weights_file.write(safetensors.save(self.state.best))
+            checkpoint.prune(self.job.folder, kept=0)
+
+    def rest_of_epoch(self) -> Iterator[Batch]:
+        epoch, done = divmod(self.state.step, self.epoch_steps)
+        windows = self.windows(epoch)
+        starts = np.cumsum([0, *map(len, windows)])
+        rest = [window[max(0, done - start) :] for window, start in zip(windows, starts, strict=False)]
+        batches = map(self.learner.collate, self.train.batches(rest))
+        return _prefetched(batches) if self.group.device.type == "cuda" else batches
+
+    def end_epoch(self) -> None:
+        self.add_sums()
+        scores = self.validate()
+        self.add_sums()
+        sums, self.state.epoch_sums = self.state.epoch_sums, {}
+        seconds = sums.pop("seconds")
+        epoch: Epoch = {name: total / self.epoch_steps for name, total in sums.items()} | scores
+        self.require_finite(epoch)
+        if epoch["val_error"] < min((old["val_error"] for old in self.state.history), default=math.inf):
+            self.state.best = self.learner.weights()
+        speed = len(self.job.train.numbers) / seconds
+        self.state.history.append(epoch | {"seconds": seconds, "mofs_per_second": speed, "time": time.time()})
+
+    @torch.no_grad()
+    def validate(self) -> Epoch:
+        """Every row is scored: workers take unequal shares, and meet only at the end."""
+        self.learner.network.eval()
+        padding = np.full(-len(self.own_val) % self.batch_size, order.EMPTY)
+        steps = np.concatenate([self.own_val, padding]).reshape(-1, self.batch_size)
+        windows = [steps[start : start + order.WINDOW] for start in range(0, len(steps), order.WINDOW)]
+        own = [self.learner.outputs(self.learner.collate(rows))[0].cpu() for rows in self.val.batches(windows)]
+        outputs = torch.cat([part for parts in self.group.gather(own) for part in parts])
+        scores = objective_of(self.job).score(outputs, torch.tensor(self.job.val.labels, dtype=outputs.dtype))
+        return {f"val_{name}": float(score) for name, score in scores.items()}
+
+    def add_sums(self) -> None:
+        added = {f"train_{name}": float(total) for name, total in self.sums.items()}
+        self.require_finite(added)
+        now = time.monotonic()
+        for name, value in (added | {"seconds": now - self.looked}).items():
+            self.state.epoch_sums[name] = self.state.epoch_sums.get(name, 0) + value
+        self.sums, self.looked = {}, now
+
+    def require_finite(self, values: Epoch) -> None:
+        if not all(map(math.isfinite, values.values())):
+            raise InputError(
+                f"the loss became NaN or infinite by step {self.state.step}; lower train.learning_rate. "
+                f"The checkpoints in {self.job.folder} are from before that"
+            )
+
+    def look(self, save: bool = False) -> bool:
+        """Report and save what is due. Returns whether the driver has asked to stop."""
+        self.add_sums()
+        stop = False
+        if self.group.rank == 0:
+            if save or self.looked - self.reported >= SECONDS_BETWEEN_REPORTS:
+                stop = self.job.stop_file.exists()
+                self.report()
+            if save or stop or self.looked - self.saved >= self.job.running.checkpoint_seconds:
+                state = replace(self.state, network=self.learner.weights(), optimiser=self.learner.optimiser_state())
+                state.write(self.job.folder)
+                self.saved = time.monotonic()
+        return self.group.agree(stop)
+
+    def report(self) -> None:
+        self.job.report(Progress(self.state.step, self.steps, self.state.history))
+        self.reported = time.monotonic()
+
+
+def _prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

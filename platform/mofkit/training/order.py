@@ -1,0 +1,42 @@
+"""Which rows form each step. It depends on the seed and the epoch, never on the number of workers.
+
+The training rows are cut into as many consecutive lanes as a batch has rows, and every step takes one row
+from each lane. A batch so mixes all shards, while a worker, which owns some lanes, reads only its own part
+of the corpus and can keep it in memory.
+"""
+
+import numpy as np
+
+EMPTY = -1
+# Steps that draw on one run of neighbouring rows in each lane, and so are read together.
+WINDOW = 64
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def steps_per_epoch(rows: int, batch_size: int) -> int:
+    return -(-rows // batch_size)
+
+
+def own_lanes(batch_size: int, rank: int, workers: int) -> slice:
+    return slice(batch_size * rank // workers, batch_size * (rank + 1) // workers)
+
+
+def epoch_order(sizes: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Windows of (steps, lanes) positions in the training rows. A short lane is EMPTY at one step."""
+    random = np.random.default_rng([seed, epoch])
+    steps = steps_per_epoch(len(sizes), batch_size)
+    starts = len(sizes) * np.arange(batch_size + 1) // batch_size
+    offsets = (np.arange(steps)[:, None] + random.integers(steps, size=batch_size)) % steps
+    order = np.where(offsets < np.diff(starts), starts[:-1] + offsets, EMPTY)
+    windows = np.array_split(order, -(-steps // WINDOW))
+    return [_balanced(windows[number], sizes, random) for number in random.permutation(len(windows))]
+
+
+def _balanced(window: np.ndarray, sizes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Shuffle so that neighbouring lanes give rows of different sizes, and workers get equal work."""
+    steps, lanes = window.shape
+    blurred = np.where(window == EMPTY, 0, sizes[window]) * random.lognormal(0, 0.15, window.shape)
+    by_size = np.take_along_axis(window, blurred.argsort(0), 0)
+    phases = np.arange(lanes) * GOLDEN_RATIO + random.uniform(0, 0.1, lanes)
+    ranks = (random.permutation(steps)[:, None] + (phases * steps).astype(int)) % steps
+    return np.take_along_axis(by_size, ranks, 0)

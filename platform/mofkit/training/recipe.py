@@ -1,0 +1,148 @@
+"""From a command's options to the jobs that the trainer runs."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mofkit.config import Config, Flat
+from mofkit.console import counted, say
+from mofkit.corpus.cached_view import CachedView, cached_view
+from mofkit.distributed.resources import Allocation, allocate
+from mofkit.labels.problem import Problem, check_split
+from mofkit.labels.scaling import Feature, encoded
+from mofkit.labels.splits import Split
+from mofkit.prediction.bundle import Bundle, Pretrained
+from mofkit.storage import Location
+from mofkit.training.job import Job, Rows
+from mofkit_data.elements import element_features
+from mofkit_data.errors import InputError
+from mofkit_data.reading import Reading
+from mofkit_models.blueprint import Blueprint
+
+
+@dataclass(frozen=True)
+class Recipe:
+    problem: Problem
+    config: Config
+    preset: str
+    seed: int
+    workers: int | None
+    pretrained: Pretrained | None = None
+
+    def with_settings(self, settings: Flat) -> "Recipe":
+        config = self.config.updated(settings)
+        if self.pretrained:
+            [(kind, model)] = config.models.items()
+            for name, value in self.pretrained.sizes(kind).items():
+                if getattr(model, name) != value:
+                    raise InputError(f"--from {self.pretrained.name} fixes model.{name} at {value}")
+        return replace(self, config=config)
+
+    def facts(self) -> Flat:
+        """All that shapes the model: MLflow's parameters, and what a run must share to be resumed."""
+        problem = self.problem
+        facts = {"model": " ".join(self.config.kinds), "task": problem.task, "seed": self.seed}
+        facts |= {"corpus_hash": problem.corpus.hash, "split_hash": problem.split_hash}
+        if problem.targets:
+            first = problem.targets[0]
+            facts |= {"targets": [target.name for target in problem.targets], "features": problem.feature_names}
+            facts |= {"log": first.log, "minimum": first.minimum, "unit": first.unit}
+        if self.pretrained:
+            facts["pretrained_hash"] = self.pretrained.hash
+        return facts | self.config.flat()
+
+    def allocation(self, runs: int) -> Allocation:
+        running = self.config.run
+        if self.config.train is not None:
+            return allocate(self.workers, running.threads, running.device, runs)
+        if (self.workers or 1) > 1 or running.device == "gpu":
+            raise InputError("trees train on the CPUs of one worker; set run.threads in place of --workers")
+        return allocate(1, running.threads, "cpu", runs)
+
+    def readings(self) -> list[Reading]:
+        models = self.config.models.values()
+        return [Reading(model.view, model.view_settings, self.problem.predicts_net) for model in models]
+
+    def plan(self, fold: int = 0) -> "Plan":
+        problem = self.problem
+        views = [cached_view(problem.corpus, reading) for reading in self.readings()]
+        split, sizes = _usable(problem, problem.splits[fold], views)
+        targets = [target.fitted(problem.labels[split.train, n]) for n, target in enumerate(problem.targets)]
+        names = problem.feature_names
+        features = [Feature.fitted(name, problem.features[split.train, n]) for n, name in enumerate(names)]
+        bundle = Bundle(
+            blueprint=self._blueprint(views, split.train),
+            readings=self.readings(),
+            targets=targets,
+            features=features,
+            traits=sum((view.count("traits", split.train) for view in views[1:]), views[0].count("traits", split.train)),
+            training_rows=len(split.train),
+            made_from=self.facts() | {"preset": self.preset, "pretrained": self.pretrained and self.pretrained.name},
+        )
+        labels, inputs = encoded(targets, problem.labels), encoded(features, problem.features)
+        train, val, test = (Rows(part, sizes[part], labels[part], inputs[part]) for part in vars(split).values())
+        return Plan(self, bundle, views, train, val, test)
+
+    def _blueprint(self, views: list[CachedView], train: np.ndarray) -> Blueprint:
+        problem, settings = self.problem, self.config.train
+        models = {kind: asdict(model) for kind, model in self.config.models.items()}
+        if problem.task == "twins":
+            outputs, head = settings.projector, [settings.projector]
+        else:
+            outputs, head = len(problem.targets[0].classes or problem.targets), list(settings.head if settings else [])
+        known = self.pretrained.blueprint if self.pretrained else None
+        seen = sorted(token for view in views if "tokens" in view.fields for token in view.count("tokens", train))
+        tokens = list(dict.fromkeys([*(known.tokens if known else []), *seen]))
+        elements = known.elements if known else _element_features() if settings else []
+        return Blueprint(problem.task, models, outputs, head, len(problem.feature_names), tokens, elements)
+
+
+_element_features = cache(element_features)
+
+
+def _usable(problem: Problem, split: Split, views: list[CachedView]) -> tuple[Split, np.ndarray]:
+    """Without the rows that a view cannot show. Sizes are relative, so that both twins' views count."""
+    summaries = [view.summary() for view in views]
+    failed = np.any([summary["error"].is_valid() for summary in summaries], axis=0)
+    usable = Split(*(part[~failed[part]] for part in vars(split).values()))
+    if len(lost := np.concatenate([part[failed[part]] for part in vars(split).values()])):
+        cause = next(filter(None, (summary["error"][lost[0]].as_py() for summary in summaries)))
+        example = f"such as {problem.corpus.index['id'][lost[0]]}: {cause}"
+        if not len(usable.train):
+            raise InputError(f"the model can read none of the training rows, {example}")
+        tested = f" ({len(split.test) - len(usable.test):,} of them test rows)" if len(split.test) else ""
+        say(f"Leaving out {counted(len(lost), 'row')}{tested} that the model cannot read, {example}")
+    check_split(problem, usable)
+    if problem.task == "twins" and min(len(usable.train), len(usable.val)) < 2:
+        raise InputError("pretraining needs more different MOFs that have both a structure and a MOFid")
+    sizes: Any = [summary["size"].fill_null(0).to_numpy() for summary in summaries]
+    return usable, sum(size / size.mean() for size in sizes)
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    bundle: Bundle
+    """Still without members and calibration."""
+    views: list[CachedView]
+    train: Rows
+    val: Rows
+    test: Rows
+
+    def job(self, folder: Location, member: int = 0) -> Job:
+        recipe = self.recipe
+        seed = int(np.random.SeedSequence([recipe.seed, member]).generate_state(1)[0] >> 1)
+        return Job(
+            folder=folder,
+            blueprint=self.bundle.blueprint,
+            settings=recipe.config.train,
+            running=recipe.config.run,
+            seed=seed,
+            views=self.views,
+            train=self.train,
+            val=self.val,
+            scales=[target.std for target in self.bundle.targets],
+            pretrained=recipe.pretrained.weights if recipe.pretrained else None,
+        )

@@ -1,0 +1,117 @@
+"""A named run: its folder in storage and its MLflow run, found again by the same command."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from mofkit import project
+from mofkit.console import counted, progress, say
+from mofkit.corpus.store import MANIFEST
+from mofkit.distributed.resources import Allocation, require_shared
+from mofkit.evaluation.testing import Evaluation
+from mofkit.formats import VERSIONS, check_version
+from mofkit.prediction.bundle import Bundle
+from mofkit.tracking.client import plain_errors
+from mofkit.tracking.registry import register
+from mofkit.tracking.run import Run
+from mofkit.training import checkpoint
+from mofkit.training.job import Epoch, Job
+from mofkit.training.recipe import Recipe
+from mofkit.training.trainer import train
+from mofkit_models.blueprint import Weights
+
+RECORD = "run.json"
+
+
+class Session:
+    def __init__(self, name: str, storage: str | None, recipe: Recipe, more_facts: Mapping[str, Any]) -> None:
+        """Other facts give another folder, so nothing is resumed wrongly and nothing is overwritten."""
+        self.name, self.recipe = name, recipe
+        self.facts = json.loads(json.dumps(recipe.facts() | dict(more_facts)))
+        self.key = hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()[:10]
+        self.home = project.storage(storage) / name
+        self.folder = self.home / self.key
+        self.record = {"format": VERSIONS["checkpoint"], "facts": self.facts, "run_id": None, "finished": False}
+        if (self.folder / RECORD).exists():
+            self.record = (self.folder / RECORD).read_json()
+            check_version("checkpoint", self.record.get("format"), self.folder)
+        else:
+            self._mention_unfinished()
+        self.home.keep_out_of_uploads()
+        (self.folder / RECORD).write_json(self.record)
+        require_shared(self.folder / RECORD, recipe.problem.corpus.location / MANIFEST)
+        with plain_errors():
+            self.run = Run.open(self.record["run_id"], name, self.facts | {"preset": recipe.preset})
+        self._update(run_id=self.run.id)
+
+    def _mention_unfinished(self) -> None:
+        for file in (self.home / key / RECORD for key in self.home.names() if not key.startswith(".")):
+            if file.exists() and not (other := file.read_json())["finished"]:
+                changed = [key for key, value in self.facts.items() if other["facts"].get(key) != value]
+                say(f"An unfinished run of {self.name} differs in {', '.join(changed)}: starting a new one.")
+                return
+
+    def _update(self, **changes: Any) -> None:
+        self.record |= changes
+        (self.folder / RECORD).write_json(self.record)
+
+    def train(self, jobs: Mapping[str, Job], allocation: Allocation) -> list[list[Epoch]]:
+        """`jobs` are keyed by the prefix of their curves. Returns each job's history."""
+        for job in jobs.values():
+            if not job.weights_file.exists() and (step := checkpoint.latest_step(job.folder)):
+                say(f"resuming from step {step}")
+        if waiting := sum(not job.weights_file.exists() for job in jobs.values()):
+            each = "a GPU" if allocation.gpu else counted(allocation.threads, "thread")
+            say(f"Training {counted(waiting, 'model')} on {counted(allocation.workers, 'worker')} with {each}.")
+        self.run.tag(workers=allocation.workers, threads=allocation.threads, gpu=allocation.gpu)
+        with closing(train(list(jobs.values()), allocation)) as updates, _bar(self.name) as bar:
+            for states in updates:
+                bar(states)
+                for prefix, state in zip(jobs, states, strict=True):
+                    with suppress(MlflowException):  # Training goes on, and the next try sends it all.
+                        self.run.log_history(state.history, prefix)
+        for prefix, state in zip(jobs, states, strict=True):
+            self.run.log_history(state.history, prefix)
+        return [state.history for state in states]
+
+    def register(self, bundle: Bundle, members: list[Weights], evaluation: Evaluation, run: Run | None = None) -> str:
+        run = run or self.run
+        run.log(bundle.scores)
+        with tempfile.TemporaryDirectory() as scratch:
+            evaluation.write(Path(scratch) / "evaluation")
+            run.store.log_artifacts(run.id, Path(scratch) / "evaluation", "evaluation")
+            bundle.write(Path(scratch) / "bundle", members)
+            version = register(self.name, Path(scratch) / "bundle", run.id)
+        self._update(finished=True)
+        return f"{self.name}/{version}"
+
+
+@contextmanager
+def _bar(name: str) -> Iterator[Any]:
+    bars: list[Any] = []
+
+    def show(states: Sequence[Any]) -> None:
+        if not (started := [state for state in states if state.steps]):
+            return
+        total = round(sum(state.steps for state in started) * len(states) / len(started))
+        done = sum(state.step for state in started)
+        if not bars:
+            bars.append(progress(f"Training {name}", total, "step", initial=done, smoothing=0.05))
+        bars[0].total = total
+        if history := started[-1].history:
+            scores = {key: history[-1][key] for key in ("val_error", "val_retrieval") if key in history[-1]}
+            bars[0].set_postfix(epoch=len(history), **scores, refresh=False)
+        if done != bars[0].n:
+            bars[0].update(done - bars[0].n)
+
+    try:
+        yield show
+    finally:
+        for bar in bars:
+            bar.close()
