@@ -142,7 +142,7 @@ def report_speed(files: list[CifFile], peer: Path) -> None:
             path.write_bytes(file.content)
         seconds = []
         for python, program in zip((sys.executable, peer), PROGRAMS.values(), strict=True):
-            command = [python, "-c", program + TIMER, *paths]
+            command = [str(python), "-c", program + TIMER, *map(str, paths)]
             threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
             output = subprocess.check_output(command, cwd=folder, env=os.environ | threads, text=True)
             seconds.append(np.mean(json.loads(output.splitlines()[-1])))

@@ -20,7 +20,7 @@ def pack(shifts: np.ndarray) -> list[int]:
     return (shifts @ _PLACES[: shifts.shape[1]]).tolist()
 
 
-def unpack(shifts: Sequence[int]) -> np.ndarray:
+def unpack(shifts: Sequence[int] | np.ndarray) -> np.ndarray:
     raised = np.array(shifts, dtype=np.int64) + _BASE // 2 * _PLACES.sum()
     return raised[:, None] // _PLACES % _BASE - _BASE // 2
 

@@ -27,7 +27,11 @@ def count_frameworks(structure: Structure, found: Frameworks) -> int:
     ]
     atoms = np.concatenate(parts)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        crystal = (structure.cell, structure.fractional[atoms], structure.numbers[atoms])
+        crystal = (
+            structure.cell.tolist(),
+            structure.fractional[atoms].tolist(),
+            structure.numbers[atoms].tolist(),
+        )
         symmetry = spglib.get_symmetry_dataset(crystal, symprec=_SAME_PLACE)
     if symmetry is None:  # Atoms overlap.
         return found.count

@@ -25,7 +25,7 @@ def read_archive(path: Path) -> dict[str, np.ndarray]:
 
 def rewritten_net(edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The same net in a skewed supercell, renumbered and with its vertices in other cells, to check keys."""
-    size, axes, repeats = edges[:, :2].max() + 1, edges.shape[1] - 2, rng.integers(1, 4)
+    size, axes, repeats = edges[:, :2].max() + 1, edges.shape[1] - 2, int(rng.integers(1, 4))
     basis = rng.permutation(np.eye(axes, dtype=int) + np.triu(rng.integers(-1, 2, (axes, axes)), 1))
     first, second, shift = np.split(np.tile(edges, (repeats, 1)), [1, 2], axis=1)
     shift, start = shift @ basis, np.repeat(np.arange(repeats), len(edges))
