@@ -6,6 +6,7 @@ from typing import Any
 ENCODERS = {
     "moformer": "mofkit_models.moformer:MOFormer",
     "cgcnn": "mofkit_models.cgcnn:CGCNN",
+    "bondnet": "mofkit_models.bondnet:BondNet",
 }
 TREES = {
     "soap-xgb": "mofkit_models.trees:SoapTrees",

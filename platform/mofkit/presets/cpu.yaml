@@ -10,3 +10,7 @@ cgcnn:
   model: {atom_width: 64, convolutions: 3, embedding: 256}
   train: {epochs: 50, batch_size: 32, learning_rate: 4.0e-3}
   pretrained: {learning_rate: 3.0e-3}
+
+bondnet:
+  model: {width: 128, layers: 4}
+  train: {epochs: 60, batch_size: 48, learning_rate: 2.0e-3, weight_decay: 0.05, head: [128, 128]}

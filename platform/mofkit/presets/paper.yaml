@@ -19,3 +19,8 @@ moformer:
 cgcnn:
   train: {<<: *published, batch_size: 128, learning_rate: 0.01, head_learning_rate: null}
   pretrained: {learning_rate: 0.002}
+
+# The paper has no such model. These sizes suit a GPU.
+bondnet:
+  model: {width: 256, layers: 6, dropout: 0.1}
+  train: {epochs: 200, batch_size: 128, learning_rate: 1.5e-3, weight_decay: 0.1}

@@ -13,3 +13,7 @@ soap-xgb: &few_trees
   model: {epochs: 2, learning_rate: 0.1, depth: 5}
 stoich-xgb: *few_trees
 fingerprint-xgb: *few_trees
+
+bondnet:
+  model: {width: 32, layers: 2, dropout: 0.0}
+  train: {<<: *short, learning_rate: 6.0e-3}

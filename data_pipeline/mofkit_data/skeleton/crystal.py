@@ -1,0 +1,83 @@
+"""The skeleton of a crystal. No hydrogen's position is read, as X-rays place them 0.15 Å too close."""
+
+import gemmi
+import numpy as np
+
+from mofkit_data.bonds import Bonds, bond_vectors, is_metal
+from mofkit_data.elements import COVALENT_RADII, LAST_ELEMENT
+from mofkit_data.errors import InputError
+from mofkit_data.neighbours import volume
+from mofkit_data.periodic import pack
+from mofkit_data.skeleton import geometry
+from mofkit_data.skeleton.graph import Skeleton, means
+from mofkit_data.skeleton.orbitals import orbital_features
+from mofkit_data.structure import Structure
+
+_MASSES = np.array([gemmi.Element(number).weight for number in range(LAST_ELEMENT + 1)])
+_GRAMS_PER_CM3 = 1.66054  # In one dalton per Å³.
+# A π bond's coupling is 1 at benzene's stretch, and falls by e over this many Å.
+_AROMATIC_STRETCH, _COUPLING_RANGE = 1.4 - 2 * COVALENT_RADII[6], 0.5
+
+
+def crystal_skeleton(structure: Structure, bonds: Bonds, kept: np.ndarray, periodicity: int) -> Skeleton:
+    """Of the atoms marked `kept`, which have no bond to the others."""
+    heavy = kept & (structure.numbers > 1)
+    if not heavy.any():
+        raise InputError("the structure has no atom but hydrogen")
+    ends = np.concatenate([[bonds.first, bonds.second], [bonds.second, bonds.first]], axis=1)
+    hydrogens = np.bincount(ends[0, structure.numbers[ends[1]] == 1], minlength=len(structure))[heavy]
+    bare = Structure(structure.cell, structure.fractional[heavy], structure.numbers[heavy].astype(np.int64))
+    numbers = bare.numbers
+
+    spokes, length = _spokes(bare, bonds, heavy)
+    ends = np.stack([spokes.centre, spokes.neighbour])
+    stretch = length - COVALENT_RADII[numbers[ends]].sum(axis=0)
+    angles, twists = geometry.angles(spokes), geometry.twists(spokes)
+    valence = hydrogens + np.bincount(ends[0, ~is_metal(numbers[ends[1]])], minlength=len(bare))
+    coupling = np.exp((_AROMATIC_STRETCH - stretch) / _COUPLING_RANGE) * np.sqrt(1 - twists[:, 0])
+    atom_shape = [
+        orbital_features(numbers, valence, ends, spokes.shift, coupling),
+        means(spokes.centre, angles, len(bare)),
+        geometry.surroundings(bare, hydrogens),
+    ]
+    return Skeleton(
+        numbers=numbers,
+        hydrogens=hydrogens,
+        colours=np.zeros_like(numbers),
+        atom_facts=np.zeros((len(bare), 0)),
+        atom_shape=np.hstack(atom_shape),
+        centre=spokes.centre,
+        neighbour=spokes.neighbour,
+        rings=geometry.rings(spokes),
+        bond_facts=np.zeros((len(stretch), 0)),
+        stretch=stretch,
+        bond_shape=np.hstack([angles[:, :4], twists]),
+        overall=_overall(structure.numbers[kept], volume(structure.cell), periodicity),
+    )
+
+
+def _spokes(bare: Structure, bonds: Bonds, heavy: np.ndarray) -> tuple[geometry.Spokes, np.ndarray]:
+    chosen, renumbered = heavy[bonds.first] & heavy[bonds.second], heavy.cumsum() - 1
+    first, second = renumbered[bonds.first[chosen]], renumbered[bonds.second[chosen]]
+    shift, length = bonds.shift[chosen], bonds.length[chosen]
+    order = np.concatenate([first, second]).argsort()
+    both = Bonds(
+        *(
+            np.concatenate(halves)[order]
+            for halves in ((first, second), (second, first), (shift, -shift), (length, length))
+        )
+    )
+    direction = bond_vectors(bare, both) / both.length.clip(1e-9)[:, None]
+    reverse = np.roll(order.argsort(), len(first))[order]
+    packed = np.array(pack(both.shift), np.int64)
+    return geometry.Spokes(both.first, both.second, packed, direction, reverse), both.length
+
+
+def _overall(numbers: np.ndarray, cell_volume: float, periodicity: int) -> np.ndarray:
+    """A mark that there is a geometry, three measures of how open it is, and its dimensions."""
+    openness = [
+        cell_volume / len(numbers) / 15,
+        cell_volume / (_MASSES[numbers].sum() * _GRAMS_PER_CM3) * 1.3,
+        cell_volume / (numbers > 1).sum() / 22,
+    ]
+    return np.array([1, *(2 * np.log(openness)), periodicity >= 2, periodicity == 3])

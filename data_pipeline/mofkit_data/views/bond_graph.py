@@ -1,0 +1,87 @@
+"""The graph of bonds, from a crystal or from a MOFid's molecules. Atoms bonded alike are stored once."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import pyarrow as pa
+
+from mofkit_data.bonds import find_bonds, find_frameworks, lacks_hydrogens
+from mofkit_data.elements import element_traits
+from mofkit_data.errors import unknown_name
+from mofkit_data.mof import MOF
+from mofkit_data.mofid import UNKNOWN, MOFid, mofid_traits
+from mofkit_data.skeleton.crystal import crystal_skeleton
+from mofkit_data.skeleton.graph import merged
+from mofkit_data.skeleton.guests import free_solvent
+from mofkit_data.skeleton.molecules import molecular_skeleton
+from mofkit_data.structure import Structure
+from mofkit_data.views.base import Row, View
+
+Source = Literal["auto", "structure", "mofid"]
+MISSING_HYDROGENS = "missing hydrogens"
+
+# Å. Long bonds to a metal count too, such as copper's axial ones; the model sees how long they are.
+_REACH = 0.25
+_FLOATS = pa.list_(pa.float32())
+
+
+@dataclass(frozen=True)
+class BondGraph(View):
+    source: Source = "auto"
+    """auto reads the structure where there is one, and the MOFid otherwise."""
+
+    # Tables are stored row after row. `skeleton.graph` describes them.
+    fields = {
+        # For each class of atoms: its element, its fraction of the heavy atoms and of the metals.
+        "numbers": pa.list_(pa.uint8()),
+        "share": _FLOATS,
+        "metal_share": _FLOATS,
+        "atom_facts": _FLOATS,
+        "atom_shape": _FLOATS,
+        # For each edge between classes, sorted by centre. The weight counts the bonds it stands for.
+        "centre": pa.list_(pa.int32()),
+        "neighbour": pa.list_(pa.int32()),
+        "weight": _FLOATS,
+        "bond_facts": _FLOATS,
+        "stretch": _FLOATS,  # Its mean and its standard deviation.
+        "bond_shape": _FLOATS,
+        # For the whole MOF.
+        "overall": _FLOATS,
+        "tokens": pa.list_(pa.string()),
+    }
+
+    def __post_init__(self) -> None:
+        if self.source not in get_args(Source):
+            raise unknown_name("source", self.source, get_args(Source))
+
+    def compute(self, mof: MOF) -> Row:
+        if self.source == "mofid" or (self.source == "auto" and mof.given_structure is None):
+            row = _of_mofid(mof.mofid)
+        else:
+            row = _of_structure(mof.structure)
+        return row | {"size": len(row["numbers"]) + len(row["centre"])}
+
+
+def _of_mofid(mofid: MOFid) -> Row:
+    tokens = [] if mofid.catenation is None else [f"catenation {mofid.catenation}"]
+    if mofid.net != UNKNOWN:
+        tokens += [f"net {mofid.net}", f"all-node net {mofid.nets[-1]}"]
+    return {
+        **merged(molecular_skeleton(mofid)),
+        "tokens": tokens,
+        "traits": mofid_traits(mofid),
+        "note": mofid.note,
+    }
+
+
+def _of_structure(structure: Structure) -> Row:
+    bonds = find_bonds(structure, _REACH)
+    frameworks = find_frameworks(structure, bonds)
+    solvent = free_solvent(structure.numbers, bonds, frameworks)
+    traits = element_traits(structure.numbers[~solvent])
+    return {
+        **merged(crystal_skeleton(structure, bonds, ~solvent, frameworks.periodicity)),
+        "tokens": [],
+        "traits": [*traits, MISSING_HYDROGENS] if lacks_hydrogens(structure, bonds) else traits,
+        "note": "free solvent was left out" if solvent.any() else None,
+    }

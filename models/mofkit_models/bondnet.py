@@ -1,0 +1,179 @@
+"""BondNet: messages along bonds, and to and from the whole MOF, on one node for each class of atoms."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mofkit_models import ragged
+from mofkit_models.dropout import Dropout
+from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.linear import ROW_BLOCK, Linear
+from mofkit_models.settings import ModelConfig
+
+# The widths of the view's tables.
+ATOM_TABLES = {"share": 1, "metal_share": 1, "atom_facts": 32, "atom_shape": 42}
+BOND_TABLES = {"weight": 1, "bond_facts": 10, "stretch": 2, "bond_shape": 7}
+OVERALL = 28
+
+_STEPS, _STEP_WIDTH = torch.linspace(-0.3, 0.6, 13), 0.05  # Å past the covalent radii.
+_SHAPE_NOISE = 3.0  # The noise on the other measures of shape, for each Å of noise on lengths.
+
+
+@dataclass(frozen=True)
+class BondNetConfig(ModelConfig):
+    view = "bond_graph"
+    view_fields = ("source",)
+    free_fields = ("dropout", "noise")
+    space: ClassVar[dict[str, Any]] = {
+        "model.width": {"choices": [64, 96, 128, 160]},
+        "model.layers": {"low": 2, "high": 6},
+        "model.dropout": {"low": 0.0, "high": 0.25},
+    }
+
+    source: Literal["auto", "structure", "mofid"] = "auto"
+    """What the model reads. auto is the structure if the corpus has structures, and else the MOFid."""
+    width: int = 128
+    """The length of each atom's vector."""
+    layers: int = 4
+    """The rounds of messages."""
+    dropout: float = 0.05
+    """The share of hidden values that training drops."""
+    noise: float = 0.015
+    """How far, in Å, training distorts bond lengths, and other geometry in step, as experiments do."""
+
+    def __post_init__(self) -> None:
+        for name in ("width", "layers"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be a positive number, not {getattr(self, name)}")
+        for name in ("dropout", "noise"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
+
+    def for_corpus(self, has_structures: bool) -> Self:
+        """With one source, so that a model predicts from what it was trained on."""
+        if self.source != "auto":
+            return self
+        return replace(self, source="structure" if has_structures else "mofid")
+
+
+class Round(nn.Module):
+    def __init__(self, width: int, bond_width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.of_centre, self.of_neighbour, self.of_self = (Linear(width, width) for _ in range(3))
+        self.of_bond = Linear(bond_width, width, bias=False)
+        self.of_messages = Linear(width, width, bias=False)
+        self.of_whole = Linear(2 * width, width, bias=False)
+        self.update = Linear(width, width)
+
+    def forward(self, atoms: Tensor, bonds: Tensor, whole: Tensor, batch: Batch, dropout: Dropout) -> Tensor:
+        normed, centre = self.norm(atoms), batch["centre"]
+        messages = F.silu(
+            self.of_centre(normed).index_select(0, centre)
+            + self.of_neighbour(normed).index_select(0, batch["neighbour"])
+            + self.of_bond(bonds)
+        )
+        heard = _sums(messages * batch["weight"], centre, len(atoms))
+        context = self.of_whole(_means(normed, batch)) + whole
+        hidden = self.of_self(normed) + self.of_messages(heard) + context.index_select(0, batch["mof"])
+        return atoms + self.update(dropout(F.silu(hidden)))
+
+
+class BondNet(Encoder):
+    Config = BondNetConfig
+    element_features: Tensor
+    steps: Tensor
+
+    def __init__(self, config: BondNetConfig, vocabulary: Vocabulary) -> None:
+        super().__init__(config, vocabulary)
+        width, bond_width = config.width, max(config.width // 2, 16)
+        self.config = config
+        self.embedding_width = 4 * width
+        self.token_numbers = {token: number for number, token in enumerate(vocabulary.tokens)}
+        self.register_buffer("element_features", torch.tensor(vocabulary.elements).float(), persistent=False)
+        self.register_buffer("steps", _STEPS.clone(), persistent=False)
+        # These two start at zero, so that an element or net that training never saw adds nothing.
+        self.elements = nn.Parameter(torch.zeros(len(vocabulary.elements), width))
+        self.tokens = nn.Parameter(torch.zeros(len(vocabulary.tokens), width))
+        self.of_element = nn.Linear(self.element_features.shape[1], width, bias=False)
+        self.of_atom = Linear(ATOM_TABLES["atom_facts"] + ATOM_TABLES["atom_shape"], width)
+        self.of_bond = Linear(
+            BOND_TABLES["bond_facts"] + BOND_TABLES["bond_shape"] + len(_STEPS) + 1, bond_width
+        )
+        self.of_overall = nn.Linear(OVERALL, width)
+        self.rounds = nn.ModuleList(Round(width, bond_width) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(width)
+
+    def collate(self, rows: pa.StructArray) -> Batch:
+        atoms = ragged.lengths(rows.field("numbers"))
+        of_atoms = _tables(rows, ATOM_TABLES) | {"numbers": ragged.values(rows.field("numbers"), np.int64)}
+        of_bonds = _tables(rows, BOND_TABLES)
+        of_bonds |= {name: ragged.indices(rows.field(name), atoms) for name in ("centre", "neighbour")}
+        tokens = rows.field("tokens")
+        known = np.array([self.token_numbers.get(token, -1) for token in tokens.flatten().to_pylist()], int)
+        # Atoms of one spare MOF, and bonds of no weight, round the counts up.
+        return {
+            **{name: _filled(table, 2 * ROW_BLOCK) for name, table in of_atoms.items()},
+            **{name: _filled(table, 4 * ROW_BLOCK) for name, table in of_bonds.items()},
+            "mof": _filled(torch.from_numpy(ragged.owners(atoms)), 2 * ROW_BLOCK, len(rows)),
+            "overall": F.pad(ragged.values(rows.field("overall")).view(-1, OVERALL), (0, 0, 0, 1)),
+            "tokens": torch.from_numpy(known[known >= 0]),
+            "token_mof": torch.from_numpy(ragged.owners(ragged.lengths(tokens))[known >= 0]),
+        }
+
+    def forward(self, batch: Batch) -> Tensor:
+        dtype = self.elements.dtype
+        batch = {name: item.to(dtype) if item.is_floating_point() else item for name, item in batch.items()}
+        if self.training and self.config.noise:
+            batch |= self._distorted(batch)
+        mof, mofs = batch["mof"], len(batch["overall"])
+        elements = self.elements + self.of_element(self.element_features)
+        atoms = elements.index_select(0, batch["numbers"])
+        atoms = atoms + self.of_atom(torch.cat([batch["atom_facts"], batch["atom_shape"]], 1))
+        stretch, spread = batch["stretch"].split(1, 1)
+        lengths = torch.cat([(stretch - self.steps) / _STEP_WIDTH, spread / _STEP_WIDTH], 1).tanh()
+        lengths = lengths * batch["overall"][mof[batch["centre"]], :1]
+        bonds = F.silu(self.of_bond(torch.cat([batch["bond_facts"], batch["bond_shape"], lengths], 1)))
+        tokens = _sums(self.tokens.index_select(0, batch["tokens"]), batch["token_mof"], mofs)
+        whole = self.of_overall(batch["overall"]) + tokens
+        dropout = Dropout(self.config.dropout * self.training, atoms.numel(), atoms)
+        for one_round in self.rounds:
+            atoms = one_round(atoms, bonds, whole, batch, dropout)
+        atoms = self.norm(atoms)
+        # A band gap is set by the extreme atoms, however few they are.
+        peaks = torch.zeros_like(whole).scatter_reduce(
+            0, mof[:, None].expand_as(atoms), atoms, "amax", include_self=False
+        )
+        return torch.cat([_means(atoms, batch), peaks, whole], 1)[:-1]
+
+    def _distorted(self, batch: Batch) -> Batch:
+        """Each MOF gets its own amount, from none to twice the setting. One with no geometry gets none."""
+        crystalline = batch["overall"][:, :1]
+        of_atoms = (2 * self.config.noise * torch.rand_like(crystalline) * crystalline)[batch["mof"]]
+        of_bonds = of_atoms[batch["centre"]]
+        amounts = {"stretch": of_bonds, "bond_shape": of_bonds * _SHAPE_NOISE}
+        amounts["atom_shape"] = of_atoms * _SHAPE_NOISE
+        return {name: batch[name] + torch.randn_like(batch[name]) * size for name, size in amounts.items()}
+
+
+def _sums(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, values.shape[1]).index_add_(0, groups, values)
+
+
+def _means(atoms: Tensor, batch: Batch) -> Tensor:
+    """Over each MOF's atoms, and over its metals, which are few and matter most."""
+    shares = batch["share"], batch["metal_share"]
+    return torch.cat([_sums(atoms * share, batch["mof"], len(batch["overall"])) for share in shares], 1)
+
+
+def _tables(rows: pa.StructArray, widths: dict[str, int]) -> Batch:
+    return {name: ragged.values(rows.field(name)).view(-1, width) for name, width in widths.items()}
+
+
+def _filled(table: Tensor, multiple: int, value: int = 0) -> Tensor:
+    return torch.cat([table, table.new_full([-len(table) % multiple, *table.shape[1:]], value)])
