@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from pyarrow import parquet
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.speed import peers
@@ -55,8 +55,11 @@ class Bench:
     device: torch.device
     precision: devices.Precision
 
-    def step(self, encoder: nn.Module, width: int, batches: list[Batch]) -> Work:
-        """Forward, backward and Adam, with the paper's head. Both sides get the same fused optimiser."""
+    def step(self, encoder: nn.Module, width: int, batches: list[Batch], parts: int = 1) -> Work:
+        """Forward, backward and Adam, with the paper's head. Both sides get the same fused optimiser.
+
+        A padded batch can go through in `parts`, whose gradients add up.
+        """
         head = perceptron([width, *HEAD])
         network = nn.ModuleList([encoder, head]).to(self.device)
         optimiser = devices.optimiser([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
@@ -64,12 +67,18 @@ class Bench:
         labels = self.sample.batches("band_gap", len(self.sample.table) // len(batches))
         gaps = [torch.tensor(each.to_numpy(), dtype=torch.float32, device=self.device) for each in labels]
 
-        def work(repeat: int) -> None:
+        def backward(batch: Batch, gap: Tensor) -> None:
             with devices.autocast(self.device, self.precision):
-                loss = F.mse_loss(
-                    head(encoder(batches[repeat % len(batches)]))[:, 0], gaps[repeat % len(gaps)]
-                )
+                loss = F.mse_loss(head(encoder(batch))[:, 0], gap) / parts
             loss.backward()
+
+        def work(repeat: int) -> None:
+            batch, gap = batches[repeat % len(batches)], gaps[repeat % len(gaps)]
+            if parts == 1:
+                backward(batch, gap)
+            else:
+                for i in range(parts):
+                    backward({name: rows[i::parts] for name, rows in batch.items()}, gap[i::parts])
             optimiser.step()
             optimiser.zero_grad()
 
@@ -87,14 +96,17 @@ class Bench:
         packed = [model.collate(rows) for rows in self.sample.batches("tokens")]
         longest = max(PUBLISHED_LENGTH, *(max(batch["lengths"]) for batch in packed))
 
-        def peer(length: int | None) -> Work:
+        def peer(length: int | None, parts: int = 1) -> Work:
             batches = [peers.padded(batch, length) for batch in packed]
-            return self.step(peers.PaddedMOFormer(model, longest), config.width, batches)
+            return self.step(peers.PaddedMOFormer(model, longest), config.width, batches, parts)
 
-        to_longest, published = peer(None), peer(PUBLISHED_LENGTH)
+        on_cpu = self.device.type == "cpu"
+        # Whole, the published batch takes 10 GB, and a CPU is the slower for it.
+        to_longest, published = peer(None), peer(PUBLISHED_LENGTH, parts=16 if on_cpu else 1)
         ours = self.step(devices.compiled(model, self.device), config.width, packed)
-        side = 2048 if self.device.type == "cpu" else 8192
-        times = self.measure({"product": self._product(side), "ours": ours, "longest": to_longest}, 5)
+        side = 2048 if on_cpu else 8192
+        works = {"product": self._product(side), "ours": ours, "longest": to_longest}
+        times = self.measure(works, 4, warm_ups=1)
         slow = self.measure({"ours": ours, "published": published}, 2)
         ideal = [
             seconds * needed_flops(config, packed[repeat]["lengths"]) / (2 * side**3)
@@ -140,7 +152,11 @@ def rows(sample: Path) -> list[Row]:
 
 
 def _synchronised(work: Work) -> Work:
-    return lambda repeat: (work(repeat), torch.cuda.synchronize())
+    def finished(repeat: int) -> None:
+        work(repeat)
+        torch.cuda.synchronize()
+
+    return finished
 
 
 def _gpu_peak(work: Callable[[], object]) -> int:
