@@ -144,8 +144,12 @@ def report_speed(files: list[CifFile], peer: Path) -> None:
         for python, program in zip((sys.executable, peer), PROGRAMS.values(), strict=True):
             command = [str(python), "-c", program + TIMER, *map(str, paths)]
             threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-            output = subprocess.check_output(command, cwd=folder, env=os.environ | threads, text=True)
-            seconds.append(np.mean(json.loads(output.splitlines()[-1])))
+            run = subprocess.run(
+                command, cwd=folder, env=os.environ | threads, text=True, capture_output=True
+            )
+            if run.returncode:
+                sys.exit(run.stderr)
+            seconds.append(np.mean(json.loads(run.stdout.splitlines()[-1])))
     ours, theirs = seconds
     measured = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms: {theirs / ours:.0f} times"
     verdict = "met" if theirs >= 10 * ours else "missed"

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from rdkit import Chem
+from rdkit import Chem, rdBase
 
 from mofkit_data.errors import InputError
 from mofkit_data.fragment import canonical_smiles
@@ -28,7 +28,11 @@ def block_smiles(framework: Framework, block: set[int], infer_hydrogens: bool) -
             f"a building block has {len(atoms):,} atoms and {len(bonds) - len(atoms) + 1:,} rings, past the "
             f"limit of {_MAX_ATOMS:,} and {_MAX_RINGS}; the CIF may hold unresolved disorder"
         )
-    return _write(tuple(atoms[atom] for atom in index), tuple(sorted(bonds)))
+    try:
+        with rdBase.BlockLogs():
+            return _write(tuple(atoms[atom] for atom in index), tuple(sorted(bonds)))
+    except ValueError as error:
+        raise InputError("a building block has no SMILES; the CIF may hold unresolved disorder") from error
 
 
 def _usual_order(atoms: dict[int, Atom], around: dict[int, list[int]]) -> list[int]:
