@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,10 @@ _SMALLEST_POWER = 50
 class CGCNNConfig(ModelConfig):
     view = "crystal_graph"
     view_fields = ("neighbours", "radius")
+    space: ClassVar[dict[str, Any]] = {
+        "model.atom_width": {"choices": [32, 64, 96]},
+        "model.convolutions": {"low": 2, "high": 6},
+    }
 
     neighbours: int = 12
     """How many nearest neighbours each atom has."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,11 @@ UNKNOWN, CLS, SEP = SPECIALS = range(3)
 class MOFormerConfig(ModelConfig):
     view = "tokens"
     free_fields = ("dropout",)
+    space: ClassVar[dict[str, Any]] = {
+        "model.width": {"choices": [64, 128, 256]},
+        "model.layers": {"low": 2, "high": 6},
+        "model.dropout": {"low": 0.0, "high": 0.3},
+    }
 
     width: int = 512
     """The length of each token's vector, and of the MOF's."""

@@ -1,7 +1,7 @@
 """The base of every model's typed config."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,10 @@ class ModelConfig:
     """The fields that may differ from those of a pretrained encoder, since no weight depends on them."""
     space: ClassVar[dict[str, Any]] = {}
     """The model's part of the default search space, as a space file would have it."""
+
+    def for_corpus(self, has_structures: bool) -> Self:
+        """With every choice made that depends on what the corpus holds."""
+        return self
 
     @property
     def view_settings(self) -> dict[str, Any]:

@@ -15,10 +15,9 @@ from mofkit_data.errors import InputError
 WATCHDOG = 'exec 3<&0; (trap "" TERM; read _ <&3; kill -TERM 0; sleep 10; kill -KILL 0) & exec "$@"'
 
 
-def require_free(ports: Mapping[str, int]) -> None:
-    for option, port in ports.items():
-        if is_listening(port):
-            raise InputError(f"port {port} is in use; stop what listens there, or choose another {option}")
+def require_free(option: str, port: int) -> None:
+    if is_listening(port):
+        raise InputError(f"port {port} is in use; stop what listens there, or choose another {option}")
 
 
 @contextmanager
@@ -43,9 +42,9 @@ def started(
                 time.sleep(0.2)
             yield server
         finally:
-            server.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                server.wait(15)
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(server.pid, signal.SIGTERM)
+                server.wait(5)
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
             server.communicate()

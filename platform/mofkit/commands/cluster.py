@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+from ray._common.utils import get_ray_address_file
+
 from mofkit.console import say
 from mofkit.distributed import local
 from mofkit.options import Cluster
@@ -14,7 +16,8 @@ from mofkit_data.errors import InputError
 
 
 def run(options: Cluster) -> None:
-    require_free({"--port": options.port, "--dashboard-port": options.dashboard_port})
+    require_free("--port", options.port)
+    require_free("--dashboard-port", options.dashboard_port)
     environment = os.environ | local.environment()
     environment.pop("RAY_ADDRESS", None)
     ray = [sys.executable, "-m", "ray.scripts.scripts"]
@@ -25,11 +28,17 @@ def run(options: Cluster) -> None:
         f"--port={options.port}",
         f"--dashboard-port={options.dashboard_port}",
         "--dashboard-agent-listen-port=0",
-        "--ray-client-server-port=0",
+        f"--ray-client-server-port={local.free_port()}",
         *("--min-worker-port=0", "--max-worker-port=0"),
         *([f"--num-cpus={options.cpus}"] if options.cpus else []),
     ]
+    latest, since = Path(get_ray_address_file(None)), time.time()
     with started("Ray", [*ray, *start], options.dashboard_port, environment) as server:
+        while server.poll() is None and not _names(latest, f"{local.LOOPBACK}:{options.port}", since):
+            time.sleep(0.05)
+        # `ray job submit` reads this file, and would take 127.0.0.1 to mean the machine's address on the
+        # local network. It leaves this spelling of it as it is.
+        latest.write_text(f"[::ffff:{local.LOOPBACK}]:{options.port}")
         local.CLUSTER_FILE.write_text(json.dumps({"port": options.port, "dashboard": options.dashboard_port}))
         try:
             say(
@@ -42,3 +51,7 @@ def run(options: Cluster) -> None:
         finally:
             local.CLUSTER_FILE.unlink(missing_ok=True)
     raise InputError("Ray stopped by itself; its logs are under the temporary folder, in ray/session_latest")
+
+
+def _names(file: Path, address: str, since: float) -> bool:
+    return file.exists() and file.stat().st_mtime >= since and file.read_text() == address

@@ -16,13 +16,13 @@ from mofkit_data.errors import InputError
 
 # Ray Train's default of two seconds is most of a short run.
 os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+# Checkpoints are written by the clock, so nothing would use its warnings.
+os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
 
 
 def connect() -> None:
     """Ray stays up for later calls from the same process."""
     address = os.environ.get("RAY_ADDRESS")
-    if not address:
-        os.environ.update(local.STAY_ON_LOOPBACK)
     import ray
 
     if ray.is_initialized():
@@ -31,12 +31,12 @@ def connect() -> None:
         address = f"{local.LOOPBACK}:{cluster['port']}"
     if address and address.startswith(("http://", "https://")):
         raise InputError("RAY_ADDRESS names a job server; submit a script from jobs/ with `ray job submit`")
+    if not address or address.startswith((local.LOOPBACK, "localhost")):
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # STAY_ON_LOOPBACK, for a Ray that is imported.
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address:
         ray.init(address, runtime_env=_uploaded_code(), **quiet)
         return
-    ray_constants = ray._private.ray_constants
-    ray_constants.ENABLE_RAY_CLUSTER = False  # Read on import, which the user's program may have done.
     with _environment(local.environment()):
         ray.init("local", include_dashboard=False, **quiet)
 

@@ -1,6 +1,7 @@
 """Ray Data as mofkit uses it: in order, in bounded memory, and through lost processes and nodes."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -68,9 +69,10 @@ def _surviving(function: RowFunction, chunks: list[pa.Table]) -> Iterator[pa.Tab
         dataset = _configured(ray.data.from_blocks(chunks))
         dataset.context.max_errored_blocks = -1
         dataset.context.target_max_block_size = None
-        dataset = dataset.map_batches(
-            partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
-        )
+        with warnings.catch_warnings(action="ignore"):  # Ray Data has no other way to bound its retries.
+            dataset = dataset.map_batches(
+                partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
+            )
         waiting = {chunk[POSITION][0].as_py(): chunk for chunk in chunks}
         for result in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             if "__fault" in result.column_names:

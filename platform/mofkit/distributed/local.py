@@ -56,6 +56,11 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def running_cluster() -> dict[str, int] | None:
     """The ports of the `mofkit cluster` that runs in this project."""
     if not CLUSTER_FILE.exists():

@@ -1,21 +1,17 @@
 """Calibrate trained members on the validation rows, and predict the test rows."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mofkit.evaluation.calibration import calibrate, variance
 from mofkit.prediction.ensemble import Ensemble
 from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
 from mofkit_data.reading import as_rows
-from mofkit_data.results import write_results
 from mofkit_models.blueprint import Weights
 
 PIECE_ROWS = 2_048
@@ -75,21 +71,3 @@ def embed_test_rows(plan: Plan, ensemble: Ensemble) -> np.ndarray:
     width = min(EMBEDDING_WIDTH, *embeddings.shape)
     with np.errstate(all="ignore"):
         return PCA(width, random_state=0).fit_transform(embeddings).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What a report needs. It holds the user's labels, so it goes with the run and not into the bundle."""
-
-    histories: list[list[dict[str, float]]]
-    predictions: pa.Table | None = None
-    embeddings: np.ndarray | None = None
-
-    def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "histories.json").write_text(json.dumps(self.histories))
-        if self.predictions is not None and self.embeddings is not None:
-            pq.write_table(self.predictions, folder / "test.parquet", compression="zstd")
-            plain = [field.name for field in self.predictions.schema if not pa.types.is_list(field.type)]
-            write_results([self.predictions.select(plain)], folder / "test_predictions.csv")
-            np.save(folder / "embeddings.npy", self.embeddings)

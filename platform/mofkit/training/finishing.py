@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from mofkit.console import counted, say
+from mofkit.evaluation.record import Evaluation
 from mofkit.evaluation.scores import Scores, all_scores, described
-from mofkit.evaluation.testing import Evaluation, calibrated, embed_test_rows, predict_test_rows
+from mofkit.evaluation.testing import calibrated, embed_test_rows, predict_test_rows
 from mofkit.tracking.run import Run
 from mofkit.training.job import Epoch, Job
 from mofkit.training.recipe import Plan

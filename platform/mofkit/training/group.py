@@ -15,6 +15,7 @@ from ray.train import collective, get_context
 from torch import Tensor, nn
 
 from mofkit.training.job import LostWorker
+from mofkit_models.device import keep_freed_memory
 from mofkit_models.encoder import BatchSum
 
 
@@ -43,7 +44,9 @@ class Group:
     def __init__(self, gpu: bool) -> None:
         self.rank, self.size = get_context().get_world_rank(), get_context().get_world_size()
         self.device = torch.device("cpu")
-        if gpu:
+        if not gpu:
+            keep_freed_memory()
+        else:
             visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
             self.device = torch.device("cuda", visible.index(str(ray.get_gpu_ids()[0])))
             torch.cuda.set_device(self.device)

@@ -33,6 +33,10 @@ class Recipe:
 
     def with_settings(self, settings: Flat) -> "Recipe":
         config = self.config.updated(settings)
+        counts = self.problem.corpus.manifest
+        has_structures = counts["with_structure"] >= counts["with_mofid"] and not self.problem.predicts_net
+        resolved = {config.kinds[kind]: model.for_corpus(has_structures) for kind, model in config.models.items()}
+        config = replace(config, sections=config.sections | resolved)
         if self.pretrained:
             [(kind, model)] = config.models.items()
             for name, value in self.pretrained.sizes(kind).items():

@@ -14,7 +14,7 @@ from mofkit import project
 from mofkit.console import counted, progress, say
 from mofkit.corpus.store import MANIFEST
 from mofkit.distributed.resources import Allocation, require_shared
-from mofkit.evaluation.testing import Evaluation
+from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
 from mofkit.prediction.bundle import Bundle
 from mofkit.tracking.client import plain_errors
@@ -84,8 +84,8 @@ class Session:
         run = run or self.run
         run.log(bundle.scores)
         with tempfile.TemporaryDirectory() as scratch:
-            evaluation.write(Path(scratch) / "evaluation")
-            run.store.log_artifacts(run.id, Path(scratch) / "evaluation", "evaluation")
+            evaluation.write(Path(scratch) / EVALUATION_FOLDER)
+            run.store.log_artifacts(run.id, Path(scratch) / EVALUATION_FOLDER, EVALUATION_FOLDER)
             bundle.write(Path(scratch) / "bundle", members)
             version = register(self.name, Path(scratch) / "bundle", run.id)
         self._update(finished=True)

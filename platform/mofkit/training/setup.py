@@ -46,7 +46,7 @@ def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
     def recipe(preset: str) -> Recipe:
         config = pretraining_config(kinds, preset).updated(settings)
         problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
-        return Recipe(problem, config, preset, options.seed, options.workers)
+        return Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
 
     return _for_hardware(recipe, options.preset)
 

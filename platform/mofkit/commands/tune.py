@@ -1,0 +1,116 @@
+"""`mofkit tune`"""
+
+from collections import Counter
+from dataclasses import fields
+from statistics import geometric_mean, mean
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from mofkit.console import counted, say
+from mofkit.evaluation.testing import validation_outputs
+from mofkit.options import Finetune, Training, Tune
+from mofkit.sweeps.sizes import size_curve, smallest_good_size
+from mofkit.sweeps.space import search_space
+from mofkit.sweeps.study import ENDED, StudySearcher, open_study
+from mofkit.sweeps.trials import member_folder, run_trials
+from mofkit.tracking.run import Run
+from mofkit.training.finishing import Trained, finish
+from mofkit.training.job import Job
+from mofkit.training.recipe import Plan, Recipe
+from mofkit.training.session import Session
+from mofkit.training.setup import finetuning_recipe, pretraining_recipe
+from mofkit_data.errors import InputError
+
+# With only a time budget, the cluster is shared as if there were this many trials.
+MANY = 1_000
+
+
+def run(options: Tune) -> Trained:
+    recipe = _recipe(options)
+    space = search_space(recipe, options.space)
+    allocation = recipe.allocation(options.trials or MANY)
+    searched = {key: span.model_dump(exclude_defaults=True) for key, span in space.ranges.items()}
+    session = Session(options.name, options.storage, recipe, {f"space.{key}": searched[key] for key in searched})
+    epochs = (recipe.config.train or recipe.config.sections["model"]).epochs
+    study = open_study(f"{options.name}-{session.key}", epochs, options.seed, options.early_stopping)
+    with session.run.active():
+        recipe.plan()  # Computes the views, and finds faults in the data, once for all trials.
+        searcher = StudySearcher(study, space, session.run, options.trials, options.minutes)
+        if ended := len(study.get_trials(states=ENDED)):
+            say(f"Continuing the sweep, which has {counted(ended, 'finished trial')}.")
+        if searcher.has_work():
+            say(f"Running {counted(allocation.side_by_side, 'trial')} at a time. To watch them: mofkit ui")
+            run_trials(searcher, recipe, session.folder, allocation)
+        return _register(session, study, _winner(session, study, epochs), options.ensemble)
+
+
+def _recipe(options: Tune) -> Recipe:
+    if options.trials is None and options.minutes is None:
+        raise InputError("give the sweep a budget: --trials, --minutes, or both")
+    if options.folds:
+        raise InputError("a sweep uses one split; cross-validate its winning settings with finetune --folds")
+    if not options.pretraining:
+        return finetuning_recipe(options)
+    plain = Finetune(corpus="", name="")
+    for name in {field.name for field in fields(Finetune)} - {field.name for field in fields(Training)}:
+        if getattr(options, name) != getattr(plain, name):
+            option = {"pretrained": "from"}.get(name, name).replace("_", "-")
+            raise InputError(f"--{option} does not apply to --pretraining")
+    return pretraining_recipe(options, [])
+
+
+def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
+    trials = study.get_trials(states=ENDED)
+    states = Counter(trial.state for trial in trials)
+    if not states[TrialState.COMPLETE]:
+        causes = Counter(trial.user_attrs["failure"] for trial in trials if trial.state == TrialState.FAIL)
+        raise InputError(f"no trial finished: {causes.most_common(1)[0][0]}")
+    winner, worked = study.best_trial, [trial for trial in trials if trial.state != TrialState.FAIL]
+    facts = {"trials": len(trials), "stopped_early": states[TrialState.PRUNED], "failed": states[TrialState.FAIL]}
+    facts |= {"epochs_run": sum(trial.user_attrs["epochs"] for trial in worked), "epochs_in_full": epochs * len(worked)}
+    session.run.log(facts | {"best_trial": winner.number})
+    first = f", against {trials[0].value:.4g} for trial 0" if winner.number and trials[0].value else ""
+    settings = " ".join(f"{key}={_short(value)}" for key, value in winner.params.items())
+    say(
+        f"{counted(len(trials), 'trial')}: {facts['stopped_early']} stopped early, {facts['failed']} failed, "
+        f"{facts['epochs_run']:,} of {facts['epochs_in_full']:,} epochs run.\n"
+        f"Trial {winner.number} wins with a validation error of {winner.value:.4g}{first}:\n  --set {settings}"
+    )
+    return winner
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value).replace(" ", "")
+
+
+def _register(session: Session, study: optuna.Study, winner: FrozenTrial, most_members: int) -> Trained:
+    recipe = session.recipe.with_settings(winner.user_attrs["settings"])
+    plan = recipe.plan()
+    jobs = [plan.job(member_folder(session.folder, winner.number, n), n) for n in range(most_members)]
+    if most_members > 1:
+        named = {f"trial-{winner.number}-member-{n}/": job for n, job in enumerate(jobs)}
+        session.train(named, recipe.allocation(most_members - 1))
+        jobs = jobs[: _ensemble_size(session.run, plan, jobs)]
+    # A sweep that is extended registers a new version only if it has a new winner.
+    name = f"winner-trial-{winner.number}-size-{len(jobs)}"
+    child = Run.open(study.user_attrs.get(name), name, recipe.facts() | {"ensemble": len(jobs)}, session.run.id)
+    study.set_user_attr(name, child.id)
+    with child.active():
+        trained = finish(session, [(plan, jobs)], child)
+    session.run.log(trained.scores)
+    return trained
+
+
+def _ensemble_size(run: Run, plan: Plan, jobs: list[Job]) -> int:
+    outputs = validation_outputs(plan, [job.weights() for job in jobs])
+    seconds = mean(sum(epoch["seconds"] for epoch in job.progress().history) for job in jobs)
+    classes = plan.bundle.blueprint.task == "classification"
+    sizes = size_curve(outputs, plan.val.labels, classes, geometric_mean(jobs[0].scales), seconds)
+    chosen = smallest_good_size(sizes)
+    say("members  validation error  calibrated log loss  training seconds")
+    for size in sizes:
+        run.log({"size/error": size.error, "size/log_loss": size.log_loss, "size/seconds": size.seconds}, size.members)
+        mark = "  <- the smallest within noise of the best" if size.members == chosen else ""
+        say(f"{size.members:>7}{size.error:>18.4g}{size.log_loss:>21.4g}{size.seconds:>18,.0f}{mark}")
+    return chosen

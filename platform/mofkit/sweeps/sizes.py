@@ -1,0 +1,50 @@
+"""How error and calibration change with an ensemble's size, from members that are trained once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mofkit.evaluation.calibration import calibrate, probabilities
+
+
+@dataclass(frozen=True)
+class Size:
+    members: int
+    row_errors: np.ndarray
+    """On validation, averaged over the choices of that many members."""
+    log_loss: float
+    """The negative log-likelihood of the calibrated predictions."""
+    seconds: float
+
+    @property
+    def error(self) -> float:
+        return float(self.row_errors.mean())
+
+
+def size_curve(outputs: np.ndarray, labels: np.ndarray, classes: bool, scale: float, seconds: float) -> list[Size]:
+    """`outputs` are (members, rows, columns), `scale` turns errors into the targets' unit, `seconds` is one member's."""
+    count, sizes = len(outputs), []
+    for size in range(1, count + 1):
+        choices = [np.roll(np.arange(count), -first)[:size] for first in range(count if size < count else 1)]
+        errors, losses = zip(*(_measures(outputs[chosen], labels, classes) for chosen in choices), strict=True)
+        sizes.append(Size(size, np.mean(errors, 0) * scale, float(np.mean(losses)), size * seconds))
+    return sizes
+
+
+def _measures(outputs: np.ndarray, labels: np.ndarray, classes: bool) -> tuple[np.ndarray, float]:
+    calibration = calibrate(outputs, labels, classes)
+    if classes:
+        chances, truth = probabilities(outputs, calibration.temperature), labels[:, 0].astype(int)
+        brier = np.square(chances - np.eye(chances.shape[1])[truth]).sum(1)
+        return brier, -np.log(chances[np.arange(len(truth)), truth] + 1e-12).mean()
+    residuals = np.abs(outputs.mean(0) - labels)
+    pairs = zip(calibration.intervals, outputs.std(0).T, strict=True)
+    laplace = np.column_stack([interval.std(spread) for interval, spread in pairs]) / 2**0.5
+    return np.nanmean(residuals, 1), float(np.nanmean(np.log(2 * laplace) + residuals / laplace))
+
+
+def smallest_good_size(sizes: list[Size]) -> int:
+    """The first whose error is within one standard error, paired by row, of the best."""
+    best = min(sizes, key=lambda size: size.error)
+    gaps = ((size.members, size.row_errors - best.row_errors) for size in sizes)
+    return next(members for members, gap in gaps if gap.mean() <= gap.std() / len(gap) ** 0.5)
