@@ -1,7 +1,7 @@
 """BondNet: messages along bonds, and to and from the whole MOF, on one node for each class of atoms."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from mofkit_models import ragged
 from mofkit_models.dropout import Dropout
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
-from mofkit_models.linear import ROW_BLOCK, Linear
+from mofkit_models.linear import ROW_BLOCK, Linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 # The widths of the view's tables.
@@ -20,6 +20,8 @@ ATOM_TABLES = {"share": 1, "metal_share": 1, "atom_facts": 32, "atom_shape": 42}
 BOND_TABLES = {"weight": 1, "bond_facts": 10, "stretch": 2, "bond_shape": 7}
 OVERALL = 28
 
+_BOND_WIDTH = 32
+_SHARPNESS = 4.0
 _STEPS, _STEP_WIDTH = torch.linspace(-0.3, 0.6, 13), 0.05  # Å past the covalent radii.
 _SHAPE_NOISE = 3.0  # The noise on the other measures of shape, for each Å of noise on lengths.
 
@@ -61,27 +63,35 @@ class BondNetConfig(ModelConfig):
         return replace(self, source="structure" if has_structures else "mofid")
 
 
+class Graph(NamedTuple):
+    centre: Tensor
+    neighbour: Tensor
+    bonds: Tensor
+    mof: Tensor
+    shares: Tensor
+    """(2 MOFs, atoms). A product with it is much faster than a scattered sum."""
+
+    def means(self, atoms: Tensor) -> Tensor:
+        """Over each MOF's atoms, and over its metals, which are few and matter most."""
+        return (self.shares @ atoms).view(-1, 2 * atoms.shape[1])
+
+
 class Round(nn.Module):
-    def __init__(self, width: int, bond_width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.of_centre, self.of_neighbour, self.of_self = (Linear(width, width) for _ in range(3))
-        self.of_bond = Linear(bond_width, width, bias=False)
-        self.of_messages = Linear(width, width, bias=False)
-        self.of_whole = Linear(2 * width, width, bias=False)
-        self.update = Linear(width, width)
+        self.gate = Linear(_BOND_WIDTH, width, bias=False)
+        self.of_self = Linear(width, width, bias=False)
+        self.of_neighbours = Linear(width, width, bias=False)
+        self.of_means = nn.Linear(2 * width, width)
+        self.update = Linear(width, width, bias=False)
 
-    def forward(self, atoms: Tensor, bonds: Tensor, whole: Tensor, batch: Batch, dropout: Dropout) -> Tensor:
-        normed, centre = self.norm(atoms), batch["centre"]
-        messages = F.silu(
-            self.of_centre(normed).index_select(0, centre)
-            + self.of_neighbour(normed).index_select(0, batch["neighbour"])
-            + self.of_bond(bonds)
-        )
-        heard = _sums(messages * batch["weight"], centre, len(atoms))
-        context = self.of_whole(_means(normed, batch)) + whole
-        hidden = self.of_self(normed) + self.of_messages(heard) + context.index_select(0, batch["mof"])
-        return atoms + self.update(dropout(F.silu(hidden)))
+    def forward(self, atoms: Tensor, whole: Tensor, graph: Graph, dropout: Dropout) -> Tensor:
+        normed = self.norm(atoms).to(graph.bonds.dtype)
+        messages = normed.index_select(0, graph.neighbour) * self.gate(graph.bonds)
+        heard = self.of_neighbours(_sums(messages, graph.centre, len(atoms)))
+        context = (self.of_means(graph.means(normed)) + whole).index_select(0, graph.mof)
+        return atoms + self.update(dropout(F.silu(self.of_self(normed) + heard + context)))
 
 
 class BondNet(Encoder):
@@ -91,7 +101,7 @@ class BondNet(Encoder):
 
     def __init__(self, config: BondNetConfig, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
-        width, bond_width = config.width, max(config.width // 2, 16)
+        width = config.width
         self.config = config
         self.embedding_width = 4 * width
         self.token_numbers = {token: number for number, token in enumerate(vocabulary.tokens)}
@@ -103,10 +113,11 @@ class BondNet(Encoder):
         self.of_element = nn.Linear(self.element_features.shape[1], width, bias=False)
         self.of_atom = Linear(ATOM_TABLES["atom_facts"] + ATOM_TABLES["atom_shape"], width)
         self.of_bond = Linear(
-            BOND_TABLES["bond_facts"] + BOND_TABLES["bond_shape"] + len(_STEPS) + 1, bond_width
+            BOND_TABLES["bond_facts"] + BOND_TABLES["bond_shape"] + len(_STEPS) + 1, _BOND_WIDTH
         )
+        self.of_ends = Linear(width, 2 * _BOND_WIDTH, bias=False)
         self.of_overall = nn.Linear(OVERALL, width)
-        self.rounds = nn.ModuleList(Round(width, bond_width) for _ in range(config.layers))
+        self.rounds = nn.ModuleList(Round(width) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
 
     def collate(self, rows: pa.StructArray) -> Batch:
@@ -135,21 +146,28 @@ class BondNet(Encoder):
         elements = self.elements + self.of_element(self.element_features)
         atoms = elements.index_select(0, batch["numbers"])
         atoms = atoms + self.of_atom(torch.cat([batch["atom_facts"], batch["atom_shape"]], 1))
-        stretch, spread = batch["stretch"].split(1, 1)
-        lengths = torch.cat([(stretch - self.steps) / _STEP_WIDTH, spread / _STEP_WIDTH], 1).tanh()
-        lengths = lengths * batch["overall"][mof[batch["centre"]], :1]
-        bonds = F.silu(self.of_bond(torch.cat([batch["bond_facts"], batch["bond_shape"], lengths], 1)))
+        graph = self._graph(batch, atoms)
         tokens = _sums(self.tokens.index_select(0, batch["tokens"]), batch["token_mof"], mofs)
-        whole = self.of_overall(batch["overall"]) + tokens
-        dropout = Dropout(self.config.dropout * self.training, atoms.numel(), atoms)
+        whole = (self.of_overall(batch["overall"]) + tokens).to(graph.bonds.dtype)
+        dropout = Dropout(self.config.dropout * self.training, atoms.numel(), whole)
         for one_round in self.rounds:
-            atoms = one_round(atoms, bonds, whole, batch, dropout)
+            atoms = one_round(atoms, whole, graph, dropout)
         atoms = self.norm(atoms)
-        # A band gap is set by the extreme atoms, however few they are.
-        peaks = torch.zeros_like(whole).scatter_reduce(
-            0, mof[:, None].expand_as(atoms), atoms, "amax", include_self=False
-        )
-        return torch.cat([_means(atoms, batch), peaks, whole], 1)[:-1]
+        return torch.cat([graph.means(atoms), _peaks(atoms, mof, mofs), whole], 1)[:-1]
+
+    def _graph(self, batch: Batch, atoms: Tensor) -> Graph:
+        centre, neighbour, mof = batch["centre"], batch["neighbour"], batch["mof"]
+        stretch, spread = batch["stretch"].split(1, 1)
+        lengths = (torch.cat([stretch - self.steps, spread], 1) / _STEP_WIDTH).tanh()
+        lengths = lengths * batch["overall"][:, 0][mof[centre], None]
+        of_centre, of_neighbour = self.of_ends(atoms).chunk(2, 1)
+        bonds = self.of_bond(torch.cat([batch["bond_facts"], batch["bond_shape"], lengths], 1))
+        bonds = F.silu(bonds + of_centre.index_select(0, centre) + of_neighbour.index_select(0, neighbour))
+        dtype = working_dtype(atoms)
+        shares = atoms.new_zeros(len(batch["overall"]), 2, len(atoms), dtype=dtype)
+        places = torch.arange(len(atoms), device=atoms.device)
+        shares[mof, :, places] = torch.cat([batch["share"], batch["metal_share"]], 1).to(dtype)
+        return Graph(centre, neighbour, (bonds * batch["weight"]).to(dtype), mof, shares.flatten(0, 1))
 
     def _distorted(self, batch: Batch) -> Batch:
         """Each MOF gets its own amount, from none to twice the setting. One with no geometry gets none."""
@@ -165,10 +183,9 @@ def _sums(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return values.new_zeros(count, values.shape[1]).index_add_(0, groups, values)
 
 
-def _means(atoms: Tensor, batch: Batch) -> Tensor:
-    """Over each MOF's atoms, and over its metals, which are few and matter most."""
-    shares = batch["share"], batch["metal_share"]
-    return torch.cat([_sums(atoms * share, batch["mof"], len(batch["overall"])) for share in shares], 1)
+def _peaks(atoms: Tensor, mof: Tensor, count: int) -> Tensor:
+    """A soft maximum over each MOF's atoms: a band gap is set by the extreme ones, however few they are."""
+    return (_sums((atoms * _SHARPNESS).clamp(max=60).exp(), mof, count) + 1e-3).log() / _SHARPNESS
 
 
 def _tables(rows: pa.StructArray, widths: dict[str, int]) -> Batch:

@@ -10,6 +10,7 @@ from mofkit_data.neighbours import volume
 from mofkit_data.periodic import pack
 from mofkit_data.skeleton import geometry
 from mofkit_data.skeleton.graph import Skeleton, means
+from mofkit_data.skeleton.guests import bare_water, only
 from mofkit_data.skeleton.orbitals import orbital_features
 from mofkit_data.structure import Structure
 
@@ -19,17 +20,17 @@ _GRAMS_PER_CM3 = 1.66054  # In one dalton per Å³.
 _AROMATIC_STRETCH, _COUPLING_RANGE = 1.4 - 2 * COVALENT_RADII[6], 0.5
 
 
-def crystal_skeleton(structure: Structure, bonds: Bonds, kept: np.ndarray, periodicity: int) -> Skeleton:
-    """Of the atoms marked `kept`, which have no bond to the others."""
-    heavy = kept & (structure.numbers > 1)
+def crystal_skeleton(structure: Structure, bonds: Bonds, periodicity: int) -> Skeleton:
+    heavy = structure.numbers > 1
     if not heavy.any():
         raise InputError("the structure has no atom but hydrogen")
     ends = np.concatenate([[bonds.first, bonds.second], [bonds.second, bonds.first]], axis=1)
-    hydrogens = np.bincount(ends[0, structure.numbers[ends[1]] == 1], minlength=len(structure))[heavy]
-    bare = Structure(structure.cell, structure.fractional[heavy], structure.numbers[heavy].astype(np.int64))
+    hydrogens = np.bincount(ends[0, structure.numbers[ends[1]] == 1], minlength=len(structure))
+    hydrogens = (hydrogens + 2 * bare_water(structure, bonds))[heavy]
+    bare, bonds = only(structure, bonds, heavy)
     numbers = bare.numbers
 
-    spokes, length = _spokes(bare, bonds, heavy)
+    spokes, length = _spokes(bare, bonds)
     ends = np.stack([spokes.centre, spokes.neighbour])
     stretch = length - COVALENT_RADII[numbers[ends]].sum(axis=0)
     angles, twists = geometry.angles(spokes), geometry.twists(spokes)
@@ -52,14 +53,12 @@ def crystal_skeleton(structure: Structure, bonds: Bonds, kept: np.ndarray, perio
         bond_facts=np.zeros((len(stretch), 0)),
         stretch=stretch,
         bond_shape=np.hstack([angles[:, :4], twists]),
-        overall=_overall(structure.numbers[kept], volume(structure.cell), periodicity),
+        overall=_overall(bare, hydrogens.sum(), periodicity),
     )
 
 
-def _spokes(bare: Structure, bonds: Bonds, heavy: np.ndarray) -> tuple[geometry.Spokes, np.ndarray]:
-    chosen, renumbered = heavy[bonds.first] & heavy[bonds.second], heavy.cumsum() - 1
-    first, second = renumbered[bonds.first[chosen]], renumbered[bonds.second[chosen]]
-    shift, length = bonds.shift[chosen], bonds.length[chosen]
+def _spokes(bare: Structure, bonds: Bonds) -> tuple[geometry.Spokes, np.ndarray]:
+    first, second, shift, length = bonds.first, bonds.second, bonds.shift, bonds.length
     order = np.concatenate([first, second]).argsort()
     both = Bonds(
         *(
@@ -73,11 +72,13 @@ def _spokes(bare: Structure, bonds: Bonds, heavy: np.ndarray) -> tuple[geometry.
     return geometry.Spokes(both.first, both.second, packed, direction, reverse), both.length
 
 
-def _overall(numbers: np.ndarray, cell_volume: float, periodicity: int) -> np.ndarray:
+def _overall(bare: Structure, hydrogens: int, periodicity: int) -> np.ndarray:
     """A mark that there is a geometry, three measures of how open it is, and its dimensions."""
+    space, mass = volume(bare.cell), _MASSES[bare.numbers].sum() + hydrogens * _MASSES[1]
+    # Each is near 1 for a typical MOF.
     openness = [
-        cell_volume / len(numbers) / 15,
-        cell_volume / (_MASSES[numbers].sum() * _GRAMS_PER_CM3) * 1.3,
-        cell_volume / (numbers > 1).sum() / 22,
+        space / (len(bare) + hydrogens) / 15,
+        space / (mass * _GRAMS_PER_CM3) * 1.3,
+        space / len(bare) / 22,
     ]
     return np.array([1, *(2 * np.log(openness)), periodicity >= 2, periodicity == 3])

@@ -1,9 +1,53 @@
-"""Which free molecules of a crystal are solvent, and which are ions that balance its charge."""
+"""Which free molecules of a crystal are solvent. Ions and large guests stay, as they often set the gap."""
 
 import numpy as np
 
-from mofkit_data.bonds import Bonds, Frameworks, is_metal
+from mofkit_data.bonds import Bonds, is_metal
+from mofkit_data.periodic import Component, Graph
+from mofkit_data.structure import Structure
+
+H, C, N, O, F = 1, 6, 7, 8, 9
+_MAX_SOLVENT_ATOMS = 9  # Other than hydrogen: mesitylene, nitrobenzene.
+_LONGEST_OXO = 1.95  # Å
 
 
-def free_solvent(numbers: np.ndarray, bonds: Bonds, frameworks: Frameworks) -> np.ndarray:
-    return ~frameworks.atoms & bool(frameworks.periodicity)
+def free_solvent(numbers: np.ndarray, graph: Graph, parts: list[Component]) -> np.ndarray:
+    """(atoms,) bool. A crystal of nothing but such molecules has no solvent."""
+    solvent = np.zeros(len(numbers), dtype=bool)
+    for part in parts:
+        if not part.periodicity:
+            atoms = list(part.cells)
+            solvent[atoms] = _is_solvent(numbers[atoms], np.array([len(graph[atom]) for atom in atoms]))
+    return solvent & ~solvent.all()
+
+
+def only(structure: Structure, bonds: Bonds, kept: np.ndarray) -> tuple[Structure, Bonds]:
+    """The atoms marked `kept`, and the bonds among them."""
+    among, renumbered = kept[bonds.first] & kept[bonds.second], kept.cumsum() - 1
+    first, second = renumbered[bonds.first[among]], renumbered[bonds.second[among]]
+    return (
+        Structure(structure.cell, structure.fractional[kept], structure.numbers[kept].astype(np.int64)),
+        Bonds(first, second, bonds.shift[among], bonds.length[among]),
+    )
+
+
+def _is_solvent(numbers: np.ndarray, degrees: np.ndarray) -> bool:
+    if is_metal(numbers).any() or (numbers > H).sum() > _MAX_SOLVENT_ATOMS:
+        return False
+    elements = set(numbers.tolist())
+    if elements <= {H, O}:
+        return True
+    # With an odd count of electrons it is singly charged, unless its hydrogens were not located.
+    odd = numbers.sum() % 2 and (C not in elements or H in elements or F in elements)
+    # Diammonium, sulfate and hexafluorosilicate are doubly charged.
+    hubs = degrees[numbers == N] if C in elements else degrees
+    return not (odd or (hubs >= 4).any())
+
+
+def bare_water(structure: Structure, bonds: Bonds) -> np.ndarray:
+    """(atoms,) bool: lone oxygens that lie too far from their metal to be oxo groups."""
+    ends, numbers = np.stack([bonds.first, bonds.second]), structure.numbers
+    lone = (numbers == O) & (np.bincount(ends.ravel(), minlength=len(numbers)) == 1)
+    loosely_held = np.zeros(len(numbers), dtype=bool)
+    loosely_held[ends[is_metal(numbers[ends[::-1]]) & (bonds.length > _LONGEST_OXO)]] = True
+    return lone & loosely_held

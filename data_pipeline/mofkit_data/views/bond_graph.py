@@ -5,14 +5,15 @@ from typing import Literal, get_args
 
 import pyarrow as pa
 
-from mofkit_data.bonds import find_bonds, find_frameworks, lacks_hydrogens
+from mofkit_data.bonds import find_bonds, is_metal, lacks_hydrogens
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import UNKNOWN, MOFid, mofid_traits
+from mofkit_data.periodic import components
 from mofkit_data.skeleton.crystal import crystal_skeleton
 from mofkit_data.skeleton.graph import merged
-from mofkit_data.skeleton.guests import free_solvent
+from mofkit_data.skeleton.guests import bare_water, free_solvent, only
 from mofkit_data.skeleton.molecules import molecular_skeleton
 from mofkit_data.structure import Structure
 from mofkit_data.views.base import Row, View
@@ -76,12 +77,22 @@ def _of_mofid(mofid: MOFid) -> Row:
 
 def _of_structure(structure: Structure) -> Row:
     bonds = find_bonds(structure, _REACH)
-    frameworks = find_frameworks(structure, bonds)
-    solvent = free_solvent(structure.numbers, bonds, frameworks)
-    traits = element_traits(structure.numbers[~solvent])
+    graph = bonds.graph(len(structure))
+    parts = components(graph)
+    solvent = free_solvent(structure.numbers, graph, parts)
+    structure, bonds = only(structure, bonds, ~solvent)
+    repairs = {
+        "free solvent was left out": solvent.any(),
+        "lone oxygens on metals were read as water": bare_water(structure, bonds).any(),
+    }
+    oddities = {
+        MISSING_HYDROGENS: lacks_hydrogens(structure, bonds),
+        "no metal": not is_metal(structure.numbers).any(),
+        "no carbon": 6 not in structure.numbers,
+    }
     return {
-        **merged(crystal_skeleton(structure, bonds, ~solvent, frameworks.periodicity)),
+        **merged(crystal_skeleton(structure, bonds, max(part.periodicity for part in parts))),
         "tokens": [],
-        "traits": [*traits, MISSING_HYDROGENS] if lacks_hydrogens(structure, bonds) else traits,
-        "note": "free solvent was left out" if solvent.any() else None,
+        "traits": element_traits(structure.numbers) + [name for name, holds in oddities.items() if holds],
+        "note": "; ".join(repair for repair, made in repairs.items() if made) or None,
     }

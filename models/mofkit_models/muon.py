@@ -1,0 +1,69 @@
+"""Muon (Jordan et al., 2024): each weight matrix steps equally far along all its singular directions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM = 0.95
+_NARROWEST = 17
+# A quintic that drives every singular value from 0 to 1 near to 1 within these rounds.
+_ROUNDS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
+# The usual root mean square of Adam's step, so that one learning rate suits both.
+_STEP_SIZE = 0.2
+
+
+class Muon(torch.optim.Adam):
+    """Muon for the network's linear layers, and AdamW for its embeddings, biases and narrow matrices.
+
+    Unlike torch's own, it works on all matrices of one shape at once, and in the given `dtype`.
+    """
+
+    def __init__(
+        self, groups: Iterable[dict[str, Any]], weight_decay: float, network: nn.Module, dtype: torch.dtype
+    ) -> None:
+        super().__init__(groups, weight_decay=weight_decay, decoupled_weight_decay=True, fused=True)
+        weights = (layer.weight for layer in network.modules() if isinstance(layer, nn.Linear))
+        self.matrices = {weight for weight in weights if min(weight.shape) >= _NARROWEST}
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for weight in group["params"]:
+                if weight in self.matrices:
+                    by_shape[weight.shape].append(weight)
+            for shape, weights in by_shape.items():
+                directions = orthogonalised(torch.stack([self._lookahead(weight) for weight in weights]))
+                for weight, direction in zip(weights, directions, strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.add_(direction, alpha=-group["lr"] * _STEP_SIZE * max(shape) ** 0.5)
+        # Adam passes over what has no gradient.
+        gradients = {weight: weight.grad for weight in self.matrices}
+        for weight in gradients:
+            weight.grad = None
+        super().step()
+        for weight, gradient in gradients.items():
+            weight.grad = gradient
+
+    def _lookahead(self, weight: Any) -> Tensor:
+        """Nesterov's momentum."""
+        state = self.state[weight]
+        if not state:
+            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}  # Adam loads a "step".
+        return weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).to(self.dtype)
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """A stack of matrices with their singular values brought near to 1, by Newton and Schulz's iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT.contiguous()).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    for _ in range(_ROUNDS):
+        gram = matrices @ matrices.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=_LINEAR)
+    return matrices
