@@ -1,7 +1,7 @@
 """The stored record of a model's training and test."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,17 @@ class Evaluation:
     predictions: pa.Table | None = None
     embeddings: np.ndarray | None = None
     """Of the first rows of `predictions`."""
+    class_sizes: dict[str, list[int]] = field(default_factory=dict)
+    """A classifier's rows of each class: in `all` the data, and in `train`."""
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "histories.json").write_text(json.dumps(self.histories))
+        if self.class_sizes:
+            (folder / "class_sizes.json").write_text(json.dumps(self.class_sizes))
         if self.predictions is not None and self.embeddings is not None:
             pq.write_table(self.predictions, folder / "test.parquet", compression="zstd")
-            plain = [field.name for field in self.predictions.schema if not pa.types.is_list(field.type)]
+            plain = [column.name for column in self.predictions.schema if not pa.types.is_list(column.type)]
             write_results([self.predictions.select(plain)], folder / "test_predictions.csv")
             np.save(folder / "embeddings.npy", self.embeddings)
 
@@ -38,6 +42,12 @@ class Evaluation:
             histories = json.loads((folder / "histories.json").read_bytes())
             if not (folder / "test.parquet").exists():
                 return cls(histories)
-            return cls(histories, pq.read_table(folder / "test.parquet"), np.load(folder / "embeddings.npy"))
+            sizes = folder / "class_sizes.json"
+            return cls(
+                histories,
+                pq.read_table(folder / "test.parquet"),
+                np.load(folder / "embeddings.npy"),
+                json.loads(sizes.read_bytes()) if sizes.exists() else {},
+            )
         except (ValueError, EOFError, OSError) as error:
             raise InputError(f"the evaluation in {folder} is damaged: {str(error).splitlines()[0]}") from None

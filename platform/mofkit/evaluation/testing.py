@@ -71,3 +71,11 @@ def embed_test_rows(plan: Plan, ensemble: Ensemble) -> np.ndarray:
     width = min(EMBEDDING_WIDTH, *embeddings.shape)
     with np.errstate(all="ignore"):
         return PCA(width, random_state=0).fit_transform(embeddings).astype(np.float32)
+
+
+def class_sizes(plan: Plan) -> dict[str, list[int]]:
+    if not (classes := plan.bundle.targets[0].classes):
+        return {}
+    parts = {"all": [plan.train, plan.val, plan.test], "train": [plan.train]}
+    labels = {name: np.concatenate([rows.labels[:, 0] for rows in part]) for name, part in parts.items()}
+    return {name: np.bincount(labels[name].astype(int), minlength=len(classes)).tolist() for name in parts}

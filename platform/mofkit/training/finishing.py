@@ -8,7 +8,7 @@ import pyarrow as pa
 from mofkit.console import counted, say
 from mofkit.evaluation.record import Evaluation
 from mofkit.evaluation.scores import Scores, all_scores, described
-from mofkit.evaluation.testing import calibrated, embed_test_rows, predict_test_rows
+from mofkit.evaluation.testing import calibrated, class_sizes, embed_test_rows, predict_test_rows
 from mofkit.tracking.run import Run
 from mofkit.training.job import Epoch, Job
 from mofkit.training.recipe import Plan
@@ -48,7 +48,7 @@ def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: R
                 tables.append(predict_test_rows(other, calibrated(other, [job.weights() for job in its_jobs]), number))
             predictions = pa.concat_tables(tables)
             scores |= all_scores(predictions, bundle.targets)
-            evaluation = Evaluation(histories, predictions, embed_test_rows(plan, ensemble))
+            evaluation = Evaluation(histories, predictions, embed_test_rows(plan, ensemble), class_sizes(plan))
     model = session.register(bundle.model_copy(update={"scores": scores}), members, evaluation, run)
     _summarise(plan, scores, model, len(folds))
     return Trained(model, (run or session.run).id, scores)
