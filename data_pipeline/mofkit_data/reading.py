@@ -42,7 +42,8 @@ class Reading:
         if self.blocks_only:
             from mofkit_data.building_blocks import building_blocks
 
-            mof = MOF(given_mofid=building_blocks(mof.mofid))
+            # The view's note would only say that the net is missing.
+            return self.view.compute(MOF(given_mofid=building_blocks(mof.mofid))) | {"note": None}
         return self.view.compute(mof)
 
 

@@ -12,6 +12,7 @@ from mofkit.corpus.store import Corpus, is_corpus
 from mofkit.storage import S3, Location
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.mofid import names_a_node
 from mofkit_data.records import Record, chunked, slices, structure_record
 from mofkit_data.sources import cif_files, is_cif_source
 from mofkit_data.structure import Structure
@@ -80,7 +81,7 @@ def _source(
 
 def _is_meant_as_file(text: str) -> bool:
     """A MOFid or building blocks hold a bracket, or a named node and then a dot."""
-    if "MOFid-v1" in text or "&&" in text or not text.strip():
+    if "MOFid-v1" in text or "&&" in text or names_a_node(text) or not text.strip():
         return False
     name = Path(text[-200:])
     return name.suffix.lower() == ".cif" or is_table(name) or not any(mark in text for mark in "[(=#")

@@ -44,7 +44,8 @@ def test_a_fingerprint_sees_blocks_net_and_catenation():
 
 
 def test_nodes_and_linkers_share_no_entry():
-    assert not fingerprint("CO[Zn]", with_net=False).keys() & fingerprint("CO", with_net=False).keys()
+    of_the_net = fingerprint("[Cu]&&pcu").keys() & fingerprint("N&&pcu").keys()
+    assert fingerprint("CO[Zn]&&pcu").keys() & fingerprint("CO&&pcu").keys() == of_the_net
 
 
 def test_a_larger_radius_only_adds_entries():
@@ -59,16 +60,6 @@ def test_indices_never_move():
         {630163105: 4, 682790614: 4, 802774865: 4},
     )
     assert fingerprint(f"{BDC}.[Zn]&&pcu.cat0").items() >= (length | carboxylates | aromatic_ch).items()
-
-
-def test_without_the_net_nothing_of_it_leaks():
-    blind = view("fingerprint", with_net=False)
-    rows = [
-        blind.compute(MOF(given_mofid=parse_mofid(BDC + tail)))
-        for tail in ("", "&&pcu.cat0", "&&nbo,fof.cat3")
-    ]
-    first, *others = blind.column(rows).to_pylist()
-    assert others == [first, first] and first["traits"] == ["element C", "element O"]
 
 
 def test_stoichiometry_of_zinc_oxide():

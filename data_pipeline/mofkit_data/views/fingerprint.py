@@ -10,10 +10,11 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
+from mofkit_data.block_shape import block_shape, combination_words
 from mofkit_data.bonds import is_metal
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import element_traits, mofid_traits, molecule
+from mofkit_data.mofid import mofid_traits, molecule
 from mofkit_data.views.base import Row
 from mofkit_data.views.sparse import SparseView, sparse_row
 
@@ -41,9 +42,9 @@ class _Block(NamedTuple):
 class Fingerprint(SparseView):
     """Nodes, which hold a metal, and linkers are counted apart."""
 
+    revision = 2
+
     radius: int = 2
-    with_net: bool = True
-    """False leaves out the net and the catenation, for a model that predicts them."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.radius <= _MAX_RADIUS:
@@ -63,14 +64,30 @@ class Fingerprint(SparseView):
             features[_index(f"least {role} {name}")] = min(values)
             features[_index(f"mean {role} {name}")] = sum(values) / len(values)
             features[_index(f"greatest {role} {name}")] = max(values)
-        if self.with_net:
-            features[_index(f"net {mofid.net}")] = 1
-            features[_index(f"all-node net {mofid.nets[-1] if mofid.nets else mofid.net}")] = 1
-            features[_index("frameworks")] = 0 if mofid.catenation is None else mofid.catenation + 1
+        features[_index(f"net {mofid.net}")] = 1
+        features[_index(f"all-node net {mofid.nets[-1] if mofid.nets else mofid.net}")] = 1
+        features[_index("frameworks")] = 0 if mofid.catenation is None else mofid.catenation + 1
+        if not mofid.nets:
+            features |= _shapes(mofid.fragments)
         indices = sorted(features)
-        traits = mofid_traits(mofid) if self.with_net else element_traits(mofid)
-        row = sparse_row(np.array(indices), np.array([features[index] for index in indices]), traits)
-        return row | {"note": mofid.note if self.with_net else None}
+        values = [features[index] for index in indices]
+        return sparse_row(np.array(indices), np.array(values), mofid_traits(mofid)) | {"note": mofid.note}
+
+
+def _shapes(fragments: tuple[str, ...]) -> dict[int, float]:
+    """Where no net is given, what it follows from."""
+    shapes = [block_shape(fragment) for fragment in fragments]
+    words = [*combination_words(shapes), *(word for shape in shapes for word in shape.words)]
+    features: dict[int, float] = dict(Counter(map(_index, words)))
+    measured: dict[str, list[float]] = {}
+    for shape in shapes:
+        for name, value in (shape.measures | ({} if shape.is_node else {"symmetry": shape.symmetry})).items():
+            measured.setdefault(name, []).append(value)
+    for name, values in measured.items():
+        features[_index(f"least {name}")] = min(values)
+        features[_index(f"greatest {name}")] = max(values)
+        features[_index(f"total {name}")] = sum(values)
+    return features
 
 
 @lru_cache(maxsize=2**12)
