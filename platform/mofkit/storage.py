@@ -17,10 +17,22 @@ from mofkit_data.errors import InputError
 S3 = "s3://"
 
 
+def _endpoint() -> str | None:
+    """With an endpoint that is not Amazon's, pyarrow and boto3 must not ask EC2's metadata address."""
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL") or None:
+        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    return endpoint
+
+
+_endpoint()  # Now too, for MLflow's boto3 and for the Ray that this process starts.
+
+
 @cache
 def _s3() -> fs.FileSystem:
+    # A delayed open makes a small file one request, so an interrupt cannot land inside the opening
+    # and leave an empty file.
     return fs.S3FileSystem(
-        endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=os.environ.get("AWS_DEFAULT_REGION")
+        endpoint_override=_endpoint(), region=os.environ.get("AWS_DEFAULT_REGION"), allow_delayed_open=True
     )
 
 
@@ -32,6 +44,11 @@ class Location:
     def of(cls, place: str | os.PathLike[str]) -> "Location":
         text = os.fspath(place)
         if text.startswith(S3):
+            bucket = text.removeprefix(S3).partition("/")[0]
+            if not bucket or "@" in bucket:
+                raise InputError(
+                    f"a place in S3 is {S3}BUCKET/PATH; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                )
             return cls(text.rstrip("/"))
         if "://" in text:
             raise InputError(f"storage must be a folder or {S3}BUCKET/PATH, not {text.split('://')[0]}://")
@@ -73,8 +90,12 @@ class Location:
             self.filesystem.delete_file(self.path)
 
     def read(self) -> bytes:
-        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
-            return stream.read()
+        while True:
+            with self.filesystem.open_input_file(self.path) as file:
+                content = file.read()
+            # In S3 the size and the bytes are two requests, and a file replaced between them comes cut short.
+            if not self.is_remote or len(content) == self.filesystem.get_file_info(self.path).size:
+                return content
 
     def write(self, content: bytes, durable: bool = True) -> None:
         """Readers see the old content or the new, never a part. `durable` holds through a power cut too."""
