@@ -29,8 +29,13 @@ def storage(given: str | None = None) -> Location:
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{lasting('mlflow.db')}"
+    return _with_driver(os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{lasting('mlflow.db')}")
 
 
 def study_uri() -> str:
-    return os.environ.get("MOFKIT_STUDY_URI") or f"sqlite:///{lasting('optuna.db')}"
+    return _with_driver(os.environ.get("MOFKIT_STUDY_URI") or f"sqlite:///{lasting('optuna.db')}")
+
+
+def _with_driver(uri: str) -> str:
+    """SQLAlchemy's default for PostgreSQL is another driver than the one that mofkit[cluster] installs."""
+    return uri.replace("postgresql://", "postgresql+psycopg2://", 1)
