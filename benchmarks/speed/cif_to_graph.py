@@ -5,12 +5,14 @@ import warnings
 import numpy as np
 from pymatgen.core import Structure
 
+from benchmarks.speed import timing
 from mofkit_data.cif import read_cif
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row
 from mofkit_data.views.crystal_graph import CrystalGraph
 
 GRAPH = CrystalGraph()
+CIFS, REPEATS = 12, 5
 
 
 def ours(cif_text: str) -> Row:
@@ -28,3 +30,13 @@ def peer(cif_text: str) -> dict[str, np.ndarray]:
         neighbour[atom, : len(nearest)] = [site.index for site in nearest]
         distance[atom, : len(nearest)] = [site.nn_distance for site in nearest]
     return {"numbers": np.array(crystal.atomic_numbers), "neighbour": neighbour, "distance": distance}
+
+
+def row(cif_texts: list[str]) -> timing.Row:
+    """Each repeat reads other files."""
+    works = {
+        read.__name__: lambda repeat, read=read: [*map(read, cif_texts[repeat * CIFS : (repeat + 1) * CIFS])]
+        for read in (ours, peer)
+    }
+    times = timing.measure(works, REPEATS)
+    return timing.Row(f"{CIFS} CIFs to crystal graphs, against pymatgen", times["ours"], times["peer"], 30)

@@ -62,15 +62,15 @@ class Network(nn.Module):
 
     @torch.inference_mode()
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
-        return np.concatenate([self(self.collate([rows[part]], features[part])) for part in _passes(rows)])
+        return np.concatenate([self(self.collate([rows[part]], features[part])) for part in passes(rows)])
 
     @torch.inference_mode()
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
         encoder = list(self.parts.values())[view]
-        return np.concatenate([encoder(encoder.collate(rows[part])) for part in _passes(rows)])
+        return np.concatenate([encoder(encoder.collate(rows[part])) for part in passes(rows)])
 
 
-def _passes(rows: pa.StructArray) -> Iterator[slice]:
+def passes(rows: pa.StructArray) -> Iterator[slice]:
     numbers = np.cumsum(rows.field("size").to_numpy()) // INFERENCE_SIZE
     cuts = np.flatnonzero(np.diff(numbers)) + 1
     return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(rows)]))

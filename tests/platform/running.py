@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import requests
+
+from mofkit.distributed.local import free_port, is_listening
 
 ROOT = Path(__file__).parents[2]
 ONE_THREAD = {"preset": "tiny", "set": {"threads": 1}}
@@ -55,3 +58,16 @@ def wait_for(condition, process=None, seconds=240):
         assert time.monotonic() < deadline, process.log.read_text()[-4000:] if process else "timed out"
         time.sleep(0.05)
     return result
+
+
+@contextmanager
+def served(model, folder, env=None):
+    port = free_port()
+    command = ("mlflow", "models", "serve", "-m", model, "--env-manager", "local", "--port", port)
+    with background(*command, log=folder / "server.log", env=env) as server:
+        wait_for(lambda: is_listening(port), server)
+        yield f"http://127.0.0.1:{port}/invocations"
+
+
+def post(address, table):
+    return requests.post(address, json={"dataframe_records": table.to_dict("records")}, timeout=120)

@@ -12,6 +12,8 @@ import pyarrow as pa
 import ray
 import ray.data
 
+from mofkit_data.records import slices
+
 RowFunction = Callable[[pa.Table], pa.Table]
 """One row out for each row in, with the cause of a failure in an `error` column."""
 
@@ -19,7 +21,7 @@ CRASHED = "the process that read this row died each time it tried"
 CHUNKS_PER_CPU = 24
 READ_AHEAD_BYTES = 256 * 2**20
 SPLIT = 16
-POSITION = "__position"
+NUMBER, FAULT = "__chunk", "__fault"
 
 
 def _configured(dataset: Any) -> Any:
@@ -50,47 +52,46 @@ def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndar
 
 def map_rows(function: RowFunction, chunks: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:
     """`function` of each chunk, in order. Only the driver needs to see the files behind the chunks."""
-    chunks = iter(chunks)
-    while window := list(islice(chunks, CHUNKS_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 1))))):
-        starts = np.cumsum([0, *map(len, window)])
-        numbered = [
-            chunk.append_column(POSITION, pa.array(np.arange(start, start + len(chunk))))
-            for chunk, start in zip(window, starts, strict=False)
-        ]
-        results = [schema.empty_table(), *_surviving(function, numbered)]
-        done = pa.concat_tables(results, promote_options="default")
-        done = done.sort_by(POSITION).select(schema.names)
-        yield from (done.slice(start, len(chunk)) for chunk, start in zip(window, starts, strict=False))
+    chunks, cpus = iter(chunks), max(1, int(ray.cluster_resources().get("CPU", 1)))
+    while window := list(islice(chunks, CHUNKS_PER_CPU * cpus)):
+        yield from _surviving(function, window, schema)
 
 
-def _surviving(function: RowFunction, chunks: list[pa.Table]) -> Iterator[pa.Table]:
+def _surviving(function: RowFunction, chunks: list[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:
     """A chunk that keeps killing its process is split, until the row to blame is alone."""
-    while chunks:
-        dataset = _configured(ray.data.from_blocks(chunks))
-        dataset.context.max_errored_blocks = -1
-        dataset.context.target_max_block_size = None
-        with warnings.catch_warnings(action="ignore"):  # Ray Data has no other way to bound its retries.
-            dataset = dataset.map_batches(
-                partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
-            )
-        waiting = {chunk[POSITION][0].as_py(): chunk for chunk in chunks}
-        for result in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            if "__fault" in result.column_names:
-                raise RuntimeError(result["__fault"][0].as_py())
-            del waiting[result[POSITION][0].as_py()]
-            yield result
-        chunks = []
-        for lost in waiting.values():
-            if len(lost) == 1:
-                kept = [name for name in (POSITION, "id") if name in lost.column_names]
-                yield lost.select(kept).append_column("error", pa.array([CRASHED]))
-            else:
-                size = -(-len(lost) // SPLIT)
-                chunks += [lost.slice(start, size) for start in range(0, len(lost), size)]
+    done, given = {}, 0
+    for number, result in _results(function, chunks):
+        done[number] = result.select(schema.names)
+        while given in done:
+            yield done.pop(given)
+            given += 1
+    for number, chunk in enumerate(chunks[given:], given):
+        if number in done:
+            yield done.pop(number)
+        elif len(chunk) == 1:
+            yield pa.Table.from_pylist([{"id": chunk["id"][0].as_py(), "error": CRASHED}], schema)
+        else:
+            yield pa.concat_tables(_surviving(function, [*slices(chunk, -(-len(chunk) // SPLIT))], schema))
+
+
+def _results(function: RowFunction, chunks: list[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    """Each with the number of its chunk. Those whose process died on every try are missing."""
+    numbered = [chunk.append_column(NUMBER, pa.repeat(n, len(chunk))) for n, chunk in enumerate(chunks)]
+    dataset = _configured(ray.data.from_blocks(numbered))
+    dataset.context.max_errored_blocks = -1
+    dataset.context.target_max_block_size = None
+    with warnings.catch_warnings(action="ignore"):  # Ray Data has no other way to bound its retries.
+        dataset = dataset.map_batches(
+            partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
+        )
+    for result in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        if FAULT in result.column_names:
+            raise RuntimeError(result[FAULT][0].as_py())
+        yield result[NUMBER][0].as_py(), result
 
 
 def _apply(function: RowFunction, chunk: pa.Table) -> pa.Table:
     try:
-        return function(chunk.drop_columns(POSITION)).append_column(POSITION, chunk[POSITION])
+        return function(chunk.drop_columns(NUMBER)).append_column(NUMBER, chunk[NUMBER])
     except Exception as error:  # Not a row's fault, so it must not pass for a crash.
-        return pa.table({"__fault": [f"a worker failed: {error!r}"]})
+        return pa.table({FAULT: [f"a worker failed: {error!r}"]})

@@ -16,6 +16,7 @@ from mofkit.formats import VERSIONS, check_version
 from mofkit.labels.scaling import Feature, Target
 from mofkit_data.errors import InputError
 from mofkit_data.reading import Reading
+from mofkit_data.views import VIEWS
 from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.registry import ENCODERS, KINDS
 
@@ -57,8 +58,8 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
         members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
     except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
-    if unknown := set(bundle.blueprint.models) - set(KINDS):
-        raise InputError(f"{folder} holds a kind of model that this mofkit lacks: {unknown.pop()}")
+    if unknown := {*bundle.blueprint.models, *(one.name for one in bundle.readings)} - {*KINDS, *VIEWS}:
+        raise InputError(f"{folder} holds a kind of model or view that this mofkit lacks: {unknown.pop()}")
     return bundle, members
 
 

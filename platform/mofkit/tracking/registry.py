@@ -22,7 +22,7 @@ from mofkit_data.errors import InputError, unknown_name
 MODEL_FOLDER = "model"
 # What prediction imports, for any kind of model.
 SERVING_PACKAGES = {
-    *("dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pymatgen", "rdkit"),
+    *("ase", "spglib", "dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pymatgen", "rdkit"),
     *("safetensors", "scipy", "torch", "torch-geometric", "tqdm", "typer", "vesin", "xgboost", "xgboost-cpu"),
 }
 

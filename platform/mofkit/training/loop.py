@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import torch
 from safetensors import numpy as safetensors
 
@@ -83,8 +84,9 @@ class Loop:
         self.require_finite(epoch)
         if epoch["val_error"] < min((old["val_error"] for old in self.state.history), default=math.inf):
             self.state.best = self.learner.weights()
-        speed = len(self.job.train.numbers) / seconds
-        self.state.history.append(epoch | {"seconds": seconds, "mofs_per_second": speed, "time": time.time()})
+        cost = {"seconds": seconds, "mofs_per_second": len(self.job.train.numbers) / seconds}
+        cost["memory_mb"] = psutil.Process().memory_info().rss / 2**20
+        self.state.history.append(epoch | cost | {"time": time.time()})
 
     @torch.no_grad()
     def validate(self) -> Epoch:

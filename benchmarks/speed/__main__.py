@@ -1,0 +1,45 @@
+"""Every speed figure, as a ratio to a peer in the same run. Exits non-zero if a target is missed."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import workspace
+from benchmarks.speed import cif_to_graph, commands, models, training
+from benchmarks.speed.sample import first_files, write_sample
+from benchmarks.speed.timing import Row, table
+
+# Four full batches for training, after a twentieth is held out.
+MOFS = 538
+
+
+def rows(data: Path) -> Iterator[Row]:
+    files = first_files(data, MOFS)
+    Path("cifs").mkdir()
+    for file in files:
+        Path("cifs", f"{file.id}.cif").write_bytes(file.content)
+    write_sample(data, Path("sample.parquet"))
+    yield from models.rows(Path("sample.parquet"))
+    yield cif_to_graph.row([file.content.decode() for file in files])
+    start_up = commands.start_up_rows(Path("cifs", f"{files[0].id}.cif"))
+
+    labels = pd.read_csv(data / "qmof/gaps_mofid.csv")
+    labels[labels["id"].isin([file.id for file in files])].to_csv("labels.csv", index=False)
+    corpus = workspace.corpus("corpus", table="labels.csv", cifs="cifs")
+    yield from training.rows(corpus)
+    yield commands.predict_row(corpus, data / "qmof/gaps_mofid.csv")
+    yield from start_up
+
+
+if __name__ == "__main__":
+    options, measured = workspace.parser(__doc__).parse_args(), []
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for row in rows(options.data):
+            print(f"{row.name}: {row.ratio:.2f}", file=sys.stderr)
+            measured.append(row)
+    print(f"\n{table(measured)}\n\n{sum(row.met for row in measured)} of {len(measured)} met.")
+    sys.exit(not all(row.met for row in measured))

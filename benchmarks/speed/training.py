@@ -1,0 +1,71 @@
+"""Pretraining at `cpu` size through Ray: against a bare loop, and on two workers against one."""
+
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from time import perf_counter
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import torch
+
+from benchmarks.speed.timing import Row, Timing
+from mofkit.distributed.resources import Allocation
+from mofkit.options import Training
+from mofkit.storage import Location
+from mofkit.training import order
+from mofkit.training.batches import Examples
+from mofkit.training.job import Job
+from mofkit.training.learner import Learner
+from mofkit.training.setup import pretraining_recipe
+from mofkit.training.trainer import train
+from mofkit_data.reading import as_rows
+from mofkit_models.device import keep_freed_memory
+
+EPOCHS, REPEATS = 3, 3
+Measured = tuple[float, float]
+"""Seconds, and the resident bytes of a training process."""
+
+
+def through_ray(job: Job, workers: int) -> Measured:
+    """From the first step to the last, with collation, validation and checkpoints."""
+    *_, [progress] = train([job], Allocation(workers, 1, False, 1))
+    return sum(epoch["seconds"] for epoch in progress.history), progress.history[-1]["memory_mb"] * 2**20
+
+
+def bare_loop(job: Job) -> Measured:
+    """The same steps, on batches that are collated beforehand."""
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    rows = job.train
+    epochs = (order.epoch_order(rows.sizes, job.settings.batch_size, job.seed, n) for n in range(EPOCHS))
+    steps = [step[step != order.EMPTY] for windows in epochs for step in np.concatenate(windows)]
+    alone = SimpleNamespace(
+        rank=0, size=1, device=torch.device("cpu"), share_batch=lambda *_: None, add_up=lambda _: None
+    )
+    learner = Learner(job, alone, len(steps))
+    views = [as_rows(view.read(rows.numbers)) for view in job.views]
+    batches = [
+        learner.collate(Examples([view.take(step) for view in views], rows.features[step], rows.labels[step]))
+        for step in steps
+    ]
+    start = perf_counter()
+    for number, batch in enumerate(batches):
+        learner.step(number, batch)
+    return perf_counter() - start, psutil.Process().memory_info().rss
+
+
+def rows(corpus: str) -> list[Row]:
+    options = Training(corpus=corpus, name="speed", preset="cpu", set={"epochs": EPOCHS})
+    plan = pretraining_recipe(options, []).plan()
+    results = []
+    for _ in range(REPEATS):
+        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            first, second = (plan.job(Location.of(folder) / name) for name in "12")
+            results.append([fresh.submit(bare_loop, first).result(), through_ray(first, 1), through_ray(second, 2)])
+    bare, one, two = (Timing(list(seconds), int(memory.max())) for seconds, memory in np.transpose(results, (1, 2, 0)))
+    return [
+        Row("Three epochs through Ray, against a bare loop", one, bare, 1.1, at_most=True),
+        Row("Two workers, against one", two, one, 1.7),
+    ]

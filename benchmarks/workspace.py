@@ -1,0 +1,62 @@
+"""What the benchmarks share: their options, a project folder that lets them resume, and their table."""
+
+import argparse
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import mofkit
+
+QMOF_CIFS = "qmof/structures.tar.xz"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=_absolute, default="../shared/data", help="the public data sets")
+    parser.add_argument("--work", type=_absolute, default="work", help="the project folder for the runs")
+    return parser
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def enter(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    os.chdir(options.work)
+    return options
+
+
+def corpus(name: str, **sources: Any) -> str:
+    if not Path(name, "manifest.json").exists():
+        mofkit.prepare(out=name, **sources)
+    return name
+
+
+def qmof(data: Path) -> str:
+    """The QMOF rows that have a published MOFid."""
+    return corpus("qmof", table=data / "qmof/gaps_mofid.csv", cifs=data / QMOF_CIFS)
+
+
+@dataclass
+class Checks:
+    """Prints a Markdown row for each check as it is made."""
+
+    verdicts: list[bool] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        print("| check | measured | target | |\n| --- | --- | --- | --- |", flush=True)
+
+    def show(self, check: str, measured: str) -> None:
+        print(f"| {check} | {measured} | | |", flush=True)
+
+    def judge(self, check: str, measured: str, target: str, met: bool) -> None:
+        self.verdicts.append(met)
+        print(f"| {check} | {measured} | {target} | {'met' if met else '**missed**'} |", flush=True)
+
+    def exit(self) -> None:
+        print(f"\n{sum(self.verdicts)} of {len(self.verdicts)} met.")
+        sys.exit(not all(self.verdicts))

@@ -1,0 +1,124 @@
+"""What a run survives. `benchmarks/faults.py` has the longer cases."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pytest
+from mlflow import MlflowClient
+from safetensors.numpy import load_file
+
+import mofkit
+from mofkit.distributed.connection import connect
+from mofkit.storage import Location
+from mofkit.tracking.client import client
+from mofkit.training import checkpoint
+from tests.platform.nodes import disturbed, step_of, two_nodes
+from tests.platform.running import background, descendants, wait_for
+
+LONG = ("--target", "density", "--model", "moformer", "--preset", "tiny")
+LONG += ("--set", "threads=1", "dropout=0.1", "batch_size=6", "checkpoint_seconds=0")
+
+
+def final_weights(folder):
+    [file] = folder.glob("*/*/weights.safetensors")
+    return load_file(file)
+
+
+def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(corpus, tmp_path):
+    command = ("mofkit", "finetune", "--corpus", corpus, *LONG, "epochs=20", "--workers", 2)
+    with two_nodes(tmp_path) as cluster:
+        cluster.run(*command, "--name", "calm")
+        harms = [("worker", "epoch"), ("node", "checkpoint"), ("driver", "epoch")]
+        first, second = disturbed(cluster, command, "stormy", harms)
+    assert "resuming from step" in second and "resuming" not in first
+    np.testing.assert_equal(final_weights(tmp_path / "runs/stormy"), final_weights(tmp_path / "runs/calm"))
+    assert not list(tmp_path.glob("runs/stormy/*/*/checkpoint-*"))
+
+    store = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    [version] = store.search_model_versions("name = 'stormy'")
+    [record] = store.search_runs([store.get_run(version.run_id).info.experiment_id], "run_name = 'stormy'")
+    assert record.info.status == "FINISHED"
+    assert sorted(point.step for point in store.get_metric_history(version.run_id, "val_error")) == [*range(1, 21)]
+
+
+def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_unchanged(corpus, capsys):
+    command = ("mofkit", "finetune", "--corpus", corpus, "--name", "paused", *LONG, "epochs=40")
+    with background(*command, log="paused.log") as driver:
+        wait_for(lambda: step_of(Path("runs/paused")), driver)
+        driver.send_signal(signal.SIGTERM)
+        assert driver.wait(60) != 0
+    assert "Traceback" not in driver.log.read_text()
+    [record] = client().search_runs([client().get_experiment_by_name("mofkit").experiment_id], "run_name = 'paused'")
+    assert record.info.status == "KILLED"
+    assert len(list(Path("runs/paused").glob("*/*/checkpoint-*"))) <= checkpoint.KEPT
+
+    settings = {"threads": 1, "dropout": 0.1, "batch_size": 6, "epochs": 40}
+    options = {"corpus": corpus, "name": "paused", "target": "density", "model": "moformer", "preset": "tiny"}
+    with pytest.raises(mofkit.InputError, match="NaN"):
+        mofkit.finetune(**options, set=settings | {"learning_rate": 1e30, "clip": None})
+    said = capsys.readouterr().err
+    assert "differs in train.learning_rate, train.clip" in said and "resuming" not in said
+    assert client().search_runs([record.info.experiment_id], "run_name = 'paused' and status = 'FAILED'")
+
+    resumed = mofkit.finetune(**options, set=settings, workers=2)
+    assert "resuming from step" in capsys.readouterr().err
+    assert (resumed.model, resumed.run_id) == ("paused/1", record.info.run_id)
+
+
+def test_a_commands_own_ray_dies_with_it(cifs, tmp_path, project):
+    def is_running(process):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    command = ("mofkit", "prepare", "--cifs", "core-mof", "--out", "corpus")
+    with background(*command, log=tmp_path / "log", cwd=tmp_path) as driver:
+        wait_for(lambda: any("MapBatches" in process.name() for process in descendants(driver)), driver)
+        ray = descendants(driver)
+        driver.kill()
+        wait_for(lambda: not any(map(is_running, ray)), seconds=90)
+    assert len(ray) > 3
+    with pytest.raises(mofkit.InputError, match="corpus"):
+        mofkit.finetune(corpus=tmp_path / "corpus", target="density", name="none")
+
+
+def test_a_row_that_kills_its_process_costs_only_itself(project):
+    def fragile(chunk):
+        if "17" in chunk["id"].to_pylist():
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk.append_column("error", pa.nulls(len(chunk), pa.string()))
+
+    connect()
+    from mofkit.distributed.datasets import CRASHED, map_rows
+
+    ids = [str(number) for number in range(30)]
+    chunks = [pa.table({"id": ids[start : start + 5]}) for start in range(0, 30, 5)]
+    schema = pa.schema({"id": pa.string(), "error": pa.string()})
+    result = pa.concat_tables(map_rows(fragile, chunks, schema)).to_pydict()
+    assert result == {"id": ids, "error": [CRASHED if name == "17" else None for name in ids]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"workers": 5}, "5 workers of 1 CPU each"), ({"workers": 999, "set": {"device": "gpu"}}, "999 GPUs")],
+)
+def test_more_than_the_cluster_has_is_refused(corpus, options, message):
+    with pytest.raises(mofkit.InputError, match=message):
+        mofkit.finetune(corpus=corpus, target="density", name="greedy", preset="tiny", **options)
+
+
+def test_a_checkpoint_that_cannot_be_written_leaves_the_last_one(tmp_path):
+    folder, weights = Location.of(tmp_path), {"weight": np.ones(10_000, np.float32)}
+    checkpoint.Checkpoint(step=1, network=weights).write(folder)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="checkpoint-0000000002"):
+            checkpoint.Checkpoint(step=2, network=weights).write(folder)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(folder.names()) == 1
+    np.testing.assert_equal(checkpoint.read_latest(folder).network, weights)

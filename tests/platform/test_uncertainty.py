@@ -1,0 +1,98 @@
+"""Intervals, probabilities, domains and extra inputs."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import mofkit
+from mofkit.evaluation.calibration import Interval, calibrate, probabilities
+from mofkit.evaluation.scores import target_scores
+from mofkit.labels.scaling import Feature, Target
+
+MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"
+
+
+def test_intervals_cover_nine_in_ten_whatever_the_spread():
+    rng = np.random.default_rng(0)
+    spread = rng.lognormal(size=12_000)
+    residuals = rng.laplace(size=12_000) * (0.3 + spread)
+    interval = Interval.fitted(residuals[:3_000], spread[:3_000])
+    covered = (np.abs(residuals) <= interval.width * interval.std(spread))[3_000:]
+    for third in np.array_split(covered[spread[3_000:].argsort()], 3):
+        assert third.mean() == pytest.approx(0.9, abs=0.025)
+
+
+def test_too_few_rows_promise_no_interval():
+    assert Interval.fitted(np.ones(8), np.zeros(8)).width is None
+    assert Interval.fitted(np.ones(9), np.zeros(9)).width == pytest.approx(1)
+
+
+def test_overconfident_probabilities_are_mended():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(1, 4_000, 3))
+    labels = (logits[0] + rng.gumbel(size=(4_000, 3))).argmax(1)
+    temperature = calibrate(3 * logits, labels[:, None], classes=True).temperature
+    np.testing.assert_allclose(probabilities(3 * logits, temperature), probabilities(logits, 1), atol=0.04)
+
+
+def test_scores_on_a_table_whose_answers_are_plain():
+    truth = np.arange(40.0)
+    predicted = np.where(truth == 39, 0, truth + 1)
+    columns = {"y_true": truth, "y": predicted, "y_lo": predicted - 2, "y_hi": predicted + 2, "y_guess": truth * 0}
+    scores = target_scores(pa.table(columns), Target("y"))
+    expected = {"mae": 1.95, "rmse": 39**0.5, "top5_found": 0.5, "coverage": 0.975, "guess_mae": 19.5, "rows": 40}
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+
+
+def test_scaling_comes_back_to_the_users_units():
+    values = np.array([0.01, 1, np.nan, 250])
+    target = Target("uptake", log=True).fitted(values)
+    np.testing.assert_allclose(target.decode(target.encode(values)), values)
+    pressure = Feature.fitted("pressure", np.array([0.01, 0.1, 1, 10]))
+    assert np.ptp(np.diff(pressure.encode(np.array([0.1, 1, 10])))) < 0.01
+
+
+def test_an_ensemble_has_intervals_scaled_by_row_and_keeps_its_minimum(ensemble, corpus):
+    rows = mofkit.predict(ensemble.model, corpus)
+    assert mofkit.load(ensemble.model).bundle.members == 2
+    for name in ("void_fraction", "sparse_density"):
+        assert ((rows[f"{name}_lo"] <= rows[name]) & (rows[name] < rows[f"{name}_hi"])).all()
+        assert rows[f"{name}_lo"].min() >= 0
+        assert ensemble.scores[f"{name}/mae"] < ensemble.scores[f"{name}/guess_mae"]
+    disputed = rows["note"].str.contains("members disagree", na=False)
+    assert 0 < disputed.mean() < 0.2
+    assert not rows["in_domain"][disputed].any()
+
+
+def test_an_extra_input_comes_from_a_column_or_an_option(ensemble, cifs):
+    model, cif = mofkit.load(ensemble.model), min(cifs.iterdir())
+    table = pd.DataFrame({"cif": cif.read_text(), "Largest_Cavity_Diameter": ["4", "6", None, "6 Å", "900"]})
+    rows = model.predict(table)
+    assert rows["void_fraction"][0] != rows["void_fraction"][1]
+    assert ["needs largest_cavity" in rows["error"][2], "plain number" in rows["error"][3]] == [True, True]
+    assert "outside the training range" in rows["note"][4]
+    given = model.predict(cif, features={"largest_cavity_diameter": 6})
+    assert given["void_fraction"][0] == pytest.approx(rows["void_fraction"][1], abs=1e-5)
+
+
+def test_what_training_never_saw_is_out_of_domain(moformer, corpus):
+    known = pd.read_parquet(corpus / "index.parquet")["mofid"].dropna()
+    model = mofkit.load(moformer.model)
+    seen = model.predict(known.tolist())
+    assert seen["in_domain"].mean() > 0.7
+    assert (seen["density_lo"] < seen["density_hi"]).all()
+    blocks, tail = seen["id"][seen["in_domain"]].iloc[0].split(" ")
+    odd = model.predict([f"[Pu].{blocks} {tail}", f"{blocks} MOFid-v1.zzz.cat0", f"{blocks} {tail}99"])
+    assert not odd["in_domain"].any()
+    for note, cause in zip(odd["note"], ("element Pu", "net zzz", "token cat"), strict=True):
+        assert cause in note
+
+
+def test_a_classifier_ranks_its_classes(classifier, corpus):
+    rows = mofkit.predict(classifier.model, corpus).dropna(subset="has_open_metal_site")
+    first, second = (rows[f"has_open_metal_site{rank}_probability"] for rank in ("", "_2"))
+    np.testing.assert_allclose(first + second, 1)
+    assert (first >= second).all()
+    assert set(rows["has_open_metal_site"]) == {"Yes", "No"}
+    assert rows["has_open_metal_site_3"].isna().all()

@@ -1,0 +1,81 @@
+"""The same answer on any number of workers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mofkit.distributed.resources import Allocation
+from mofkit.options import Finetune, Training
+from mofkit.storage import Location
+from mofkit.training import order
+from mofkit.training.job import Rows
+from mofkit.training.setup import finetuning_recipe, pretraining_recipe
+from mofkit.training.trainer import train
+
+EXACT = {"precision": "float64", "epochs": 2, "threads": 1, "clip": None}
+
+
+def outcome(recipe, folder, workers, val_rows, **running):
+    job = recipe.plan().job(Location.of(folder / str(workers)))
+    val = Rows(*(column[:val_rows] for column in vars(job.val).values()))
+    job = replace(job, val=val, running=replace(job.running, **running))
+    *_, [progress] = train([job], Allocation(workers, 1, False, 1))
+    return progress.history, job.weights()
+
+
+def assert_same(one, other):
+    for epoch, twin in zip(one[0], other[0], strict=True):
+        for name in (name for name in epoch if name.startswith(("train_", "val_"))):
+            assert twin[name] == pytest.approx(epoch[name], rel=1e-7), name
+    # Adam turns the rounding in a gradient of zero, as a bias has before a normalisation, into small steps.
+    for name, weights in one[1].items():
+        np.testing.assert_allclose(other[1][name], weights, atol=1e-6, err_msg=name)
+
+
+def test_pretraining_is_the_same_on_one_two_and_three_workers(corpus, tmp_path):
+    recipe = pretraining_recipe(Training(corpus=corpus, name="exact", preset="tiny", set=EXACT), [])
+    one, two, three = (outcome(recipe, tmp_path, workers, val_rows=7) for workers in (1, 2, 3))
+    assert {"train_gradient_norm", "train_redundancy", "val_retrieval"} <= set(one[0][0])
+    assert_same(one, two)
+    assert_same(one, three)
+
+
+def test_finetuning_is_too_with_blank_labels_streamed_rows_and_fewer_rows_than_workers(corpus, tmp_path):
+    targets = ["sparse_density", "void_fraction"]
+    options = Finetune(corpus=corpus, name="exact", target=targets, model="cgcnn", preset="tiny", set=EXACT)
+    recipe = finetuning_recipe(options)
+    assert np.isnan(recipe.plan().train.labels).any()
+    one = outcome(recipe, tmp_path, 1, val_rows=2)
+    assert_same(one, outcome(recipe, tmp_path, 2, val_rows=2, memory_mb=0))
+    assert_same(one, outcome(recipe, tmp_path, 3, val_rows=2))
+
+
+def test_a_view_gives_the_rows_asked_for(corpus):
+    options = Finetune(corpus=corpus, name="rows", target="density", model="moformer", preset="tiny")
+    [view] = finetuning_recipe(options).plan().views
+    rows = np.array([200, 3, 64, 3, 31])
+    whole = pq.read_table(f"{view.location}/00000.parquet", columns=view.fields)
+    assert view.read(rows) == whole.take(rows)
+
+
+@given(st.integers(1, 3_000), st.integers(1, 70), st.integers(0, 9))
+def test_an_epoch_has_every_row_once(rows, batch_size, epoch):
+    sizes = np.random.default_rng(rows).lognormal(size=rows)
+    steps = np.concatenate(order.epoch_order(sizes, batch_size, 0, epoch))
+    assert steps.shape == (order.steps_per_epoch(rows, batch_size), batch_size)
+    assert sorted(steps[steps != order.EMPTY]) == list(range(rows))
+    assert (steps != order.EMPTY).any(1).all()
+
+
+def test_batches_mix_the_shards_and_change_each_epoch():
+    sizes = np.random.default_rng(0).lognormal(size=20_000)
+    first, second, again = (np.concatenate(order.epoch_order(sizes, 32, 0, epoch)) for epoch in (0, 1, 0))
+    assert (first == again).all()
+    assert not {frozenset(step) for step in first} & {frozenset(step) for step in second}
+    assert min(len(set(step // 2_048)) for step in first) == 10
+    # The second of two workers never needs the first half of the corpus.
+    assert min(epoch[:, order.own_lanes(32, 1, 2)].min() for epoch in (first, second)) == 10_000

@@ -1,0 +1,66 @@
+"""Store a corpus, a checkpoint, a study and a bundle of each kind: `python -m tests.stored.make FOLDER`.
+
+Run it once for each new format version, into a new folder. What is stored already is never made again.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from contextlib import chdir, closing
+from pathlib import Path
+
+import mofkit
+from mofkit.distributed.resources import Allocation
+from mofkit.options import Finetune
+from mofkit.prediction.finding import find_bundle
+from mofkit.storage import Location
+from mofkit.training.setup import finetuning_recipe
+from mofkit.training.trainer import train
+from mofkit_data import core_mof
+from mofkit_models.registry import KINDS
+from tests.data.crystals import small_cifs
+
+COMMON = {"corpus": "corpus", "target": "density", "preset": "tiny"}
+SMALL = {
+    "moformer": {"width": 8, "heads": 1, "layers": 1, "feedforward": 8, "head": [4]},
+    "cgcnn": {"atom_width": 4, "convolutions": 1, "embedding": 4, "head": [4]},
+    "bondnet": {"width": 4, "layers": 1, "head": [4]},
+    "cg2nn": {"width": 4, "head": [4]},
+}
+FEW_TREES = {"epochs": 1, "depth": 1}
+CHECKPOINTED = COMMON | {"model": "moformer", "name": "paused", "set": SMALL["moformer"] | {"epochs": 150}}
+SWEPT = COMMON | {"model": "stoich-xgb", "name": "swept", "set": FEW_TREES}
+
+
+def make(out):
+    Path("cifs").mkdir()
+    for name, text in (cifs := small_cifs(24, 40)).items():
+        Path("cifs", f"{name}.cif").write_text(text)
+    labels = core_mof.labels().to_pandas()
+    labels[labels["id"].isin(cifs)][["id", "density"]].to_csv("labels.csv", index=False)
+    mofkit.prepare(table="labels.csv", cifs="cifs", out="corpus")
+    shutil.copytree("corpus", out / "corpus", ignore=shutil.ignore_patterns(".gitignore"))
+
+    expected = {}
+    for kind in KINDS:
+        if kind == SWEPT["model"]:
+            trained = mofkit.tune(**SWEPT, trials=1)
+        else:
+            trained = mofkit.finetune(**COMMON, model=kind, name=kind, set=SMALL.get(kind, FEW_TREES))
+        shutil.copytree(find_bundle(trained.model), out / "bundles" / kind)
+        expected[kind] = mofkit.predict(trained.model, "corpus")["density"].tolist()
+    shutil.copy("optuna.db", out / "study.db")
+
+    job = finetuning_recipe(Finetune(**CHECKPOINTED)).plan().job(Location.of("paused"))
+    with closing(train([job], Allocation(1, 1, False, 1))) as updates:
+        next(states for states in updates if states[0].step)
+    (out / "checkpoint").mkdir()
+    shutil.copy(max(Path("paused").glob("checkpoint-*")), out / "checkpoint")
+    (out / "expected.json").write_text(json.dumps(expected))
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        make(folder)

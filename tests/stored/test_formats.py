@@ -1,0 +1,89 @@
+"""What users stored with each release still opens, and a newer format gets a clear message."""
+
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import optuna
+import pytest
+import torch
+
+import mofkit
+from mofkit.corpus.store import Corpus
+from mofkit.formats import VERSIONS
+from mofkit.prediction.bundle import read_bundle
+from mofkit.settings import Finetuning
+from mofkit.storage import Location
+from mofkit.sweeps.study import open_study
+from mofkit.training import checkpoint
+from mofkit.training.learner import Learner
+from mofkit_models.registry import KINDS
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name)
+def stored(request, tmp_path, monkeypatch):
+    copy = shutil.copytree(request.param, tmp_path / "stored")
+    monkeypatch.setenv("MOFKIT_STUDY_URI", f"sqlite:///{copy}/study.db")
+    return copy
+
+
+def study_of(stored):
+    [name] = optuna.get_all_study_names(f"sqlite:///{stored}/study.db")
+    return open_study(name, epochs=1, seed=0, early_stopping=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bundle_predicts_on_a_corpus_what_it_did(stored, kind):
+    expected = json.loads((stored / "expected.json").read_text())[kind]
+    assert np.nanstd(expected) > 0
+    predicted = mofkit.predict(stored / "bundles" / kind, stored / "corpus")["density"]
+    np.testing.assert_allclose(predicted, expected, atol=1e-4)
+
+
+def test_a_corpus_keeps_its_labels(stored):
+    corpus = Corpus(stored / "corpus")
+    assert len(corpus) == len(corpus.index) == 24
+    assert corpus.labels["density"].null_count == 0
+
+
+def test_a_checkpoint_restores_the_network_and_its_optimiser(stored):
+    state, (bundle, _) = checkpoint.read_latest(Location.of(stored / "checkpoint")), read_bundle(stored / "bundles/moformer")
+    settings = Finetuning(optimiser=bundle.made_from["train.optimiser"])
+    job = SimpleNamespace(blueprint=bundle.blueprint, settings=settings, seed=1, pretrained=None, scales=[1])
+    learner = Learner(job, SimpleNamespace(device=torch.device("cpu"), share_batch=lambda *_: None), 150)
+    learner.restore(state)
+    assert len(state.history) == state.step > 0
+    np.testing.assert_equal(learner.weights(), state.network)
+    np.testing.assert_equal(learner.optimiser_state(), state.optimiser)
+
+
+def test_a_study_keeps_its_trials(stored):
+    assert study_of(stored).best_trial.user_attrs["settings"]["model.depth"] == 1
+
+
+def test_newer_formats_ask_for_an_upgrade(stored, monkeypatch):
+    for file in (stored / "corpus/manifest.json", stored / "bundles/cgcnn/bundle.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
+    study_of(stored).set_user_attr("format", 99)
+    with monkeypatch.context() as later:
+        later.setitem(VERSIONS, "checkpoint", 99)
+        checkpoint.Checkpoint(step=10**6).write(Location.of(stored / "checkpoint"))
+    for opening in (
+        lambda: Corpus(stored / "corpus"),
+        lambda: mofkit.load(stored / "bundles/cgcnn"),
+        lambda: study_of(stored),
+        lambda: checkpoint.read_latest(Location.of(stored / "checkpoint")),
+    ):
+        with pytest.raises(mofkit.InputError, match=r"format 99.*upgrade mofkit"):
+            opening()
+
+
+def test_a_bundle_can_name_no_code_to_run(stored):
+    file = stored / "bundles/cgcnn/bundle.json"
+    text = file.read_text()
+    for name in ('"cgcnn"', '"crystal_graph"'):
+        file.write_text(text.replace(name, '"os:abort"'))
+        with pytest.raises(mofkit.InputError, match="os:abort"):
+            mofkit.load(file.parent)
