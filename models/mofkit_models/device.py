@@ -55,6 +55,17 @@ def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
+def fastest_dtype(device: torch.device, precision: Precision) -> torch.dtype:
+    """For work that is nearly all matrix products, and needs only a few digits."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
 def optimiser(groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: bool) -> torch.optim.Adam:
     """Adam, or AdamW if `decoupled`, as one kernel over all parameters. Each group has its own "lr"."""
     return torch.optim.Adam(groups, weight_decay=weight_decay, decoupled_weight_decay=decoupled, fused=True)

@@ -22,8 +22,8 @@ class Optimisation:
     """The head's, if it differs."""
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
     """One cycle rises for a tenth of the steps, then falls along a cosine."""
-    optimiser: Literal["adam", "adamw"] = "adamw"
-    """Whether weight decay is part of the gradient (adam) or not (adamw)."""
+    optimiser: Literal["adam", "adamw", "muon"] = "adamw"
+    """adam counts weight decay in the gradient. muon is adamw with orthogonalised steps for weight matrices."""
     weight_decay: NonNegativeFloat = 0.01
     """The pull of each weight towards zero."""
     clip: PositiveFloat | None = 1.0

@@ -13,6 +13,7 @@ from mofkit.training.job import Job
 from mofkit_models import device as devices
 from mofkit_models.blueprint import Weights
 from mofkit_models.encoder import Batch
+from mofkit_models.muon import Muon
 from mofkit_models.objectives import BarlowTwins, Classification, Objective, Regression, Terms
 
 WARM_UP = 0.1
@@ -47,17 +48,21 @@ class Learner:
             devices.compiled(encoder, group.device)
 
         self.peaks = [self.settings.learning_rate, self.settings.head_learning_rate or self.settings.learning_rate]
-        self.optimiser = devices.optimiser(
-            [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)],
-            self.settings.weight_decay,
-            decoupled=self.settings.optimiser == "adamw",
-        )
+        self.optimiser = self._optimiser()
         # All gradients are views of one tensor, which one call sums over workers, clips or clears.
         parameters = list(self.network.parameters())
         sizes = [parameter.numel() for parameter in parameters]
         self.gradients = torch.zeros(sum(sizes), dtype=self.dtype, device=group.device)
         for parameter, gradient in zip(parameters, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        settings = self.settings
+        groups = [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)]
+        if settings.optimiser == "muon":
+            dtype = devices.fastest_dtype(self.group.device, settings.precision)
+            return Muon(groups, settings.weight_decay, self.network, dtype)
+        return devices.optimiser(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
     def collate(self, examples: Examples) -> Batch:
         batch = self.network.collate(examples.views, examples.features)
