@@ -32,7 +32,7 @@ def sweep(checks: workspace.Checks, gaps: dict) -> None:
 
 
 def ensemble(checks: workspace.Checks, gaps: dict) -> None:
-    rows = tested(mofkit.finetune(**gaps, split_column="split1", name="gap-mofid", ensemble=MEMBERS, set={"source": "mofid"}))
+    rows = tested(mofkit.finetune(**gaps, split_column="split1", name="gap-mofid-split1", ensemble=MEMBERS, set={"source": "mofid"}))
     rows = rows.sort_values("band_gap_std")
     truth = rows["band_gap_true"].to_numpy()
     errors = np.abs(rows["band_gap"].to_numpy() - truth)

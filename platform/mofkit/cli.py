@@ -20,11 +20,12 @@ COMMANDS: list[type[options.Options]] = [
     options.Tune,
     options.Predict,
     options.Identify,
+    options.Screen,
     options.Report,
     options.Cluster,
     options.Ui,
 ]
-TAKING_SEVERAL = {"--target", "--features", "--cifs", "--set", "--models"}
+TAKING_SEVERAL = {"--target", "--features", "--cifs", "--set", "--models", "--nodes", "--linkers", "--nets"}
 
 
 def application() -> typer.Typer:
@@ -61,7 +62,7 @@ def _callback(command: type[options.Options]) -> Any:
     return callback
 
 
-def _one_value_each(arguments: Sequence[str]) -> Iterator[str]:
+def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
     """`--target a b` as `--target a --target b`, which is the form that typer takes."""
     option = previous = ""
     for argument in arguments:
@@ -76,6 +77,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's or `ray job stop`'s request to end is handled like Ctrl-C, so that runs are marked.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        application()(list(_one_value_each(sys.argv[1:] if arguments is None else arguments)), "mofkit")
+        application()(list(one_value_each(sys.argv[1:] if arguments is None else arguments)), "mofkit")
     except (InputError, OSError) as error:
         sys.exit(f"mofkit: {error}")

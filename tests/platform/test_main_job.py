@@ -119,7 +119,7 @@ def test_structures_files_and_text_give_the_same_numbers(cgcnn, cifs):
     assert "no CIF" in model.predict([MOF_5, *texts.values()])["error"][0]
 
 
-def test_http_the_command_line_and_python_agree(ensemble, cifs, tmp_path):
+def test_http_the_command_line_and_python_agree(project, ensemble, cifs, tmp_path):
     files = sorted(cifs.iterdir())[:3]
     texts = [files[0].read_text(), "data_bad\n_cell_length_a 5\n", files[1].read_text(), str(files[2])]
     table = pd.DataFrame({"id": ["a", "bad", "007", "path"], "cif": texts, "largest_cavity_diameter": 5.0})
@@ -127,7 +127,7 @@ def test_http_the_command_line_and_python_agree(ensemble, cifs, tmp_path):
 
     in_python = mofkit.load(ensemble.model).predict(table)
     printed = run("mofkit", "predict", ensemble.model, tmp_path / "rows.parquet").stdout
-    with served(f"models:/{ensemble.model}", tmp_path) as address:
+    with served(f"models:/{ensemble.model}", project) as address:
         answer = post(address, table)
         too_many = post(address, pd.DataFrame({"mofid": [MOF_5] * 10_001}))
     assert (too_many.status_code, "10,000 rows" in too_many.text) == (400, True)

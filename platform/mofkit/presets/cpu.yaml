@@ -1,15 +1,15 @@
 # What two cores train on some 5,000 MOFs in 20 minutes or less. Settings left out keep their defaults.
-pretrain: {epochs: 15, batch_size: 128, learning_rate: 1.5e-3}
+pretrain: {epochs: 10, batch_size: 128, optimiser: muon, learning_rate: 3.0e-3}
 
 moformer:
   model: {width: 128, heads: 4, layers: 3, feedforward: 256, dropout: 0.1}
-  train: {epochs: 50, batch_size: 32, learning_rate: 1.0e-3, weight_decay: 0.05}
-  pretrained: {learning_rate: 7.0e-4, head_learning_rate: 1.5e-3}
+  train: {epochs: 30, batch_size: 48, optimiser: muon, learning_rate: 2.5e-3, weight_decay: 0.1, head: [128]}
+  pretrained: {learning_rate: 2.0e-3, head_learning_rate: 3.0e-3}
 
 cgcnn:
   model: {atom_width: 64, convolutions: 3, embedding: 256}
-  train: {epochs: 40, batch_size: 32, learning_rate: 4.0e-3}
-  pretrained: {learning_rate: 3.0e-3}
+  train: {epochs: 30, batch_size: 48, optimiser: muon, learning_rate: 6.0e-3, weight_decay: 0.1, head: [128]}
+  pretrained: {learning_rate: 5.0e-3}
 
 bondnet:
   model: {width: 128, layers: 4}

@@ -1,0 +1,54 @@
+"""Prints docs/reference.md from the command line's options and the settings' schemas."""
+
+import json
+from collections.abc import Iterator
+
+from pydantic import TypeAdapter
+from typer.main import get_command
+
+from mofkit.cli import application
+from mofkit.config import finetuning_config, pretraining_config
+from mofkit.options import PRESETS
+from mofkit.settings import Finetuning, Pretraining, Running
+from mofkit_models.registry import KINDS, model_class
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+
+
+def commands() -> Iterator[str]:
+    for name, command in get_command(application()).commands.items():
+        rows = []
+        for option in command.params:
+            names = " / ".join([*option.opts, *option.secondary_opts])
+            default = "required" if option.required else option.default or ""
+            rows.append([f"`{names if names.startswith('-') else names.upper()}`", str(default), option.help])
+        yield f"### mofkit {name}\n\n{command.help}\n\n{table(['option', 'default', 'meaning'], rows)}"
+
+
+def settings(title: str, section: str, schema: type, presets: list[object]) -> str:
+    rows = [
+        [f"`{section}.{name}`", *(json.dumps(getattr(chosen, name)) for chosen in presets), field["description"]]
+        for name, field in TypeAdapter(schema).json_schema()["properties"].items()
+    ]
+    columns = list(PRESETS) if len(presets) > 1 else ["default"]
+    return f"### {title}\n\n{table(['setting', *columns, 'meaning'], rows)}"
+
+
+def page() -> Iterator[str]:
+    yield "# Reference\n\n`make reference` writes this page."
+    yield "## Commands\n\nEach is also a function in `mofkit`, with `_` for `-`. `--from` is `pretrained` there."
+    yield from commands()
+    yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
+    yield settings("Every run", "run", Running, [Running()])
+    twins = [pretraining_config(["moformer", "cgcnn"], preset).train for preset in PRESETS]
+    yield settings("Pretraining", "train", Pretraining, twins)
+    configs = {kind: [finetuning_config(kind, preset, False) for preset in PRESETS] for kind in KINDS}
+    yield settings("Finetuning, with the values for `bondnet`", "train", Finetuning, [one.train for one in configs["bondnet"]])
+    for kind, chosen in configs.items():
+        yield settings(kind, "model", model_class(kind).Config, [one.models[kind] for one in chosen])
+
+
+if __name__ == "__main__":
+    print("\n\n".join(page()))

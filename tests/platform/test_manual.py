@@ -1,0 +1,39 @@
+"""The manual's commands, links, notebook and reference."""
+
+import json
+import re
+import shlex
+import sys
+
+import pytest
+from typer.main import get_command
+
+from mofkit.cli import application, one_value_each
+from tests.platform.running import ROOT, run
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("platform/mofkit/shipped/*/CARD.md")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")
+def test_links_lead_somewhere_and_commands_parse(page):
+    text = page.read_text().replace("\\\n", " ")
+    prose = re.sub(r"^    .*|`.*?`", "", text, flags=re.MULTILINE)
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", prose):
+        assert (page.parent / link).exists(), link
+    for line in re.findall(r"^    mofkit (.*)", text, re.MULTILINE):
+        if "[--" not in line:
+            name, *words = one_value_each(shlex.split(line.removesuffix("&"), comments=True))
+            get_command(application()).commands[name].make_context(name, words)
+
+
+def test_the_reference_is_current():
+    assert run(sys.executable, ROOT / "docs/reference.py").stdout == (ROOT / "docs/reference.md").read_text()
+
+
+def test_the_notebook_runs(project):
+    cells, names = json.loads((ROOT / "examples/tour.ipynb").read_text())["cells"], {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["predictions"]["void_fraction"].count() > 190
+    assert "void_fraction" in (project / "tour.html").read_text()
