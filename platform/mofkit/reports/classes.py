@@ -1,0 +1,123 @@
+"""A classifier's test rows: the confusion matrix, each class's scores, calibration and the worst rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from mofkit.labels.scaling import Target
+from mofkit.reports import doubt, nets, overview
+from mofkit.reports.drawing import BLUE, GUIDE, in_percent, new_axes, number, short, svg
+from mofkit.reports.parts import Plot, Section, Table
+from mofkit.reports.quantities import WORST_ROWS
+from mofkit.reports.subject import Subject
+
+NAMED_CLASSES = 24
+
+
+def sections(subject: Subject) -> Iterator[Section]:
+    [target] = subject.bundle.targets
+    rows = subject.rows(target)
+    baseline = [_random_baseline(subject.class_sizes("train"), rows)] if len(rows) else []
+    yield Section("Scores", [overview.scores(subject), *baseline], overview.scores_lead(subject))
+    if not len(rows):
+        return
+    yield nets.distributions(target, subject.class_sizes("all"))
+    each = class_by_class(subject)
+    yield Section(
+        "Classes", [_confusion(target, rows), _against_size(each), _reliability(rows), _table(each)]
+    )
+    yield doubt.section(subject)
+    yield Section("Worst rows", [_worst(rows)], "The most confident mistakes. Check these labels first.")
+
+
+def class_by_class(subject: Subject) -> pd.DataFrame:
+    """Each tested class against all the others."""
+    [target] = subject.bundle.targets
+    rows = subject.rows(target)
+    true, said, right = (
+        names.value_counts().reindex(target.classes, fill_value=0).astype(float)
+        for names in (rows["truth"], rows["said"], rows["truth"][rows["truth"] == rows["said"]])
+    )
+    spread = (true * said * (len(rows) - true) * (len(rows) - said)) ** 0.5
+    columns = {"training rows": subject.class_sizes("train"), "test rows": true}
+    columns |= {"precision": right / said, "recall": right / true}
+    return pd.DataFrame(columns | {"MCC": ((len(rows) * right - true * said) / spread).fillna(0)})[true > 0]
+
+
+def _random_baseline(sizes: pd.Series, rows: pd.DataFrame) -> Table:
+    chances = sizes / sizes.sum()
+    scores = [chances[rows["truth"]].mean(), chances[rows["truth"].unique()].mean()]
+    caption = "Expected scores of drawing each row's class at random, as often as it occurs in training."
+    cells = ["weighted random", *map(number, scores), "0"]
+    return Table("", ["baseline", "accuracy", "balanced accuracy", "MCC"], [cells], caption)
+
+
+def _confusion(target: Target, rows: pd.DataFrame) -> Plot:
+    size = min(len(target.classes), NAMED_CLASSES + 1)
+    names = [short(name, 16) for name in target.classes[:size]]
+    if len(target.classes) > size:
+        names[-1] = f"{len(target.classes) - NAMED_CLASSES} others"
+    counts = np.zeros((size, size), int)
+    places = (
+        pd.Index(target.classes).get_indexer(rows[name]).clip(max=size - 1) for name in ("truth", "said")
+    )
+    np.add.at(counts, tuple(places), 1)
+    shares, wide = counts / counts.sum(1, keepdims=True).clip(min=1), size > 8
+    axes = new_axes("predicted", "label", (10.3, 2 + 0.24 * size) if wide else (5.0, 3.7))
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)
+    axes.set_xticks(range(size), names, rotation=90 if max(map(len, names)) > 4 and size > 3 else 0)
+    axes.set_yticks(range(size), names)
+    in_percent(axes.figure.colorbar(image, label="share of the label's rows", shrink=0.8).ax.yaxis)
+    return Plot(
+        "Confusion matrix", svg(axes), "Numbers are test rows. Those on the diagonal are right.", wide
+    )
+
+
+def _against_size(each: pd.DataFrame) -> Plot:
+    sizes = each["training rows"].clip(lower=1)
+    axes = new_axes("training rows of the class", "MCC", xscale="log", xmargin=0.12)
+    axes.scatter(sizes, each["MCC"], s=22, color=BLUE)
+    for name in each.index[:NAMED_CLASSES]:
+        place = (sizes[name], each["MCC"][name])
+        axes.annotate(short(name, 16), place, (3, 3), textcoords="offset points", fontsize=7)
+    axes.set_ylim(min(0, each["MCC"].min()) - 0.05, 1.08)
+    caption = "The Matthews correlation of each class against the rest: 1 is perfect, 0 is chance."
+    if min(sizes.nunique(), each["MCC"].nunique()) > 2:
+        caption += (
+            f" Spearman's correlation with size is {stats.spearmanr(sizes, each['MCC']).statistic:.2f}."
+        )
+    return Plot("MCC against class size", svg(axes), caption)
+
+
+def _reliability(rows: pd.DataFrame) -> Plot:
+    groups = np.clip(len(rows) // 25, 2, 10)
+    ranked = rows.assign(right=rows["truth"] == rows["said"]).sort_values("probability")
+    means = ranked[["probability", "right"]].groupby(np.arange(len(rows)) * groups // len(rows)).mean()
+    axes = new_axes("stated probability of the first choice", "share that is right", xlim=(0, 1), ylim=(0, 1))
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.plot(means["probability"], means["right"], marker="o", clip_on=False)
+    in_percent(axes.xaxis, axes.yaxis)
+    return Plot("Calibration", svg(axes), "Equal groups of test rows. Below the line, the model is too sure.")
+
+
+def _table(each: pd.DataFrame) -> Table:
+    cells = [
+        [name, f"{trained:,.0f}", f"{tested:,.0f}", *map(number, scores)]
+        for name, trained, tested, *scores in each.itertuples()
+    ]
+    return Table("Scores of each class", ["class", *each.columns], cells, folded=True)
+
+
+def _worst(rows: pd.DataFrame) -> Table:
+    worst = rows[rows["truth"] != rows["said"]].nlargest(WORST_ROWS, "probability")
+    cells = [
+        [row.id, row.truth, row.said, f"{row.probability:.1%}", row.second, row.note, row.mofid]
+        for row in worst.itertuples()
+    ]
+    header = ["id", "label", "prediction", "probability", "second choice", "note", "MOFid"]
+    return Table("", header, cells, "" if cells else "No test row is wrong.", prose=2)

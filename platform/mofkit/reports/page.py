@@ -1,0 +1,33 @@
+"""The page: a chapter for each model, after their comparison if there are several."""
+
+from collections.abc import Sequence
+
+import jinja2
+
+from mofkit import __version__
+from mofkit.reports import attention, classes, comparison, embedding, overview, quantities
+from mofkit.reports.drawing import styled
+from mofkit.reports.parts import Chapter
+from mofkit.reports.subject import Subject
+
+
+def page(subjects: Sequence[Subject]) -> str:
+    with styled():
+        chapters = [comparison.chapter(subjects)] if len(subjects) > 1 else []
+        chapters += map(_chapter, subjects)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("mofkit.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    title = ", ".join(subject.name for subject in subjects)
+    return templates.get_template("page.html").render(title=title, chapters=chapters, version=__version__)
+
+
+def _chapter(subject: Subject) -> Chapter:
+    targets = subject.bundle.targets
+    sections = list((classes if targets[0].classes else quantities).sections(subject)) if targets else []
+    sections += [overview.training(subject), *embedding.sections(subject), *attention.sections(subject)]
+    return Chapter(subject.name, overview.summary(subject), sections, overview.headlines(subject))

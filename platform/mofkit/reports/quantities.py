@@ -1,0 +1,144 @@
+"""A regression's test rows: parity, densities, calibration and the worst rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib import colormaps, colors, ticker
+from scipy import special
+
+from mofkit.evaluation.calibration import COVERAGE
+from mofkit.labels.scaling import Target
+from mofkit.reports import drawing, overview
+from mofkit.reports.drawing import BLUE, GUIDE, ORANGE, in_percent, legend, new_axes, number, svg, with_unit
+from mofkit.reports.parts import Plot, Section, Table
+from mofkit.reports.subject import Subject
+
+WORST_ROWS = 10
+PARITY = "Test rows in hexagonal bins. On the dashed line a prediction is exact."
+DENSITIES = (
+    "A model that is unsure draws its predictions towards the middle, so that their density is narrower."
+)
+Tested = list[tuple[Target, pd.DataFrame]]
+
+
+def sections(subject: Subject) -> Iterator[Section]:
+    tested = [(target, rows) for target in subject.bundle.targets if len(rows := subject.rows(target))]
+    several = len(tested) > 1
+    yield Section("Scores", [overview.scores(subject)], overview.scores_lead(subject))
+    kinds = [("Parity", PARITY, _parity), ("Labels and predictions", DENSITIES, _densities)]
+    if several:
+        for title, caption, draw in kinds:
+            plots = [Plot(target.name, draw(target, rows, drawing.THIRD)) for target, rows in tested]
+            yield Section(title, plots, caption, dense=True)
+    elif tested:
+        plots = [Plot(title, draw(*tested[0], drawing.HALF), caption) for title, caption, draw in kinds]
+        yield Section("Predictions", plots)
+    if tested:
+        yield Section("Calibration", [_error_bars(tested), *_coverage(tested)])
+        lead = "The largest errors. Check these labels and structures first."
+        yield Section("Worst rows", [_worst(target, rows, several) for target, rows in tested], lead)
+
+
+def _scaled(target: Target, values: pd.Series) -> np.ndarray:
+    return np.log10(values.to_numpy()) if target.log else values.to_numpy()
+
+
+def _span(target: Target, rows: pd.DataFrame) -> np.ndarray:
+    """Of labels and predictions, with a margin; as logarithms if the target is learnt as one."""
+    values = _scaled(target, pd.concat([rows["truth"], rows["said"]]))
+    margin = 0.04 * (np.ptp(values) or 1)
+    return np.array([values.min() - margin, values.max() + margin])
+
+
+def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Markup:
+    span, scale = _span(target, rows), "log" if target.log else "linear"
+    axes = new_axes(
+        with_unit("label", target), with_unit("prediction", target), size, xscale=scale, yscale=scale
+    )
+    shades = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.3, 1, 64)))
+    across = int(np.clip(1.3 * len(rows) ** 0.5, 24, 50))
+    look = {
+        "cmap": shades,
+        "mincnt": 1,
+        "linewidths": 0.1,
+        "rasterized": True,
+        "xscale": scale,
+        "yscale": scale,
+    }
+    bins = axes.hexbin(rows["truth"], rows["said"], gridsize=across, extent=(*span, *span), **look)  # type: ignore[arg-type]
+    bins.set_norm(colors.LogNorm(1, max(2, np.max(np.asarray(bins.get_array())))))
+    counts = ticker.LogLocator(subs=(1, 2, 5))
+    axes.figure.colorbar(bins, label="rows", ticks=counts, format="{x:,g}", shrink=0.8).minorticks_off()
+    ends = 10**span if target.log else span
+    axes.plot(ends, ends, **GUIDE)
+    axes.set(xlim=ends, ylim=ends, box_aspect=1)
+    return svg(axes)
+
+
+def _densities(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Markup:
+    axes = new_axes(
+        with_unit(target.name, target), "share of rows", size, xscale="log" if target.log else "linear"
+    )
+    edges = np.linspace(*_span(target, rows), int(np.clip(len(rows) ** 0.5, 8, 45)))  # type: ignore[call-overload]
+    handles = {}
+    for name, column, colour in (("labels", "truth", BLUE), ("predictions", "said", ORANGE)):
+        shares = np.histogram(_scaled(target, rows[column]), edges)[0] / len(rows)
+        look = {"fill": True, "facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 1.4}
+        handles[name] = axes.stairs(shares, 10**edges if target.log else edges, **look)  # type: ignore[arg-type]
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    legend(axes, handles)
+    return svg(axes)
+
+
+def _error_bars(tested: Tested) -> Plot:
+    axes = new_axes("share that a normal distribution expects", "share observed", xlim=(0, 1), ylim=(0, 1))
+    expected, handles = np.linspace(0, 1, 41), {}
+    for target, rows in tested:
+        said, truth = rows["said"], rows["truth"]
+        errors = np.abs(said * np.log(truth / said) if target.log else truth - said) / rows["std"]
+        observed = [(errors <= reach).mean() for reach in special.ndtri((1 + expected) / 2)]
+        [handles[target.name]] = axes.plot(expected, observed)
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    in_percent(axes.xaxis, axes.yaxis)
+    if len(handles) > 1:
+        legend(axes, handles, outside=True)
+    caption = "Rows within a multiple of their stated standard deviation. Above the line, errors are smaller."
+    return Plot("Errors against the stated error bars", svg(axes), caption)
+
+
+def _coverage(tested: Tested) -> Iterator[Plot]:
+    if not (with_intervals := [(target, rows) for target, rows in tested if rows["low"].notna().all()]):
+        return
+    axes, handles = new_axes("fifth of the predictions", "labels inside the interval"), {}
+    for target, rows in with_intervals:
+        ranked = rows.sort_values("said")
+        inside = ranked["truth"].between(ranked["low"], ranked["high"])
+        shares = inside.groupby(np.arange(len(rows)) * 5 // len(rows)).mean()
+        [handles[target.name]] = axes.plot(shares, marker="o", clip_on=False)
+    axes.axhline(COVERAGE, **GUIDE)
+    axes.set_xticks(range(5), ["lowest", "", "middle", "", "highest"])
+    axes.set_ylim(max(0, min(0.5, axes.get_ylim()[0])), 1)
+    in_percent(axes.yaxis)
+    if len(handles) > 1:
+        legend(axes, handles, outside=True)
+    caption = "Below the dashed line, the intervals are too narrow for that range of predictions."
+    yield Plot(f"Coverage of the {COVERAGE:.0%} interval", svg(axes), caption)
+
+
+def _worst(target: Target, rows: pd.DataFrame, several: bool) -> Table:
+    worst = rows.loc[(rows["said"] - rows["truth"]).abs().nlargest(WORST_ROWS).index]
+    header = ["id", with_unit("label", target), "prediction", f"{COVERAGE:.0%} interval", "note", "MOFid"]
+    cells = [
+        [
+            row.id,
+            number(row.truth),
+            number(row.said),
+            f"{number(row.low)} to {number(row.high)}",
+            row.note,
+            row.mofid,
+        ]
+        for row in worst.itertuples()
+    ]
+    return Table(target.name if several else "", header, cells, prose=2, folded=several)

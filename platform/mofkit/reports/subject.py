@@ -1,0 +1,81 @@
+"""What a report is about: a bundle, with the evaluation that its training left."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
+from mofkit.labels.scaling import Target
+from mofkit.prediction.bundle import Bundle, read_bundle
+from mofkit.prediction.finding import bundles_in, local_bundle, scratch_folder, shipped_models
+from mofkit_data.errors import InputError
+from mofkit_models.blueprint import Weights
+
+_QUANTITY = {"truth": "_true", "said": "", "std": "_std", "low": "_lo", "high": "_hi"}
+_CLASS = {"truth": "_true", "said": "", "probability": "_probability", "second": "_2"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    bundle: Bundle
+    weights: Weights
+    """Of the first member."""
+    evaluation: Evaluation
+    run_id: str | None = None
+
+    @property
+    def kind(self) -> str:
+        start = ", pretrained" if self.bundle.made_from.get("pretrained") else ""
+        return " and ".join(self.bundle.blueprint.models) + start
+
+    @property
+    def folds(self) -> int:
+        predictions = self.evaluation.predictions
+        return 0 if predictions is None else len(predictions["fold"].unique())
+
+    def rows(self, target: Target) -> pd.DataFrame:
+        """The test rows that have a label, under names that do not depend on the target's."""
+        suffixes = _CLASS if target.classes else _QUANTITY
+        columns = {name: name for name in ("id", "mofid", "variance", "note")}
+        columns |= {name: target.name + suffix for name, suffix in suffixes.items()}
+        if (table := self.evaluation.predictions) is None:
+            return pd.DataFrame(columns=list(columns))
+        if lacking := set(columns.values()) - set(table.column_names):
+            raise InputError(f"the evaluation of {self.name} is another model's: it lacks {min(lacking)!r}")
+        rows = table.select(list(columns.values())).rename_columns(list(columns)).to_pandas()
+        return rows.dropna(subset="truth").fillna({"id": "", "mofid": "", "note": ""})
+
+    def class_sizes(self, part: str) -> pd.Series:
+        """The rows of each class in `all` the data or in `train`. Unrecorded, they follow the test rows."""
+        [target] = self.bundle.targets
+        if sizes := self.evaluation.class_sizes.get(part):
+            return pd.Series(sizes, target.classes)
+        tested = self.rows(target)["truth"].value_counts().reindex(target.classes, fill_value=0)
+        return tested if part == "all" else (tested * self.bundle.training_rows / tested.sum()).round()
+
+
+def find_subjects(model: str) -> list[Subject]:
+    """One, unless the model holds alternatives."""
+    if folder := local_bundle(model):
+        name = Path(model).expanduser().absolute().name
+        return [
+            _read(name if inner == folder else f"{name}/{inner.name}", inner, inner / EVALUATION_FOLDER)
+            for inner in bundles_in(folder)
+        ]
+    from mofkit.tracking.client import client, plain_errors  # MLflow is slow to import.
+    from mofkit.tracking.registry import download_bundle, find_version
+
+    version, scratch = find_version(model, shipped_models()), scratch_folder()
+    with plain_errors():
+        if version.run_id and client().list_artifacts(version.run_id, EVALUATION_FOLDER):
+            client().download_artifacts(version.run_id, EVALUATION_FOLDER, str(scratch))
+    name, folder = f"{version.name}/{version.version}", download_bundle(version, scratch)
+    return [_read(name, folder, scratch / EVALUATION_FOLDER, version.run_id)]
+
+
+def _read(name: str, folder: Path, stored: Path, run_id: str | None = None) -> Subject:
+    bundle, members = read_bundle(folder)
+    evaluation = Evaluation.read(stored) if stored.is_dir() else Evaluation([])
+    return Subject(name, bundle, members[0], evaluation, run_id)
