@@ -46,9 +46,7 @@ class Location:
         if text.startswith(S3):
             bucket = text.removeprefix(S3).partition("/")[0]
             if not bucket or "@" in bucket:
-                raise InputError(
-                    f"a place in S3 is {S3}BUCKET/PATH; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-                )
+                raise InputError(f"a place in S3 is {S3}BUCKET/PATH, with its keys in the environment")
             return cls(text.rstrip("/"))
         if "://" in text:
             raise InputError(f"storage must be a folder or {S3}BUCKET/PATH, not {text.split('://')[0]}://")
