@@ -23,7 +23,9 @@ def weights(folder: Path) -> dict[str, np.ndarray]:
 
 def lost_processes(cluster: Cluster, checks: workspace.Checks) -> None:
     cluster.run(*TRAIN, *SETTINGS, "--name=calm")
-    logs = disturbed(cluster, (*TRAIN, *SETTINGS), "stormy", product(("worker", "node", "driver"), ("epoch", "checkpoint")))
+    logs = disturbed(
+        cluster, (*TRAIN, *SETTINGS), "stormy", product(("worker", "node", "driver"), ("epoch", "checkpoint"))
+    )
     calm, stormy = (weights(cluster.folder / "runs" / name) for name in ("calm", "stormy"))
     difference = max(float(np.abs(calm[name] - stormy[name]).max()) for name in calm)
     versions = MlflowClient(f"sqlite:///{cluster.folder}/mlflow.db").search_model_versions("name = 'stormy'")
@@ -50,22 +52,38 @@ def lost_node_in_batches(cluster: Cluster, checks: workspace.Checks, data: Path)
     sources = ("--table", data / "qmof/gaps_mofid.csv", "--cifs", data / workspace.QMOF_CIFS)
     lose_node_during(cluster, "prepare", *sources, "--out=qmof")
     ids = pd.read_parquet(cluster.folder / "qmof/index.parquet")["id"]
-    checks.judge("A node lost in `prepare`", f"{len(ids):,} rows", "each once", sorted(ids) == sorted(table["id"]))
+    checks.judge(
+        "A node lost in `prepare`", f"{len(ids):,} rows", "each once", sorted(ids) == sorted(table["id"])
+    )
     lose_node_during(cluster, "predict", "qmof-bandgap", "qmof", "--ray", "--out=gaps.csv")
     gaps = pd.read_csv(cluster.folder / "gaps.csv").dropna(subset="band_gap")
-    checks.judge("A node lost in `predict`", f"{len(gaps):,} rows", "each once", gaps["id"].tolist() == ids.tolist())
+    checks.judge(
+        "A node lost in `predict`", f"{len(gaps):,} rows", "each once", gaps["id"].tolist() == ids.tolist()
+    )
 
 
 def with_own_disk(folder: Path, size: str) -> tuple[str, ...]:
     """A command's prefix: for that command alone, `folder` is an empty disk."""
     folder.mkdir(exist_ok=True)
-    return ("unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o size={size} disk "$0" && exec "$@"', str(folder))
+    return (
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        f'mount -t tmpfs -o size={size} disk "$0" && exec "$@"',
+        str(folder),
+    )
 
 
 def unshared_disk(cluster: Cluster, checks: workspace.Checks) -> None:
     cluster.add_node(with_own_disk(cluster.folder / "unshared", "1m"))
     done = cluster.run(*TRAIN, "--name=apart", "--storage=unshared", check=False)
-    checks.judge("A node that lacks the shared disk", f"exit {done.returncode}", "refused at the start", "cannot see" in done.stderr)
+    checks.judge(
+        "A node that lacks the shared disk",
+        f"exit {done.returncode}",
+        "refused at the start",
+        "cannot see" in done.stderr,
+    )
 
 
 def full_disk(cluster: Cluster, checks: workspace.Checks) -> None:
@@ -75,7 +93,11 @@ def full_disk(cluster: Cluster, checks: workspace.Checks) -> None:
     train = f"mofkit pretrain --corpus=../few --preset=tiny {' '.join(SETTINGS)}"
     script = f"cd alone; {train} --storage=small; cp -r small kept; {train} --storage=kept"
     done = cluster.run(*with_own_disk(alone / "small", "2m"), "sh", "-c", script)
-    met = "No space left" in done.stderr and "Traceback" not in done.stderr and "resuming from step" in done.stderr
+    met = (
+        "No space left" in done.stderr
+        and "Traceback" not in done.stderr
+        and "resuming from step" in done.stderr
+    )
     said = next((line for line in done.stderr.splitlines() if line.startswith("mofkit:")), "no error")
     checks.judge("A full disk", f"`{said.partition(': /')[0][:60]}`", "a clear error, then resumed", met)
 

@@ -17,6 +17,8 @@ from pathlib import Path
 import numpy as np
 from rdkit import Chem
 
+import mofkit
+from mofkit.prediction.finding import SHIPPED
 from mofkit_data import core_mof
 from mofkit_data.bonds import is_metal
 from mofkit_data.cif import read_cif
@@ -135,6 +137,20 @@ def report(check: str, hits: list[bool], target: int | None = None) -> None:
     print(f"| {check} | {share:.1f}% of {len(hits):,} | {verdict}")
 
 
+def report_band_gaps(rows: list[dict[str, str]], ours: dict[str, MOFid | None]) -> None:
+    """Of the shipped MOFid model, which was trained on published MOFids, on its test rows."""
+    model = mofkit.load(SHIPPED / "qmof-bandgap/2-mofid")
+    found = [row for row in rows if ours[row["id"]]]
+    gaps = np.array([float(row["band_gap"]) for row in found])
+    published, from_cif = (
+        np.abs(model.predict(mofids)["band_gap"].to_numpy() - gaps).mean()
+        for mofids in ([row["mofid"] for row in found], [str(ours[row["id"]]) for row in found])
+    )
+    measured = f"{from_cif:.3f} against {published:.3f} eV, on {len(found)} of {len(rows)}"
+    verdict = "met" if from_cif <= published + 0.02 else "missed"
+    print(f"| Test MAE from the CIF, against from the published MOFid | {measured} | +0.02 | {verdict} |")
+
+
 def report_speed(files: list[CifFile], peer: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{file.id}.cif") for file in files]
@@ -189,7 +205,8 @@ def main() -> None:
     for name, folder in (("hmof", data / "hmof/cifs"), ("cifs", data / "cifs")):
         ours = identify_all(cif_files(folder), out / f"{name}.csv")
         other_pairs += paired(read_rows(folder / "mofids.csv"), ours)
-    test_pairs = paired([row for row in qmof_rows if row["split1"] == "test"], qmof)
+    test_rows = [row for row in qmof_rows if row["split1"] == "test"]
+    test_pairs = paired(test_rows, qmof)
 
     print("| check | measured | target | |\n| --- | --- | --- | --- |")
     report("Same net as published, QMOF", agreeing(qmof_pairs, same_net), 90)
@@ -203,6 +220,7 @@ def main() -> None:
     report("Building blocks found, CoRE MOF", [mofid is not None for mofid in core.values()], 97)
     report("A net is named, CoRE MOF", [bool(mofid and mofid.net != UNKNOWN) for mofid in core.values()], 55)
     report("Same whole MOFid, QMOF", agreeing(qmof_pairs, MOFid.__eq__))
+    report_band_gaps(test_rows, qmof)
     rng = np.random.default_rng(0)
     nets = read_archive(data / "nets/RCSRnets-2019-06-01.arc.xz")
     named = [name_net(net_from_edges(rewritten_net(edges, rng))) == name for name, edges in nets.items()]

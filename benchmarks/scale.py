@@ -43,7 +43,9 @@ def write_perturbed(real: Originals, rows: int, name: Path) -> None:
             structure, labels = real[number % len(real)]
             shifts = random.uniform(-SHAKE, SHAKE, structure.fractional.shape) @ np.linalg.inv(structure.cell)
             cell = structure.cell * random.uniform(1, 1 + STRAIN, 3)
-            text = write_cif(replace(structure, cell=cell, fractional=(structure.fractional + shifts).round(6)))
+            text = write_cif(
+                replace(structure, cell=cell, fractional=(structure.fractional + shifts).round(6))
+            )
             member = tarfile.TarInfo(f"{number}.cif")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
@@ -69,9 +71,14 @@ def measured(cluster: Cluster, *arguments: object) -> tuple[float, float]:
 
 
 def run_all(real: Originals, rows: int) -> dict[str, tuple[float, float]]:
-    with tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch, two_nodes(folder := Path(scratch)) as cluster:
+    with (
+        tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch,
+        two_nodes(folder := Path(scratch)) as cluster,
+    ):
         write_perturbed(real, rows, folder / "made")
-        results = {"prepare": measured(cluster, "prepare", "--table=made.csv", "--cifs=made.tar", "--out=made")}
+        results = {
+            "prepare": measured(cluster, "prepare", "--table=made.csv", "--cifs=made.tar", "--out=made")
+        }
         assert json.loads((folder / "made/manifest.json").read_text())["rows"] == rows
         pretrain = ("pretrain", "--corpus=made", "--preset=tiny", "--workers=2", "--set", "epochs=1")
         results["pretrain, with its views"] = measured(cluster, *pretrain)

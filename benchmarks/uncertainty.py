@@ -23,23 +23,46 @@ def tested(trained: Trained) -> pd.DataFrame:
 def sweep(checks: workspace.Checks, gaps: dict) -> None:
     winner = mofkit.tune(**gaps, split_column="split1", name="gap-sweep", trials=TRIALS, set=SHORT)
     default = mofkit.finetune(**gaps, split_column="split1", name="gap-default", set=SHORT)
-    val, test = ([one.scores[name] for one in (winner, default)] for name in ("best_val_error", "band_gap/mae"))
-    checks.judge(f"Validation MAE, best of {TRIALS} trials", f"{val[0]:.3f}", f"below the default's {val[1]:.3f}", val[0] < val[1])
+    val, test = (
+        [one.scores[name] for one in (winner, default)] for name in ("best_val_error", "band_gap/mae")
+    )
+    checks.judge(
+        f"Validation MAE, best of {TRIALS} trials",
+        f"{val[0]:.3f}",
+        f"below the default's {val[1]:.3f}",
+        val[0] < val[1],
+    )
     checks.show("Test MAE, winner and default", f"{test[0]:.3f} and {test[1]:.3f}")
     facts = client().get_run(client().get_run(winner.run_id).data.tags["mlflow.parentRunId"]).data.metrics
     run, full = facts["epochs_run"], facts["epochs_in_full"]
-    checks.judge("Epochs saved by early stopping", f"{1 - run / full:.0%} of {full:.0f}", "at least 50%", 2 * run <= full)
+    checks.judge(
+        "Epochs saved by early stopping",
+        f"{1 - run / full:.0%} of {full:.0f}",
+        "at least 50%",
+        2 * run <= full,
+    )
 
 
 def ensemble(checks: workspace.Checks, gaps: dict) -> None:
-    rows = tested(mofkit.finetune(**gaps, split_column="split1", name="gap-mofid-split1", ensemble=MEMBERS, set={"source": "mofid"}))
+    rows = tested(
+        mofkit.finetune(
+            **gaps, split_column="split1", name="gap-mofid-split1", ensemble=MEMBERS, set={"source": "mofid"}
+        )
+    )
     rows = rows.sort_values("band_gap_std")
     truth = rows["band_gap_true"].to_numpy()
     errors = np.abs(rows["band_gap"].to_numpy() - truth)
     covered = rows["band_gap_true"].between(rows["band_gap_lo"], rows["band_gap_hi"]).to_numpy()
-    checks.judge("Coverage of the 90% interval", f"{covered.mean():.1%}", "87–93%", 0.87 <= covered.mean() <= 0.93)
+    checks.judge(
+        "Coverage of the 90% interval", f"{covered.mean():.1%}", "87–93%", 0.87 <= covered.mean() <= 0.93
+    )
     thirds = [third.mean() for third in np.array_split(covered, 3)]
-    checks.judge("... by thirds of the spread", ", ".join(f"{one:.1%}" for one in thirds), "at least 80%", min(thirds) >= 0.8)
+    checks.judge(
+        "... by thirds of the spread",
+        ", ".join(f"{one:.1%}" for one in thirds),
+        "at least 80%",
+        min(thirds) >= 0.8,
+    )
     members = np.abs(np.stack(rows["band_gap_members"]) - truth[:, None]).mean()
     surest = errors[: len(errors) * 3 // 4].mean()
     for check, after, before, least in (
@@ -47,13 +70,25 @@ def ensemble(checks: workspace.Checks, gaps: dict) -> None:
         ("MAE without the least sure quarter", surest, errors.mean(), 0.15),
     ):
         gain = 1 - after / before
-        checks.judge(check, f"{after:.3f} against {before:.3f}: {gain:.1%} less", f"at least {least:.0%}", gain >= least)
+        checks.judge(
+            check,
+            f"{after:.3f} against {before:.3f}: {gain:.1%} less",
+            f"at least {least:.0%}",
+            gain >= least,
+        )
 
 
 def new_metals(checks: workspace.Checks, gaps: dict) -> None:
     trained = mofkit.finetune(**gaps, split="metal", name="gap-new-metals", set=SHORT)
-    mae, coverage, flagged = trained.scores["band_gap/mae"], trained.scores["band_gap/coverage"], ~tested(trained)["in_domain"]
-    checks.show("Split by metal, one model", f"MAE {mae:.3f}, coverage {coverage:.1%}, {flagged.mean():.0%} out of domain")
+    mae, coverage, flagged = (
+        trained.scores["band_gap/mae"],
+        trained.scores["band_gap/coverage"],
+        ~tested(trained)["in_domain"],
+    )
+    checks.show(
+        "Split by metal, one model",
+        f"MAE {mae:.3f}, coverage {coverage:.1%}, {flagged.mean():.0%} out of domain",
+    )
 
 
 def new_pressure(checks: workspace.Checks, data: Path) -> None:
@@ -62,18 +97,33 @@ def new_pressure(checks: workspace.Checks, data: Path) -> None:
     rows["bar"] = rows["bar"].str.removeprefix("CO2_").astype(float)
     rows[rows["bar"] != UNSEEN_BAR].to_csv("isotherms.csv", index=False)
     corpus = workspace.corpus("isotherms", table="isotherms.csv")
-    options = {"target": "uptake", "features": "bar", "unit": "mol/kg", "minimum": 0, "split_column": "split1"}
-    model = mofkit.load(mofkit.finetune(corpus=corpus, **options, name="isotherm", preset="cpu", set={"epochs": 15}).model)
+    options = {
+        "target": "uptake",
+        "features": "bar",
+        "unit": "mol/kg",
+        "minimum": 0,
+        "split_column": "split1",
+    }
+    model = mofkit.load(
+        mofkit.finetune(corpus=corpus, **options, name="isotherm", preset="cpu", set={"epochs": 15}).model
+    )
     unseen = rows[(rows["bar"] == UNSEEN_BAR) & (rows["split1"] == "test")]
 
     def error(bar: float) -> float:
-        return np.nanmean(np.abs(model.predict(unseen.assign(bar=bar))["uptake"].to_numpy() - unseen["uptake"].to_numpy()))
+        return np.nanmean(
+            np.abs(model.predict(unseen.assign(bar=bar))["uptake"].to_numpy() - unseen["uptake"].to_numpy())
+        )
 
     nearest = min(error(bar) for bar in set(rows["bar"]) - {UNSEEN_BAR})
     guess = (unseen["uptake"] - unseen["uptake"].median()).abs().mean()
     against = f"below {nearest:.3f} (its best seen pressure) and {guess:.3f} (the median)"
     ours = error(UNSEEN_BAR)
-    checks.judge(f"MAE of CO2 uptake at {UNSEEN_BAR} bar, never seen", f"{ours:.3f} mol/kg", against, ours < min(nearest, guess))
+    checks.judge(
+        f"MAE of CO2 uptake at {UNSEEN_BAR} bar, never seen",
+        f"{ours:.3f} mol/kg",
+        against,
+        ours < min(nearest, guess),
+    )
 
 
 def main() -> None:

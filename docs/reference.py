@@ -29,7 +29,11 @@ def commands() -> Iterator[str]:
 
 def settings(title: str, section: str, schema: type, presets: list[object]) -> str:
     rows = [
-        [f"`{section}.{name}`", *(json.dumps(getattr(chosen, name)) for chosen in presets), field["description"]]
+        [
+            f"`{section}.{name}`",
+            *(json.dumps(getattr(chosen, name)) for chosen in presets),
+            field["description"],
+        ]
         for name, field in TypeAdapter(schema).json_schema()["properties"].items()
     ]
     columns = list(PRESETS) if len(presets) > 1 else ["default"]
@@ -38,14 +42,19 @@ def settings(title: str, section: str, schema: type, presets: list[object]) -> s
 
 def page() -> Iterator[str]:
     yield "# Reference\n\n`make reference` writes this page."
-    yield "## Commands\n\nEach is also a function in `mofkit`, with `_` for `-`. `--from` is `pretrained` there."
+    yield "## Commands\n\nEach is a function in `mofkit` too, with `_` for `-`, and `pretrained` for `--from`."
     yield from commands()
     yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
     yield settings("Every run", "run", Running, [Running()])
     twins = [pretraining_config(["moformer", "cgcnn"], preset).train for preset in PRESETS]
     yield settings("Pretraining", "train", Pretraining, twins)
     configs = {kind: [finetuning_config(kind, preset, False) for preset in PRESETS] for kind in KINDS}
-    yield settings("Finetuning, with the values for `bondnet`", "train", Finetuning, [one.train for one in configs["bondnet"]])
+    yield settings(
+        "Finetuning, with the values for `bondnet`",
+        "train",
+        Finetuning,
+        [one.train for one in configs["bondnet"]],
+    )
     for kind, chosen in configs.items():
         yield settings(kind, "model", model_class(kind).Config, [one.models[kind] for one in chosen])
 

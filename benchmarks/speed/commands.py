@@ -26,7 +26,9 @@ MOFKIT = [sys.executable, "-m", "mofkit"]
 def timed(command: Sequence[object]) -> tuple[float, int]:
     """Seconds, and peak resident bytes."""
     start, peak = perf_counter(), 0
-    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(
+        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     while True:
         peak = max(peak, process.memory_info().rss)
         try:
@@ -68,7 +70,9 @@ def predict_row(corpus: str, table: Path) -> Row:
     [network], [reading] = ensemble.members, ensemble.bundle.readings
     chunks = (as_rows(reading(chunk)) for chunk in read_inputs("mofids.csv"))
     batches = [
-        network.collate([rows[part]], np.zeros((len(rows[part]), 0))) for rows in chunks for part in passes(rows)
+        network.collate([rows[part]], np.zeros((len(rows[part]), 0)))
+        for rows in chunks
+        for part in passes(rows)
     ]
     ours, forward = [], []
     for _ in range(PREDICT_REPEATS):

@@ -25,7 +25,9 @@ def _labelled(data: Path) -> dict[str, dict]:
 def first_files(data: Path, count: int) -> list[CifFile]:
     """The archive's first MOFs that have a MOFid. QMOF's ids are hashes, so these are as good as random."""
     known = _labelled(data)
-    return list(islice((file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in known), count))
+    return list(
+        islice((file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in known), count)
+    )
 
 
 def write_sample(data: Path, out: Path) -> None:

@@ -63,8 +63,12 @@ def rows(corpus: str) -> list[Row]:
     for _ in range(REPEATS):
         with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             first, second = (plan.job(Location.of(folder) / name) for name in "12")
-            results.append([fresh.submit(bare_loop, first).result(), through_ray(first, 1), through_ray(second, 2)])
-    bare, one, two = (Timing(list(seconds), int(memory.max())) for seconds, memory in np.transpose(results, (1, 2, 0)))
+            results.append(
+                [fresh.submit(bare_loop, first).result(), through_ray(first, 1), through_ray(second, 2)]
+            )
+    bare, one, two = (
+        Timing(list(seconds), int(memory.max())) for seconds, memory in np.transpose(results, (1, 2, 0))
+    )
     return [
         Row("Three epochs through Ray, against a bare loop", one, bare, 1.1, at_most=True),
         Row("Two workers, against one", two, one, 1.7),

@@ -49,4 +49,6 @@ class Reading:
 
 def as_rows(table: pa.Table) -> pa.StructArray:
     """The form in which a model takes the rows of a view."""
-    return pa.StructArray.from_arrays([column.combine_chunks() for column in table.columns], table.column_names)
+    return pa.StructArray.from_arrays(
+        [column.combine_chunks() for column in table.columns], table.column_names
+    )

@@ -28,6 +28,7 @@ __all__ = [
     "prepare",
     "pretrain",
     "report",
+    "screen",
     "tune",
     "ui",
 ]
@@ -77,6 +78,11 @@ def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "p
 def identify(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
     """The MOFid of each structure: as a data frame, or written to `out`."""
     return _frame(options.Identify(inputs=inputs, **keywords))
+
+
+def screen(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
+    """One ranked row for each combination of blocks: as a data frame, or written to `out`."""
+    return _frame(options.Screen(inputs=inputs, **keywords))
 
 
 def report(models: Any, **keywords: Any) -> Any:

@@ -52,7 +52,9 @@ def _callback(command: type[options.Options]) -> Any:
             write(result, chosen.out)
 
     parameters = [
-        inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option.type)
+        inspect.Parameter(
+            option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option.type
+        )
         for option in fields(command)
         for made in [option.default if option.default_factory is MISSING else option.default_factory()]
         for default in [inspect.Parameter.empty if made is MISSING else made]

@@ -12,7 +12,7 @@ from mofkit.corpus.store import Corpus, is_corpus
 from mofkit.storage import S3, Location
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
-from mofkit_data.mofid import names_a_node
+from mofkit_data.mofid import TAIL_MARK, names_a_node
 from mofkit_data.records import Record, chunked, slices, structure_record
 from mofkit_data.sources import cif_files, is_cif_source
 from mofkit_data.structure import Structure
@@ -45,7 +45,9 @@ def read_inputs(
     single = isinstance(inputs, str | os.PathLike) or _is_frame(inputs) or _is_structure(inputs)
     items = [inputs] if single else list(inputs)
     # Every name is checked before the first row is worked on.
-    sources = [_source(item, number, columns, id_column, mofid_column) for number, item in enumerate(items, 1)]
+    sources = [
+        _source(item, number, columns, id_column, mofid_column) for number, item in enumerate(items, 1)
+    ]
     for is_record, run in groupby(sources, lambda source: isinstance(source, dict)):
         if is_record:
             yield from chunked(run)  # type: ignore[arg-type]
@@ -81,7 +83,7 @@ def _source(
 
 def _is_meant_as_file(text: str) -> bool:
     """A MOFid or building blocks hold a bracket, or a named node and then a dot."""
-    if "MOFid-v1" in text or "&&" in text or names_a_node(text) or not text.strip():
+    if TAIL_MARK.search(text) or names_a_node(text) or not text.strip():
         return False
     name = Path(text[-200:])
     return name.suffix.lower() == ".cif" or is_table(name) or not any(mark in text for mark in "[(=#")
@@ -112,7 +114,9 @@ def frame_table(frame: Any, id_column: str | None = None, mofid_column: str | No
         if given:
             names = {name: to for name, to in names.items() if to != role}
             names[find_column(table.column_names, given)] = role
-    columns = {name: table[name] for name in table.column_names} | {to: table[name] for name, to in names.items()}
+    columns = {name: table[name] for name in table.column_names} | {
+        to: table[name] for name, to in names.items()
+    }
     columns.setdefault("id", pa.array(range(1, len(table) + 1), pa.int64()))
     return pa.table({name: column.cast(pa.string()) for name, column in columns.items()})
 

@@ -29,7 +29,7 @@ class Optimisation:
     clip: PositiveFloat | None = 1.0
     """The greatest norm of a step's gradient."""
     precision: Literal["auto", "float32", "float64", "bfloat16"] = "auto"
-    """auto is bfloat16 on a GPU that has it, else float32. Prediction always runs in float32."""
+    """auto is bfloat16 on a GPU or CPU that has it, else float32. Prediction always runs in float32."""
 
 
 @dataclass(frozen=True)

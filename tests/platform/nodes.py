@@ -70,7 +70,9 @@ def kill(processes):
 
 def step_of(folder):
     """How far the one training job under a name's folder has come."""
-    return max((json.loads(file.read_bytes())["step"] for file in folder.glob("*/*/progress.json")), default=0)
+    return max(
+        (json.loads(file.read_bytes())["step"] for file in folder.glob("*/*/progress.json")), default=0
+    )
 
 
 def freeze_in_checkpoint(workers, folder):

@@ -36,8 +36,18 @@ def command(capsys):
 def test_rows_keep_their_order_and_a_bad_one_its_place(command):
     status, rows, said = command("predict", "qmof-bandgap", MOF_5, "C1(&&pcu", "my.cif")
     assert status == 0
-    assert list(rows[0]) == ["id", *(f"band_gap{end}" for end in ("", "_std", "_lo", "_hi")), "in_domain", "note", "error"]
-    assert [(row["id"], bool(row["error"])) for row in rows] == [(MOF_5, False), ("C1(&&pcu", True), ("my", False)]
+    assert list(rows[0]) == [
+        "id",
+        *(f"band_gap{end}" for end in ("", "_std", "_lo", "_hi")),
+        "in_domain",
+        "note",
+        "error",
+    ]
+    assert [(row["id"], bool(row["error"])) for row in rows] == [
+        (MOF_5, False),
+        ("C1(&&pcu", True),
+        ("my", False),
+    ]
     # PBE gives MOF-5 a gap of about 3.5 eV.
     assert float(rows[0]["band_gap_lo"]) < float(rows[0]["band_gap"]) == pytest.approx(3.5, abs=0.5)
     assert "1 of 3 rows" in said
@@ -73,7 +83,9 @@ def test_help_and_prediction_load_neither_ray_nor_mlflow():
 
 
 def test_the_readmes_predictions_run(tmp_path):
-    lines = re.findall(r"^    (mofkit (?:predict|identify) (?:qmof|hmof|topo|my).*)", (ROOT / "README.md").read_text(), re.M)
+    lines = re.findall(
+        r"^    (mofkit (?:predict|identify) (?:qmof|hmof|topo|my).*)", (ROOT / "README.md").read_text(), re.M
+    )
     assert len(lines) >= 3
     for line in lines:
         [row] = csv.DictReader(io.StringIO(run("sh", "-c", line).stdout))
@@ -105,7 +117,9 @@ def test_every_saved_table_gives_what_the_clean_one_gives(shared, command):
     clean = predicted("inputs/tables/clean.csv")
     assert [row["id"] for row in clean] == ["007", "1e3", "NA"]
     for name in ("spreadsheet", "no-header", "other-spelling"):
-        assert [row["band_gap"] for row in predicted(f"inputs/tables/{name}.csv")] == [row["band_gap"] for row in clean]
+        assert [row["band_gap"] for row in predicted(f"inputs/tables/{name}.csv")] == [
+            row["band_gap"] for row in clean
+        ]
     odd = predicted("inputs/tables/odd-rows.csv")
     assert len(odd) == 8
     assert {row["id"] for row in odd if not row["band_gap"]} == {"open-ring", "no-mof", "blank"}

@@ -43,7 +43,9 @@ def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(corpus, tm
     [version] = store.search_model_versions("name = 'stormy'")
     [record] = store.search_runs([store.get_run(version.run_id).info.experiment_id], "run_name = 'stormy'")
     assert record.info.status == "FINISHED"
-    assert sorted(point.step for point in store.get_metric_history(version.run_id, "val_error")) == [*range(1, 21)]
+    assert sorted(point.step for point in store.get_metric_history(version.run_id, "val_error")) == [
+        *range(1, 21)
+    ]
 
 
 def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_unchanged(corpus, capsys):
@@ -53,7 +55,9 @@ def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_uncha
         driver.send_signal(signal.SIGTERM)
         assert driver.wait(60) != 0
     assert "Traceback" not in driver.log.read_text()
-    [record] = client().search_runs([client().get_experiment_by_name("mofkit").experiment_id], "run_name = 'paused'")
+    [record] = client().search_runs(
+        [client().get_experiment_by_name("mofkit").experiment_id], "run_name = 'paused'"
+    )
     assert record.info.status == "KILLED"
     assert len(list(Path("runs/paused").glob("*/*/checkpoint-*"))) <= checkpoint.KEPT
 

@@ -16,8 +16,13 @@ SITES = "loop_\n_atom_site_label\n_atom_site_fract_x\n_atom_site_fract_y\n_atom_
 
 def many_atoms(folder):
     """Few sites, which the symmetry multiplies by 192."""
-    rows = "".join(f"C{n} {n % 23 / 97 + 0.003} {n // 23 % 23 / 89 + 0.005} {n // 529 / 83 + 0.007}\n" for n in range(4_000))
-    (folder / "input.cif").write_text(f"data_x\n{CELL}_symmetry_space_group_name_H-M 'F m -3 m'\n{SITES}{rows}")
+    rows = "".join(
+        f"C{n} {n % 23 / 97 + 0.003} {n // 23 % 23 / 89 + 0.005} {n // 529 / 83 + 0.007}\n"
+        for n in range(4_000)
+    )
+    (folder / "input.cif").write_text(
+        f"data_x\n{CELL}_symmetry_space_group_name_H-M 'F m -3 m'\n{SITES}{rows}"
+    )
 
 
 def many_tokens(folder):
@@ -56,7 +61,16 @@ def test_a_quick_refusal(write, message, tmp_path):
     write(tmp_path)
     # Thread pools reserve memory by the number of cores.
     env = environment(OMP_NUM_THREADS=1, OPENBLAS_NUM_THREADS=1, ARROW_DEFAULT_MEMORY_POOL="system")
-    done = run(sys.executable, "-m", "mofkit", "identify", *tmp_path.iterdir(), check=False, preexec_fn=capped, env=env)
+    done = run(
+        sys.executable,
+        "-m",
+        "mofkit",
+        "identify",
+        *tmp_path.iterdir(),
+        check=False,
+        preexec_fn=capped,
+        env=env,
+    )
     assert done.returncode == 1
     assert message in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr

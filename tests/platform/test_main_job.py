@@ -36,7 +36,18 @@ def cgcnn(twins, tmp_path_factory):
         shutil.copytree(ROOT / name, upload / name, ignore=shutil.ignore_patterns("__pycache__", "shipped"))
     loop = upload / "platform/mofkit/training/loop.py"
     loop.write_text(loop.read_text().replace('"mofs_per_second"', '"uploaded_speed"'))
-    job = ("--corpus", "corpus", "--target", "density", "--model", "cgcnn", "--from", "twins", "--name", "cgcnn")
+    job = (
+        "--corpus",
+        "corpus",
+        "--target",
+        "density",
+        "--model",
+        "cgcnn",
+        "--from",
+        "twins",
+        "--name",
+        "cgcnn",
+    )
     run("ray", "job", "submit", "--working-dir", upload, "--", "python", "jobs/finetune.py", *job, *TINY)
     return "cgcnn"
 
@@ -135,7 +146,10 @@ def test_http_the_command_line_and_python_agree(project, ensemble, cifs, tmp_pat
     assert in_python["error"].notna().tolist() == [False, True, False, True]
     numbers = in_python.select_dtypes("float").columns
     assert len(numbers) == 8
-    for other in (pd.read_csv(io.StringIO(printed), dtype={"id": str}), pd.DataFrame(answer.json()["predictions"])):
+    for other in (
+        pd.read_csv(io.StringIO(printed), dtype={"id": str}),
+        pd.DataFrame(answer.json()["predictions"]),
+    ):
         assert other.columns.tolist() == in_python.columns.tolist()
         assert other["id"].tolist() == table["id"].tolist()
         assert other["error"].dropna().tolist() == in_python["error"].dropna().tolist()

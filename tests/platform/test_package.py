@@ -34,7 +34,7 @@ def test_the_readmes_steps_with_the_installed_wheel(wheel, cifs, labels, tmp_pat
     (tmp_path / "cifs").symlink_to(cifs)
     with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
         env = environment(PYTHONPATH=site, RAY_TMPDIR=ray_folder)
-        where = "import mofkit as a, mofkit_data as b, mofkit_models as c; print(a.__file__, b.__file__, c.__file__)"
+        where = "import mofkit, mofkit_data, mofkit_models; print(mofkit, mofkit_data, mofkit_models)"
         assert run(sys.executable, "-c", where, env=env).stdout.count(str(site)) == 3
         readme = (ROOT / "README.md").read_text()
         for step in ("prepare", "finetune", "report", "predict void"):

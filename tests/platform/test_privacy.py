@@ -26,13 +26,15 @@ until_listening() { until ss -Hltn "sport = $1" | grep -q .; do sleep 0.5; done;
 mofkit prepare --table "$LABELS" --cifs "$CIFS" --out corpus
 mofkit cluster & cluster=$!
 until [ -e .mofkit-cluster.json ]; do sleep 0.5; done
-ray job submit -- "$JOB" --corpus corpus --target density --name quiet --preset tiny --workers 2 --set epochs=1
+ray job submit -- "$JOB" --corpus corpus --target density --name q --preset tiny --workers 2 --set epochs=1
 mofkit ui & ui=$!
 until_listening 5050
 kill $cluster $ui
 wait
 """
-ADDRESS = re.compile(r'inet_addr\("(.*?)"\)|inet_pton\(AF_INET6, "(.*?)"|listen\(\d+<TCP(?:v6)?:\[\[?(.*?)\]?:\d+\]')
+ADDRESS = re.compile(
+    r'inet_addr\("(.*?)"\)|inet_pton\(AF_INET6, "(.*?)"|listen\(\d+<TCP(?:v6)?:\[\[?(.*?)\]?:\d+\]'
+)
 
 
 def traced(commands, folder, **variables):
@@ -40,14 +42,18 @@ def traced(commands, folder, **variables):
     if not all(map(shutil.which, ("strace", "ip"))) or run("unshare", "-rn", "true", check=False).returncode:
         pytest.skip("needs strace, ip and network namespaces")
     run("unshare", "-rn", "sh", "-ec", NETWORK, commands, cwd=folder, env=environment(**variables))
-    calls = [(line, found) for line in (folder / "calls").open(errors="replace") if (found := ADDRESS.search(line))]
+    calls = [
+        (line, found) for line in (folder / "calls").open(errors="replace") if (found := ADDRESS.search(line))
+    ]
     addresses = [(line, ipaddress.ip_address("".join(found.groups("")))) for line, found in calls]
     outside = [line for line, one in addresses if not (getattr(one, "ipv4_mapped", None) or one).is_loopback]
     return [line for line, _ in calls], outside
 
 
 def test_the_trace_notices_both_faults(tmp_path):
-    faults = "import socket as s; s.create_server(('', 0)); s.socket(type=s.SOCK_DGRAM).connect(('192.0.2.9', 9))"
+    faults = (
+        "import socket as s; s.create_server(('', 0)); s.socket(type=s.SOCK_DGRAM).connect(('192.0.2.9', 9))"
+    )
     _, outside = traced(f'{sys.executable} -c "{faults}"', tmp_path)
     assert ["listen(" in outside[0], "192.0.2.9" in outside[1]] == [True, True]
 

@@ -66,7 +66,9 @@ def test_a_fault_is_named_before_training(odd, options, message, project):
 
 
 def problem(corpus, **options):
-    return labelled_problem(Corpus(corpus), Finetune(corpus=corpus, name="", **{"target": "density"} | options))
+    return labelled_problem(
+        Corpus(corpus), Finetune(corpus=corpus, name="", **{"target": "density"} | options)
+    )
 
 
 def test_a_blank_label_leaves_its_row_out(odd):

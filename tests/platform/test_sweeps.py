@@ -36,7 +36,7 @@ def finished(name):
 
 @pytest.fixture(scope="module")
 def sweep(corpus):
-    """Killed halfway through four trials, resumed, and extended by one. Gives the finished ones after each."""
+    """Killed halfway through four trials, resumed, and extended by one. Gives each stage's finished ones."""
     optuna.storages.RDBStorage(STUDIES)
     words = [word for key, value in OPTIONS.items() for word in (f"--{key}", value)]
     command = ("mofkit", "tune", "--corpus", corpus, *words, "--trials", 4, "--set", "threads=2")
@@ -78,7 +78,10 @@ def test_mlflow_has_a_child_for_each_trial_and_test_scores_for_the_winner_alone(
 def test_the_dashboards_show_the_trials(sweep):
     mlflow, sweeps = free_port(), free_port()
     record = client().get_run(sweep[1].run_id)
-    with background("mofkit", "ui", "--port", mlflow, "--sweep-port", sweeps, log="ui.log") as ui, page() as tab:
+    with (
+        background("mofkit", "ui", "--port", mlflow, "--sweep-port", sweeps, log="ui.log") as ui,
+        page() as tab,
+    ):
         wait_for(lambda: "Ctrl-C" in ui.log.read_text(), ui)
         assert "Ray:" in ui.log.read_text()
         tab.set_default_timeout(90_000)
@@ -95,7 +98,7 @@ def test_the_dashboards_show_the_trials(sweep):
 def test_a_failing_trial_is_recorded_and_if_all_fail_so_does_the_sweep(corpus, tmp_path):
     options = OPTIONS | {"corpus": corpus, "space": tmp_path / "space.yaml", "set": {"threads": 1}}
     options["space"].write_text("depth: [0, -1]")
-    with pytest.raises(mofkit.InputError, match="no trial finished.*must be positive"):
+    with pytest.raises(mofkit.InputError, match=r"no trial finished.*must be positive"):
         mofkit.tune(**options | {"name": "doomed"}, trials=2)
     assert [trial.state for trial in trials_of("doomed")] == [TrialState.FAIL] * 2
 

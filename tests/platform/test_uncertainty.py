@@ -39,9 +39,22 @@ def test_overconfident_probabilities_are_mended():
 def test_scores_on_a_table_whose_answers_are_plain():
     truth = np.arange(40.0)
     predicted = np.where(truth == 39, 0, truth + 1)
-    columns = {"y_true": truth, "y": predicted, "y_lo": predicted - 2, "y_hi": predicted + 2, "y_guess": truth * 0}
+    columns = {
+        "y_true": truth,
+        "y": predicted,
+        "y_lo": predicted - 2,
+        "y_hi": predicted + 2,
+        "y_guess": truth * 0,
+    }
     scores = target_scores(pa.table(columns), Target("y"))
-    expected = {"mae": 1.95, "rmse": 39**0.5, "top5_found": 0.5, "coverage": 0.975, "guess_mae": 19.5, "rows": 40}
+    expected = {
+        "mae": 1.95,
+        "rmse": 39**0.5,
+        "top5_found": 0.5,
+        "coverage": 0.975,
+        "guess_mae": 19.5,
+        "rows": 40,
+    }
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
 
 

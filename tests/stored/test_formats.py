@@ -49,7 +49,10 @@ def test_a_corpus_keeps_its_labels(stored):
 
 
 def test_a_checkpoint_restores_the_network_and_its_optimiser(stored):
-    state, (bundle, _) = checkpoint.read_latest(Location.of(stored / "checkpoint")), read_bundle(stored / "bundles/moformer")
+    state, (bundle, _) = (
+        checkpoint.read_latest(Location.of(stored / "checkpoint")),
+        read_bundle(stored / "bundles/moformer"),
+    )
     settings = Finetuning(optimiser=bundle.made_from["train.optimiser"])
     job = SimpleNamespace(blueprint=bundle.blueprint, settings=settings, seed=1, pretrained=None, scales=[1])
     learner = Learner(job, SimpleNamespace(device=torch.device("cpu"), share_batch=lambda *_: None), 150)

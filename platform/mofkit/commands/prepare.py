@@ -55,4 +55,8 @@ def open_corpus(name: str, storage: str | None) -> Corpus:
     if name != CORE_MOF:
         return Corpus(name)
     location = project.storage(storage) / ".corpora" / CORE_MOF
-    return Corpus(location.uri) if (location / MANIFEST).exists() else run(Prepare(cifs=[name], out=location.uri))
+    return (
+        Corpus(location.uri)
+        if (location / MANIFEST).exists()
+        else run(Prepare(cifs=[name], out=location.uri))
+    )

@@ -31,7 +31,9 @@ def run(options: Tune) -> Trained:
     space = search_space(recipe, options.space)
     allocation = recipe.allocation(options.trials or MANY)
     searched = {key: span.model_dump(exclude_defaults=True) for key, span in space.ranges.items()}
-    session = Session(options.name, options.storage, recipe, {f"space.{key}": searched[key] for key in searched})
+    session = Session(
+        options.name, options.storage, recipe, {f"space.{key}": searched[key] for key in searched}
+    )
     epochs = (recipe.config.train or recipe.config.sections["model"]).epochs
     study = open_study(f"{options.name}-{session.key}", epochs, options.seed, options.early_stopping)
     with session.run.active():
@@ -67,15 +69,22 @@ def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
         causes = Counter(trial.user_attrs["failure"] for trial in trials if trial.state == TrialState.FAIL)
         raise InputError(f"no trial finished: {causes.most_common(1)[0][0]}")
     winner, worked = study.best_trial, [trial for trial in trials if trial.state != TrialState.FAIL]
-    facts = {"trials": len(trials), "stopped_early": states[TrialState.PRUNED], "failed": states[TrialState.FAIL]}
-    facts |= {"epochs_run": sum(trial.user_attrs["epochs"] for trial in worked), "epochs_in_full": epochs * len(worked)}
+    facts = {
+        "trials": len(trials),
+        "stopped_early": states[TrialState.PRUNED],
+        "failed": states[TrialState.FAIL],
+    }
+    facts |= {
+        "epochs_run": sum(trial.user_attrs["epochs"] for trial in worked),
+        "epochs_in_full": epochs * len(worked),
+    }
     session.run.log(facts | {"best_trial": winner.number})
     first = f", against {trials[0].value:.4g} for trial 0" if winner.number and trials[0].value else ""
     settings = " ".join(f"{key}={_short(value)}" for key, value in winner.params.items())
     say(
         f"{counted(len(trials), 'trial')}: {facts['stopped_early']} stopped early, {facts['failed']} failed, "
         f"{facts['epochs_run']:,} of {facts['epochs_in_full']:,} epochs run.\n"
-        f"Trial {winner.number} wins with a validation error of {winner.value:.4g}{first}:\n  --set {settings}"
+        f"Trial {winner.number} wins, with validation error {winner.value:.4g}{first}:\n  --set {settings}"
     )
     return winner
 
@@ -94,7 +103,9 @@ def _register(session: Session, study: optuna.Study, winner: FrozenTrial, most_m
         jobs = jobs[: _ensemble_size(session.run, plan, jobs)]
     # A sweep that is extended registers a new version only if it has a new winner.
     name = f"winner-trial-{winner.number}-size-{len(jobs)}"
-    child = Run.open(study.user_attrs.get(name), name, recipe.facts() | {"ensemble": len(jobs)}, session.run.id)
+    child = Run.open(
+        study.user_attrs.get(name), name, recipe.facts() | {"ensemble": len(jobs)}, session.run.id
+    )
     study.set_user_attr(name, child.id)
     with child.active():
         trained = finish(session, [(plan, jobs)], child)
@@ -110,7 +121,10 @@ def _ensemble_size(run: Run, plan: Plan, jobs: list[Job]) -> int:
     chosen = smallest_good_size(sizes)
     say("members  validation error  calibrated log loss  training seconds")
     for size in sizes:
-        run.log({"size/error": size.error, "size/log_loss": size.log_loss, "size/seconds": size.seconds}, size.members)
+        run.log(
+            {"size/error": size.error, "size/log_loss": size.log_loss, "size/seconds": size.seconds},
+            size.members,
+        )
         mark = "  <- the smallest within noise of the best" if size.members == chosen else ""
         say(f"{size.members:>7}{size.error:>18.4g}{size.log_loss:>21.4g}{size.seconds:>18,.0f}{mark}")
     return chosen

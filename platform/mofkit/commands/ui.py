@@ -37,7 +37,10 @@ def run(options: Ui) -> None:
         addresses |= {name: f"http://{LOOPBACK}:{port}" for name, (_, port, _) in commands.items()}
         if cluster := running_cluster():
             addresses["Ray"] = f"http://{LOOPBACK}:{cluster['dashboard']} (token: ray get-auth-token)"
-        say("\n".join(f"{name + ':':<8}{address}" for name, address in addresses.items()) + "\nCtrl-C stops them.")
+        say(
+            "\n".join(f"{name + ':':<8}{address}" for name, address in addresses.items())
+            + "\nCtrl-C stops them."
+        )
         while not (ended := [name for name, server in servers.items() if server.poll() is not None]):
             time.sleep(1)
     raise InputError(f"the {ended[0]} server stopped by itself")

@@ -27,7 +27,7 @@ class CachedView:
     bytes_per_row: float
 
     def read(self, rows: np.ndarray) -> pa.Table:
-        """The model's fields of the given rows of the corpus, in that order. Only their row groups are read."""
+        """The model's fields of the given rows, in that order. Only their row groups are read."""
         starts = np.cumsum([0, *self.shard_rows])
         wanted, order = np.unique(rows, return_inverse=True)
         shards = np.searchsorted(starts, wanted, side="right") - 1
@@ -53,7 +53,9 @@ class CachedView:
         chosen = np.zeros(sum(self.shard_rows), bool)
         chosen[rows] = True
         counts: Counter[str] = Counter()
-        for table, mask in zip(self.shards(column), np.split(chosen, np.cumsum(self.shard_rows)), strict=False):
+        for table, mask in zip(
+            self.shards(column), np.split(chosen, np.cumsum(self.shard_rows)), strict=False
+        ):
             found = pc.value_counts(pc.list_flatten(table[column].filter(mask)))
             counts.update(dict(zip(*(part.to_pylist() for part in found.flatten()), strict=True)))
         return counts

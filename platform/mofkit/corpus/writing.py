@@ -44,7 +44,9 @@ def write_corpus(out: Location, parsed: Iterable[pa.Table], labels: pa.Table) ->
         hashes.append(_write_shard(out, number, shard.select(STORED.names)))
     if not summaries:
         first = next((table.slice(0, 1).to_pylist()[0] for table in rejected if len(table)), None)
-        raise InputError(f"no row can be used; {first['id']}: {first['error']}" if first else "no MOF was found")
+        raise InputError(
+            f"no row can be used; {first['id']}: {first['error']}" if first else "no MOF was found"
+        )
 
     summary = pa.concat_tables(summaries)
     labels = labels.take(summary["row"]).set_column(0, "id", summary["id"])

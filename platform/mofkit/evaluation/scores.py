@@ -37,11 +37,14 @@ def target_scores(table: pa.Table, target: Target) -> Scores:
                 "rmse": metrics.root_mean_squared_error(truth, predicted),
                 "r2": metrics.r2_score(truth, predicted),
                 "spearman": stats.spearmanr(truth, predicted).statistic,
-                "top5_found": len(np.intersect1d(np.argsort(-truth)[:top], np.argsort(-predicted)[:top])) / top,
+                "top5_found": len(np.intersect1d(np.argsort(-truth)[:top], np.argsort(-predicted)[:top]))
+                / top,
                 "coverage": np.nan if np.isnan(column("_lo")).all() else covered.mean(),
                 "guess_mae": metrics.mean_absolute_error(truth, column("_guess")),
             }
-    return {name: float(score) for name, score in (scores | {"rows": len(truth)}).items() if np.isfinite(score)}
+    return {
+        name: float(score) for name, score in (scores | {"rows": len(truth)}).items() if np.isfinite(score)
+    }
 
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:

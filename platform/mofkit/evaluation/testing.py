@@ -46,7 +46,11 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
         tables.append(pa.table(ensemble.results(outputs[-1], rows, features)))
     table, said = pa.concat_tables(tables), np.concatenate(outputs, axis=1)
     known = problem.corpus.index.take(numbers)
-    columns: dict[str, Any] = {"id": known["id"], "mofid": known["mofid"], "fold": np.full(len(numbers), fold)}
+    columns: dict[str, Any] = {
+        "id": known["id"],
+        "mofid": known["mofid"],
+        "fold": np.full(len(numbers), fold),
+    }
     for number, target in enumerate(ensemble.bundle.targets):
         truth, seen = problem.labels[numbers, number], problem.labels[plan.train.numbers, number]
         if target.classes:

@@ -104,7 +104,9 @@ def _quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[l
     for name, values in zip(names, labels.T, strict=True):
         if options.log and len(wrong := np.flatnonzero(values <= 0)):
             row = wrong[0]
-            raise InputError(f"--log needs positive labels, and {name} is {values[row]:g} for {table['id'][row]}")
+            raise InputError(
+                f"--log needs positive labels, and {name} is {values[row]:g} for {table['id'][row]}"
+            )
     return [Target(name, options.unit, options.log, options.minimum) for name in names], labels
 
 
@@ -112,7 +114,9 @@ def _classes(name: str, cells: list[str | None], rare: int) -> tuple[list[Target
     counts = Counter(filter(None, cells))
     classes = sorted((cell for cell in counts if counts[cell] > rare), key=lambda cell: (-counts[cell], cell))
     if len(classes) > max(20, counts.total() / 2):
-        raise InputError(f"{name} has {len(classes):,} different values in {counts.total():,} rows: no classes")
+        raise InputError(
+            f"{name} has {len(classes):,} different values in {counts.total():,} rows: no classes"
+        )
     number: dict[str | None, int] = {cell: position for position, cell in enumerate(classes)}
     return [Target(name, classes=classes)], np.array([[number.get(cell, np.nan)] for cell in cells])
 
@@ -122,7 +126,10 @@ def _refuse_conflicts(ids: list[str], labels: np.ndarray, features: np.ndarray, 
     seen: dict[tuple[str, bytes, str], float] = {}
     for row in (row for row, name in enumerate(ids) if name and repeated[name] > 1):
         for name, label in zip(names, labels[row], strict=True):
-            if not np.isnan(label) and seen.setdefault((ids[row], features[row].tobytes(), name), label) != label:
+            if (
+                not np.isnan(label)
+                and seen.setdefault((ids[row], features[row].tobytes(), name), label) != label
+            ):
                 raise InputError(
                     f"the id {ids[row]!r} has two different labels for {name}; keep one, or name the column "
                     "that tells them apart with --features"

@@ -75,7 +75,9 @@ def hold_out(
     return rows[~held], rows[held]
 
 
-def by_chemistry(rows: np.ndarray, keys: Sequence[frozenset[str]], folds: int | None, seed: int) -> list[Split]:
+def by_chemistry(
+    rows: np.ndarray, keys: Sequence[frozenset[str]], folds: int | None, seed: int
+) -> list[Split]:
     """A row is grouped by its rarest key. Training drops the rows that share a held-out group's key."""
     counts = Counter(key for row in rows for key in keys[row])
     rarest = np.array([min(own, key=lambda key: (counts[key], key), default="") for own in keys])

@@ -31,8 +31,12 @@ class Ensemble:
         number, text = pa.float64(), pa.string()
         kinds = dict.fromkeys(("", "_std", "_lo", "_hi"), number)
         if self.classifies:
-            kinds = {rank + part: kind for rank in RANKS for part, kind in (("", text), ("_probability", number))}
-        fields = {target.name + suffix: kind for target in self.bundle.targets for suffix, kind in kinds.items()}
+            kinds = {
+                rank + part: kind for rank in RANKS for part, kind in (("", text), ("_probability", number))
+            }
+        fields = {
+            target.name + suffix: kind for target in self.bundle.targets for suffix, kind in kinds.items()
+        }
         return fields | {"in_domain": pa.bool_(), "note": text}
 
     def outputs(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
@@ -67,13 +71,19 @@ class Ensemble:
     def _classes(self, outputs: np.ndarray) -> Columns:
         [target] = self.bundle.targets
         chances = probabilities(outputs, self.calibration.temperature)
-        columns = {target.name + rank + part: [None] * len(chances) for rank in RANKS for part in ("", "_probability")}
+        columns = {
+            target.name + rank + part: [None] * len(chances)
+            for rank in RANKS
+            for part in ("", "_probability")
+        }
         for rank, picked in zip(RANKS, np.argsort(-chances, axis=1, kind="stable").T, strict=False):
             columns[target.name + rank] = np.array(target.classes)[picked]
             columns[f"{target.name}{rank}_probability"] = chances[np.arange(len(chances)), picked]
         return columns
 
-    def _doubts(self, outputs: np.ndarray, rows: pa.StructArray, features: np.ndarray) -> list[tuple[int, str]]:
+    def _doubts(
+        self, outputs: np.ndarray, rows: pa.StructArray, features: np.ndarray
+    ) -> list[tuple[int, str]]:
         traits = rows.field("traits")
         unseen = pc.invert(pc.is_in(traits.flatten(), self.known_traits))
         owners = np.repeat(np.arange(len(rows)), traits.value_lengths())[np.asarray(unseen)]

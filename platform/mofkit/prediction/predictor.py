@@ -36,13 +36,17 @@ class Predictor:
     @property
     def schema(self) -> pa.Schema:
         if not self.bundle.targets:
-            raise InputError(f"{self.name} holds pretrained encoders, and predicts nothing; finetune --from it")
+            raise InputError(
+                f"{self.name} holds pretrained encoders, and predicts nothing; finetune --from it"
+            )
         return pa.schema({"id": pa.string()} | self.ensembles[0].fields | {"error": pa.string()})
 
     def predict(self, inputs: Any, features: Constants | None = None) -> "pd.DataFrame":
-        """One row for each MOFid, CIF, table row or pymatgen structure. `features` fill blank extra inputs."""
+        """A row for each MOFid, CIF, table row or pymatgen structure. `features` fill blank extra inputs."""
         constants = self.constants(features or {})
-        return to_frame(self.predict_records(chunk, constants) for chunk in read_inputs(inputs, self.feature_names))
+        return to_frame(
+            self.predict_records(chunk, constants) for chunk in read_inputs(inputs, self.feature_names)
+        )
 
     def embed(self, inputs: Any, encoder: str | None = None) -> np.ndarray:
         """(inputs, width) from the first member, with NaN for an input that cannot be read."""
@@ -59,7 +63,9 @@ class Predictor:
         if not errors.null_count:
             raise InputError(f"no row could be used; {errors[0] if len(errors) else 'the input is empty'}")
         readable = (table.filter(table["error"].is_null()) for table in tables)
-        found = np.concatenate([ensemble.members[0].embed(as_rows(table), view) for table in readable if len(table)])
+        found = np.concatenate(
+            [ensemble.members[0].embed(as_rows(table), view) for table in readable if len(table)]
+        )
         embeddings = np.full((len(errors), found.shape[1]), np.nan, np.float32)
         embeddings[np.asarray(errors.is_null())] = found
         return embeddings
@@ -88,7 +94,9 @@ class Predictor:
                 tables.append(pa.table(ensemble.results(ensemble.outputs(rows, features), rows, features)))
                 answered += waiting[readable].tolist()
             waiting = waiting[~readable]
-        results = pa.concat_tables(tables).take(pc.index_in(np.arange(len(records)), pa.array(answered, pa.int64())))
+        results = pa.concat_tables(tables).take(
+            pc.index_in(np.arange(len(records)), pa.array(answered, pa.int64()))
+        )
         return pa.table([records["id"], *results.columns, pa.array(errors, pa.string())], schema=schema)
 
     def _features(self, records: pa.Table, constants: Constants) -> tuple[np.ndarray, list[str | None]]:
@@ -103,7 +111,9 @@ class Predictor:
             blank = np.isnan(values[:, column])
             values[blank, column] = constants.get(name, np.nan)
             for row in np.flatnonzero(np.isnan(values[:, column])):
-                errors[row] = errors[row] or f"the model needs {name}, as a column or as --feature {name}=VALUE"
+                errors[row] = (
+                    errors[row] or f"the model needs {name}, as a column or as --feature {name}=VALUE"
+                )
         return values, errors
 
 

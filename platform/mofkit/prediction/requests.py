@@ -55,7 +55,9 @@ def answer(predictor: Predictor, request: pd.DataFrame) -> pd.DataFrame:
     """Predictions, or the embeddings of pretrained encoders. A blank is None, since JSON has no NaN."""
     try:
         if len(request) > MAX_REQUEST_ROWS or request.memory_usage(deep=True).sum() > MAX_REQUEST_BYTES:
-            raise InputError(f"a request holds at most {MAX_REQUEST_ROWS:,} rows and {MAX_REQUEST_BYTES >> 20} MiB")
+            raise InputError(
+                f"a request holds at most {MAX_REQUEST_ROWS:,} rows and {MAX_REQUEST_BYTES >> 20} MiB"
+            )
         if not predictor.bundle.targets:
             rows = predictor.embed(request)
             return pd.DataFrame({"embedding": [None if np.isnan(row[0]) else row.tolist() for row in rows]})

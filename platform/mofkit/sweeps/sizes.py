@@ -21,12 +21,16 @@ class Size:
         return float(self.row_errors.mean())
 
 
-def size_curve(outputs: np.ndarray, labels: np.ndarray, classes: bool, scale: float, seconds: float) -> list[Size]:
-    """`outputs` are (members, rows, columns), `scale` turns errors into the targets' unit, `seconds` is one member's."""
+def size_curve(
+    outputs: np.ndarray, labels: np.ndarray, classes: bool, scale: float, seconds: float
+) -> list[Size]:
+    """`scale` turns errors into the targets' unit, and `seconds` is the cost of one member."""
     count, sizes = len(outputs), []
     for size in range(1, count + 1):
         choices = [np.roll(np.arange(count), -first)[:size] for first in range(count if size < count else 1)]
-        errors, losses = zip(*(_measures(outputs[chosen], labels, classes) for chosen in choices), strict=True)
+        errors, losses = zip(
+            *(_measures(outputs[chosen], labels, classes) for chosen in choices), strict=True
+        )
         sizes.append(Size(size, np.mean(errors, 0) * scale, float(np.mean(losses)), size * seconds))
     return sizes
 

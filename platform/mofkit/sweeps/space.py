@@ -56,7 +56,11 @@ class Space:
     defaults: Flat
 
     def first_trial(self) -> Flat:
-        return {key: _stored(self.defaults[key]) for key, span in self.ranges.items() if span.holds(self.defaults[key])}
+        return {
+            key: _stored(self.defaults[key])
+            for key, span in self.ranges.items()
+            if span.holds(self.defaults[key])
+        }
 
     def suggest(self, trial: Trial) -> Flat:
         """A trial that has drawn its settings gives the same ones again."""
@@ -66,7 +70,9 @@ class Space:
                 stored = {_stored(choice): choice for choice in span.choices}
                 settings[key] = stored[trial.suggest_categorical(key, list(stored))]
             else:
-                suggest: Any = trial.suggest_int if isinstance(self.defaults[key], int) else trial.suggest_float
+                suggest: Any = (
+                    trial.suggest_int if isinstance(self.defaults[key], int) else trial.suggest_float
+                )
                 settings[key] = suggest(key, span.low, span.high, log=span.log)
         return settings
 
@@ -86,7 +92,9 @@ def search_space(recipe: Recipe, file: str | None) -> Space:
     if not ranges:
         raise InputError(f"{file} names no setting to search")
     if fixed := next((key for key in ranges if key not in defaults or key in _fixed(recipe)), None):
-        raise InputError(f"{file}: {fixed} cannot be searched, as --from fixes it or it does not shape the model")
+        raise InputError(
+            f"{file}: {fixed} cannot be searched, as --from fixes it or it does not shape the model"
+        )
     return Space(ranges, defaults)
 
 
@@ -111,7 +119,10 @@ def _default_ranges(recipe: Recipe) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield config.kinds[kind] + key.removeprefix("model"), span
     if config.train:
         rate, size = config.train.learning_rate, config.train.batch_size
-        yield "train.learning_rate", {"low": rate / LEARNING_RATE_REACH, "high": rate * LEARNING_RATE_REACH, "log": True}
+        yield (
+            "train.learning_rate",
+            {"low": rate / LEARNING_RATE_REACH, "high": rate * LEARNING_RATE_REACH, "log": True},
+        )
         yield "train.batch_size", {"choices": sorted({max(2, size // 2), size, size * 2})}
         if config.train.optimiser == "adamw":
             yield "train.weight_decay", {"low": 1e-3, "high": 0.3, "log": True}

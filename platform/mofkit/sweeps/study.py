@@ -56,7 +56,11 @@ class StudySearcher(Searcher):
     def suggest(self, trial_id: str) -> Any:
         if not self.has_work():
             return Searcher.FINISHED
-        trial = optuna.Trial(self.study, self.interrupted.pop(0)._trial_id) if self.interrupted else self.study.ask()
+        trial = (
+            optuna.Trial(self.study, self.interrupted.pop(0)._trial_id)
+            if self.interrupted
+            else self.study.ask()
+        )
         settings = self.space.suggest(trial)
         run = Run.open(trial.user_attrs.get("run_id"), f"trial-{trial.number}", settings, self.parent.id)
         run.store.update_run(run.id, "RUNNING")

@@ -46,7 +46,10 @@ def run_trials(searcher: Any, recipe: Recipe, folder: Location, allocation: Allo
     tuner = tune.Tuner(
         tune.with_resources(trial, beside_driver),
         tune_config=tune.TuneConfig(
-            search_alg=searcher, num_samples=-1, max_concurrent_trials=allocation.side_by_side, reuse_actors=True
+            search_alg=searcher,
+            num_samples=-1,
+            max_concurrent_trials=allocation.side_by_side,
+            reuse_actors=True,
         ),
         run_config=tune.RunConfig(
             storage_path=(folder / "ray").path,

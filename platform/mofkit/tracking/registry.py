@@ -22,7 +22,19 @@ from mofkit_data.errors import InputError, unknown_name
 MODEL_FOLDER = "model"
 # What prediction imports, for any kind of model.
 SERVING_PACKAGES = {
-    *("ase", "spglib", "dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pymatgen", "rdkit"),
+    *(
+        "ase",
+        "spglib",
+        "dscribe",
+        "gemmi",
+        "mlflow",
+        "numpy",
+        "pandas",
+        "pyarrow",
+        "pydantic",
+        "pymatgen",
+        "rdkit",
+    ),
     *("safetensors", "scipy", "torch", "torch-geometric", "tqdm", "typer", "vesin", "xgboost", "xgboost-cpu"),
 }
 
@@ -64,8 +76,12 @@ def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
 
 def _pinned() -> list[str]:
     """Without a build's local tag, such as `+cpu`, which no package index knows."""
-    installed = {package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()}
-    return [f"{name}=={installed[name].partition('+')[0]}" for name in sorted(SERVING_PACKAGES & set(installed))]
+    installed = {
+        package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
+    }
+    return [
+        f"{name}=={installed[name].partition('+')[0]}" for name in sorted(SERVING_PACKAGES & set(installed))
+    ]
 
 
 def find_version(model: str, other_names: Sequence[str]) -> Any:
@@ -81,7 +97,9 @@ def find_version(model: str, other_names: Sequence[str]) -> Any:
         store = client()
         versions = store.search_model_versions(f"name = '{name}'", order_by=["version_number DESC"])
         if not versions:
-            raise unknown_name("model", name, [*(one.name for one in store.search_registered_models()), *other_names])
+            raise unknown_name(
+                "model", name, [*(one.name for one in store.search_registered_models()), *other_names]
+            )
         if alias:
             return store.get_model_version_by_alias(name, alias)
         return store.get_model_version(name, number) if number not in (None, "latest") else versions[0]
@@ -91,4 +109,6 @@ def download_bundle(version: Any, folder: Path) -> Path:
     """The bundle alone: the code that is logged beside it is for serving, and is never run here."""
     with plain_errors():
         source = f"{version.source}/{LOGGED_BUNDLE}"
-        return Path(mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=project.tracking_uri()))
+        return Path(
+            mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=project.tracking_uri())
+        )

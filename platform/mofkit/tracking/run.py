@@ -33,7 +33,9 @@ class Run:
         self.logged_epochs: dict[str, int] = {}
 
     @classmethod
-    def open(cls, run_id: str | None, name: str, parameters: Mapping[str, Any], parent: str | None = None) -> "Run":
+    def open(
+        cls, run_id: str | None, name: str, parameters: Mapping[str, Any], parent: str | None = None
+    ) -> "Run":
         """The run with this id if the store has it, else a new one."""
         store = client()
         experiment = store.get_experiment_by_name(EXPERIMENT)
@@ -85,5 +87,9 @@ class Run:
 
 def _metrics(values: Mapping[str, float], prefix: str, timestamp: int, step: int) -> list[Metric]:
     # A column's name may hold what a metric's name may not.
-    names = {name: re.sub(r"[^\w./ -]|\.\.+|//+", "_", prefix + name).strip("./") for name in values if name != "time"}
+    names = {
+        name: re.sub(r"[^\w./ -]|\.\.+|//+", "_", prefix + name).strip("./")
+        for name in values
+        if name != "time"
+    }
     return [Metric(key, values[name], timestamp, step) for name, key in names.items()]

@@ -53,7 +53,9 @@ class Source:
             for start, stop in pairwise([0, *np.cumsum((window != EMPTY).sum(1))]):
                 positions = piece[start:stop]
                 yield Examples(
-                    [rows[start:stop] for rows in views], self.rows.features[positions], self.rows.labels[positions]
+                    [rows[start:stop] for rows in views],
+                    self.rows.features[positions],
+                    self.rows.labels[positions],
                 )
 
     def _load(self, pieces: list[np.ndarray]) -> Iterator[list[pa.StructArray]]:

@@ -62,5 +62,8 @@ def read_latest(folder: Location) -> Checkpoint:
 
 def prune(folder: Location, kept: int) -> None:
     """Also removes what a killed writer left half done."""
-    for name in [*_names(folder)[: -kept or None], *(name for name in folder.names() if name.endswith(".partial"))]:
+    for name in [
+        *_names(folder)[: -kept or None],
+        *(name for name in folder.names() if name.endswith(".partial")),
+    ]:
         (folder / name).remove()

@@ -45,10 +45,14 @@ def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: R
         if len(plan.test.numbers):
             tables = [predict_test_rows(plan, ensemble, 0)]
             for number, (other, its_jobs) in enumerate(folds[1:], 1):
-                tables.append(predict_test_rows(other, calibrated(other, [job.weights() for job in its_jobs]), number))
+                tables.append(
+                    predict_test_rows(other, calibrated(other, [job.weights() for job in its_jobs]), number)
+                )
             predictions = pa.concat_tables(tables)
             scores |= all_scores(predictions, bundle.targets)
-            evaluation = Evaluation(histories, predictions, embed_test_rows(plan, ensemble), class_sizes(plan))
+            evaluation = Evaluation(
+                histories, predictions, embed_test_rows(plan, ensemble), class_sizes(plan)
+            )
     model = session.register(bundle.model_copy(update={"scores": scores}), members, evaluation, run)
     _summarise(plan, scores, model, len(folds))
     return Trained(model, (run or session.run).id, scores)

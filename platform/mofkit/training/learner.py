@@ -47,7 +47,10 @@ class Learner:
         for encoder in self.network.encoders.values():
             devices.compiled(encoder, group.device)
 
-        self.peaks = [self.settings.learning_rate, self.settings.head_learning_rate or self.settings.learning_rate]
+        self.peaks = [
+            self.settings.learning_rate,
+            self.settings.head_learning_rate or self.settings.learning_rate,
+        ]
         self.optimiser = self._optimiser()
         # All gradients are views of one tensor, which one call sums over workers, clips or clears.
         parameters = list(self.network.parameters())
@@ -60,7 +63,7 @@ class Learner:
         settings = self.settings
         groups = [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)]
         if settings.optimiser == "muon":
-            dtype = devices.fastest_dtype(self.group.device, settings.precision)
+            dtype = devices.product_dtype(self.group.device, settings.precision)
             return Muon(groups, settings.weight_decay, self.network, dtype)
         return devices.optimiser(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
@@ -101,7 +104,9 @@ class Learner:
 
     def optimiser_state(self) -> Weights:
         states = self.optimiser.state_dict()["state"]
-        return {f"{number}/{name}": _array(value) for number in states for name, value in states[number].items()}
+        return {
+            f"{number}/{name}": _array(value) for number in states for name, value in states[number].items()
+        }
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.network.load_weights(checkpoint.network)

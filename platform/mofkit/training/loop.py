@@ -95,7 +95,9 @@ class Loop:
         padding = np.full(-len(self.own_val) % self.batch_size, order.EMPTY)
         steps = np.concatenate([self.own_val, padding]).reshape(-1, self.batch_size)
         windows = [steps[start : start + order.WINDOW] for start in range(0, len(steps), order.WINDOW)]
-        own = [self.learner.outputs(self.learner.collate(rows))[0].cpu() for rows in self.val.batches(windows)]
+        own = [
+            self.learner.outputs(self.learner.collate(rows))[0].cpu() for rows in self.val.batches(windows)
+        ]
         outputs = torch.cat([part for parts in self.group.gather(own) for part in parts])
         scores = objective_of(self.job).score(outputs, torch.tensor(self.job.val.labels, dtype=outputs.dtype))
         return {f"val_{name}": float(score) for name, score in scores.items()}
@@ -124,7 +126,9 @@ class Loop:
                 stop = self.job.stop_file.exists()
                 self.report()
             if save or stop or self.looked - self.saved >= self.job.running.checkpoint_seconds:
-                state = replace(self.state, network=self.learner.weights(), optimiser=self.learner.optimiser_state())
+                state = replace(
+                    self.state, network=self.learner.weights(), optimiser=self.learner.optimiser_state()
+                )
                 state.write(self.job.folder)
                 self.saved = time.monotonic()
         return self.group.agree(stop)

@@ -35,7 +35,9 @@ class Recipe:
         config = self.config.updated(settings)
         counts = self.problem.corpus.manifest
         has_structures = counts["with_structure"] >= counts["with_mofid"] and not self.problem.predicts_net
-        resolved = {config.kinds[kind]: model.for_corpus(has_structures) for kind, model in config.models.items()}
+        resolved = {
+            config.kinds[kind]: model.for_corpus(has_structures) for kind, model in config.models.items()
+        }
         config = replace(config, sections=config.sections | resolved)
         if self.pretrained:
             [(kind, model)] = config.models.items()
@@ -51,7 +53,10 @@ class Recipe:
         facts |= {"corpus_hash": problem.corpus.hash, "split_hash": problem.split_hash}
         if problem.targets:
             first = problem.targets[0]
-            facts |= {"targets": [target.name for target in problem.targets], "features": problem.feature_names}
+            facts |= {
+                "targets": [target.name for target in problem.targets],
+                "features": problem.feature_names,
+            }
             facts |= {"log": first.log, "minimum": first.minimum, "unit": first.unit}
         if self.pretrained:
             facts["pretrained_hash"] = self.pretrained.hash
@@ -81,12 +86,18 @@ class Recipe:
             readings=self.readings(),
             targets=targets,
             features=features,
-            traits=sum((view.count("traits", split.train) for view in views[1:]), views[0].count("traits", split.train)),
+            traits=sum(
+                (view.count("traits", split.train) for view in views[1:]),
+                views[0].count("traits", split.train),
+            ),
             training_rows=len(split.train),
-            made_from=self.facts() | {"preset": self.preset, "pretrained": self.pretrained and self.pretrained.name},
+            made_from=self.facts()
+            | {"preset": self.preset, "pretrained": self.pretrained and self.pretrained.name},
         )
         labels, inputs = encoded(targets, problem.labels), encoded(features, problem.features)
-        train, val, test = (Rows(part, sizes[part], labels[part], inputs[part]) for part in vars(split).values())
+        train, val, test = (
+            Rows(part, sizes[part], labels[part], inputs[part]) for part in vars(split).values()
+        )
         return Plan(self, bundle, views, train, val, test)
 
     def _blueprint(self, views: list[CachedView], train: np.ndarray) -> Blueprint:
@@ -95,9 +106,14 @@ class Recipe:
         if problem.task == "twins":
             outputs, head = settings.projector, [settings.projector]
         else:
-            outputs, head = len(problem.targets[0].classes or problem.targets), list(settings.head if settings else [])
+            outputs, head = (
+                len(problem.targets[0].classes or problem.targets),
+                list(settings.head if settings else []),
+            )
         known = self.pretrained.blueprint if self.pretrained else None
-        seen = sorted(token for view in views if "tokens" in view.fields for token in view.count("tokens", train))
+        seen = sorted(
+            token for view in views if "tokens" in view.fields for token in view.count("tokens", train)
+        )
         tokens = list(dict.fromkeys([*(known.tokens if known else []), *seen]))
         elements = known.elements if known else _element_features() if settings else []
         return Blueprint(problem.task, models, outputs, head, len(problem.feature_names), tokens, elements)

@@ -37,7 +37,12 @@ class Session:
         self.key = hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()[:10]
         self.home = project.storage(storage) / name
         self.folder = self.home / self.key
-        self.record = {"format": VERSIONS["checkpoint"], "facts": self.facts, "run_id": None, "finished": False}
+        self.record = {
+            "format": VERSIONS["checkpoint"],
+            "facts": self.facts,
+            "run_id": None,
+            "finished": False,
+        }
         if (self.folder / RECORD).exists():
             self.record = (self.folder / RECORD).read_json()
             check_version("checkpoint", self.record.get("format"), self.folder)
@@ -67,8 +72,9 @@ class Session:
             if not job.weights_file.exists() and (step := checkpoint.latest_step(job.folder)):
                 say(f"resuming from step {step}")
         if waiting := sum(not job.weights_file.exists() for job in jobs.values()):
+            workers = counted(allocation.workers, "worker")
             each = "a GPU" if allocation.gpu else counted(allocation.threads, "thread")
-            say(f"Training {counted(waiting, 'model')} on {counted(allocation.workers, 'worker')} with {each}.")
+            say(f"Training {counted(waiting, 'model')} on {workers} with {each}.")
         self.run.tag(workers=allocation.workers, threads=allocation.threads, gpu=allocation.gpu)
         with closing(train(list(jobs.values()), allocation)) as updates, _bar(self.name) as bar:
             for states in updates:
@@ -80,7 +86,9 @@ class Session:
             self.run.log_history(state.history, prefix)
         return [state.history for state in states]
 
-    def register(self, bundle: Bundle, members: list[Weights], evaluation: Evaluation, run: Run | None = None) -> str:
+    def register(
+        self, bundle: Bundle, members: list[Weights], evaluation: Evaluation, run: Run | None = None
+    ) -> str:
         run = run or self.run
         run.log(bundle.scores)
         with tempfile.TemporaryDirectory() as scratch:

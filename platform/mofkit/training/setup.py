@@ -21,7 +21,9 @@ DEFAULT_TWINS = ("moformer", "cgcnn")
 
 def finetuning_recipe(options: Finetune) -> Recipe:
     _check_name(options.name)
-    pretrained = Pretrained.read(options.pretrained, find_bundle(options.pretrained)) if options.pretrained else None
+    pretrained = (
+        Pretrained.read(options.pretrained, find_bundle(options.pretrained)) if options.pretrained else None
+    )
     kind = known_kind(options.model or (pretrained.blueprint.kind if pretrained else DEFAULT_KIND))
     sizes = {f"model.{name}": size for name, size in pretrained.sizes(kind).items()} if pretrained else {}
     problem = labelled_problem(open_corpus(options.corpus, options.storage), options)
@@ -65,5 +67,5 @@ def _for_hardware(recipe: Callable[[str], Recipe], preset: str | None) -> Recipe
         return chosen
     if chosen.allocation(1).gpu:
         chosen = recipe("paper")
-    say(f"Using the {chosen.preset} preset, as this run has {'a GPU' if chosen.preset == 'paper' else 'no GPU'}.")
+    say(f"Using the {chosen.preset} preset, as this run has {'no' if chosen.preset == 'cpu' else 'a'} GPU.")
     return chosen

@@ -44,7 +44,8 @@ def _grow_trees(job: Job, threads: int) -> None:
     from mofkit_models.trees import Examples
 
     train, val = (
-        Examples(read_all(job.views, rows.numbers)[0], rows.features, rows.labels) for rows in (job.train, job.val)
+        Examples(read_all(job.views, rows.numbers)[0], rows.features, rows.labels)
+        for rows in (job.train, job.val)
     )
     trees = job.blueprint.build()
     history: list[Epoch] = []
