@@ -75,7 +75,9 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
     sites = {atom: name for name in _STRONG for atom in found[name]}
     rings = mol.GetRingInfo()
     # The nitrogens of one ring are one arm of the linker.
-    arms = Counter(name for name, _ in {(name, rings.AtomMembers(at)[:1] or at) for at, name in sites.items()})
+    arms = Counter(
+        name for name, _ in {(name, rings.AtomMembers(at)[:1] or at) for at, name in sites.items()}
+    )
     kind = ", ".join(f"{arms[name]} {name}" for name in _STRONG if arms[name]) or "no site"
     backbone: set[int] = set()
     words, lengths, bends, hinges = [], [], [], []
@@ -91,7 +93,14 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
     course = f"{min(max(bends, default=0), 3)} bends, {min(max(hinges, default=0), 3)} hinges"
     words += [kind, f"{kind}; {course}", f"{kind}; {sorted(words[::2])}", f"{kind}; {sorted(lengths)}"]
     extents = [min(lengths, default=0), *(max(each, default=0) for each in (lengths, bends, hinges))]
-    values = *map(len, found.values()), len(sites), arms.total(), *extents, len(atoms) - len(backbone), len(atoms)
+    values = (
+        *map(len, found.values()),
+        len(sites),
+        arms.total(),
+        *extents,
+        len(atoms) - len(backbone),
+        len(atoms),
+    )
     return Shape(False, kind, words, dict(zip(LINKER_MEASURES, values, strict=True)), symmetry_count(mol))
 
 
@@ -114,4 +123,10 @@ def combination_words(shapes: list[Shape]) -> list[str]:
     nodes, linkers = (sorted(one.kind for one in shapes if one.is_node == role) for role in (True, False))
     kinds = sorted(set(linkers))
     pairs = [f"{node} and {linker}" for node in sorted(set(nodes)) for linker in kinds]
-    return [*pairs, f"only {kinds}", f"all {linkers}", f"{nodes} and only {kinds}", f"{nodes} and all {linkers}"]
+    return [
+        *pairs,
+        f"only {kinds}",
+        f"all {linkers}",
+        f"{nodes} and only {kinds}",
+        f"{nodes} and all {linkers}",
+    ]

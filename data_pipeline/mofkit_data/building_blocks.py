@@ -2,8 +2,11 @@
 
 from functools import lru_cache
 
+import numpy as np
 from rdkit import Chem
 
+from mofkit_data.bonds import is_metal
+from mofkit_data.errors import InputError
 from mofkit_data.mofid import MOFid, molecule
 
 # Atoms that may give up a proton to bind a metal. Bond orders are left open, as MOFids often have them wrong.
@@ -20,7 +23,20 @@ _AZOLE = Chem.MolFromSmarts("[$([nH1;r5]:n),$([nH1;r5]:c:[n;r5])]")
 
 def building_blocks(mofid: MOFid) -> MOFid:
     """Without net and catenation. An acid and its anion are equal, and so are tautomers of an azole."""
+    if not has_node(mofid):
+        raise InputError(
+            "the building blocks hold no metal; join a node to the linker with a dot, as in Zn4O.LINKER"
+        )
     return MOFid(tuple(sorted(set(map(framework_of, mofid.fragments)))), (), None)
+
+
+def has_node(mofid: MOFid) -> bool:
+    return any(map(_has_metal, reversed(mofid.fragments)))  # Nodes tend to sort last.
+
+
+@lru_cache(maxsize=2**16)
+def _has_metal(fragment: str) -> bool:
+    return bool(is_metal(np.array([atom.GetAtomicNum() for atom in molecule(fragment).GetAtoms()])).any())
 
 
 @lru_cache(maxsize=2**16)

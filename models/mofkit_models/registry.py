@@ -7,6 +7,7 @@ ENCODERS = {
     "moformer": "mofkit_models.moformer:MOFormer",
     "cgcnn": "mofkit_models.cgcnn:CGCNN",
     "bondnet": "mofkit_models.bondnet:BondNet",
+    "cg2nn": "mofkit_models.cg2nn:CG2NN",
 }
 TREES = {
     "soap-xgb": "mofkit_models.trees:SoapTrees",

@@ -1,5 +1,7 @@
 """Gradient-boosted trees on a sparse descriptor."""
 
+import json
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
@@ -39,6 +41,8 @@ class TreesConfig(ModelConfig):
     """The share of rows that each tree sees."""
     column_share: float = 0.3
     """The share of descriptor columns that each tree sees."""
+    split_share: float = 1.0
+    """The share of a tree's columns that each of its splits sees."""
     min_child_weight: float = 1.0
     """The least curvature of the loss in a leaf."""
     l2: float = 1.0
@@ -53,8 +57,8 @@ class TreesConfig(ModelConfig):
     def __post_init__(self) -> None:
         if min(self.epochs, self.patience, self.depth, self.learning_rate, self.bins - 1) <= 0:
             raise ValueError("epochs, patience, depth and learning_rate must be positive, and bins above 1")
-        if not (0 < self.row_share <= 1 and 0 < self.column_share <= 1):
-            raise ValueError("row_share and column_share must be above 0 and at most 1")
+        if not all(0 < share <= 1 for share in (self.row_share, self.column_share, self.split_share)):
+            raise ValueError("row_share, column_share and split_share must be above 0 and at most 1")
 
 
 class Examples(NamedTuple):
@@ -103,8 +107,7 @@ class Trees:
                 break
         rounds = (int(np.argmin(errors)) + 1) * ROUNDS_PER_EPOCH
         return {"columns": self.columns} | {
-            f"booster.{number}": np.frombuffer(booster[:rounds].save_raw("ubj"), np.uint8)
-            for number, booster in enumerate(self.boosters)
+            f"booster.{number}": _packed(booster[:rounds]) for number, booster in enumerate(self.boosters)
         }
 
     def parameters(self) -> dict[str, Any]:
@@ -121,6 +124,7 @@ class Trees:
             "max_depth": config.depth,
             "subsample": config.row_share,
             "colsample_bytree": config.column_share,
+            "colsample_bynode": config.split_share,
             "min_child_weight": config.min_child_weight,
             "lambda": config.l2,
             "max_bin": config.bins,
@@ -151,8 +155,7 @@ class Trees:
     def load_weights(self, weights: Weights) -> None:
         self.columns = weights["columns"]
         self.boosters = [
-            xgboost.Booster(model_file=bytearray(weights[f"booster.{number}"]))
-            for number in range(len(weights) - 1)
+            _unpacked(weights[f"booster.{number}"].tobytes()) for number in range(len(weights) - 1)
         ]
 
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
@@ -161,6 +164,21 @@ class Trees:
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
         """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""
         return np.arcsinh(self.matrix(rows, np.zeros((len(rows), 0))).toarray())
+
+
+def _packed(booster: xgboost.Booster) -> np.ndarray:
+    """XGBoost's own format, compressed. Most of its bytes are statistics that no prediction reads."""
+    model = json.loads(booster.save_raw("json"))
+    for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
+        for name in ("base_weights", "loss_changes", "sum_hessian"):
+            tree[name] = [0.0] * len(tree[name])
+    lean = xgboost.Booster(model_file=bytearray(json.dumps(model, separators=(",", ":")).encode()))
+    return np.frombuffer(zlib.compress(lean.save_raw("ubj")), np.uint8)
+
+
+def _unpacked(content: bytes) -> xgboost.Booster:
+    is_plain = content.startswith(b"{")
+    return xgboost.Booster(model_file=bytearray(content if is_plain else zlib.decompress(content)))
 
 
 @dataclass(frozen=True)

@@ -12,5 +12,8 @@ cgcnn:
   pretrained: {learning_rate: 5.0e-3}
 
 bondnet:
-  model: {width: 128, layers: 4}
-  train: {epochs: 60, batch_size: 48, learning_rate: 2.0e-3, weight_decay: 0.05, head: [128, 128]}
+  model: {width: 96, layers: 4}
+  train: {epochs: 40, batch_size: 64, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.1, head: [64]}
+
+cg2nn:
+  train: {epochs: 25, batch_size: 96, learning_rate: 3.0e-3, weight_decay: 0.05, head: []}

@@ -24,3 +24,7 @@ cgcnn:
 bondnet:
   model: {width: 256, layers: 6, dropout: 0.1}
   train: {epochs: 200, batch_size: 128, learning_rate: 1.5e-3, weight_decay: 0.1}
+
+# Its default sizes are those of the original network. The schedule is ours.
+cg2nn:
+  train: {epochs: 40, batch_size: 96, learning_rate: 3.0e-3, weight_decay: 0.05, head: []}

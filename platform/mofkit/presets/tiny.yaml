@@ -17,3 +17,7 @@ fingerprint-xgb: *few_trees
 bondnet:
   model: {width: 32, layers: 2, dropout: 0.0}
   train: {<<: *short, learning_rate: 6.0e-3}
+
+cg2nn:
+  model: {width: 32, convolutions: 2, words: 512, word_width: 16}
+  train: {<<: *short, learning_rate: 6.0e-3}

@@ -1,0 +1,60 @@
+"""`mofkit screen`"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from mofkit import project
+from mofkit.console import say
+from mofkit.options import Screen
+from mofkit.outputs import map_chunks
+from mofkit.prediction.finding import load
+from mofkit.screening.candidates import candidates
+from mofkit.screening.contrast import Contrast, check_plot
+from mofkit.screening.forming import Forming
+from mofkit.screening.performing import Performing
+from mofkit.screening.polymorphs import Polymorphs
+from mofkit.screening.ranking import Ranking
+from mofkit_data.errors import InputError
+
+
+def run(options: Screen) -> Iterator[pa.Table]:
+    polymorphs = _polymorphs(options)
+    count, performing = polymorphs.forming.count, polymorphs.performing
+    plot = Path(project.lasting(options.plot).path) if options.plot else None
+    if plot:
+        check_plot(plot)
+        if count < 2:
+            raise InputError("--plot sets net against net, so it needs two or more for each candidate")
+    chunks = candidates(options, performing.model.feature_names)
+    catenation = (
+        f"catenation {options.catenation}" if options.catenation else "no catenation (see --catenation)"
+    )
+    say(
+        f"Ranking by {performing.label}, {'lowest' if options.lowest else 'highest'} first. Assuming {catenation}."
+    )
+    with tempfile.TemporaryDirectory(prefix="mofkit-") as scratch:
+        tables = map_chunks(polymorphs, chunks, polymorphs.schema, options.ray)
+        ranking = Ranking(tables, polymorphs.schema, Path(scratch) / "results.arrow", options.lowest)
+        yield from ranking.tables()
+        for line in ranking.agreement():
+            say(line)
+        if ranking.count and count > 1:
+            contrast = Contrast(ranking, count, performing.label)
+            say(contrast.summary())
+            if plot:
+                contrast.plot(plot)
+
+
+def _polymorphs(options: Screen) -> Polymorphs:
+    if options.top < 1 or options.catenation < 0:
+        raise InputError("--top must be at least 1, and --catenation at least 0")
+    if wrong := next((pair for pair in options.feature if "=" not in pair), None):
+        raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
+    features = dict(pair.split("=", 1) for pair in options.feature)
+    performing = Performing(
+        load(options.model), options.property, options.minus, options.catenation, features
+    )
+    return Polymorphs(Forming(load(options.topology), options.top, options.nets), performing, options.lowest)
