@@ -83,6 +83,8 @@ def labelled_problem(corpus: Corpus, options: Finetune) -> Problem:
     rows = np.flatnonzero(labelled & ~np.isnan(features).any(1))
     _refuse_conflicts(table["id"].take(rows).to_pylist(), labels[rows], features[rows], names)
     chosen = [_limited(split, options) for split in _splits(corpus, rows, groups, options)]
+    if names[0].lower() == NET:
+        chosen = [splits.kept_apart(split, groups) for split in chosen]
     problem = Problem(corpus, task, targets, labels, feature_names, features, chosen)  # type: ignore[arg-type]
     for split in chosen:
         check_split(problem, split)

@@ -57,6 +57,13 @@ def by_groups(rows: np.ndarray, groups: np.ndarray, folds: int | None, seed: int
     ]
 
 
+def kept_apart(split: Split, groups: np.ndarray) -> Split:
+    """Where a split cuts a group, as a user's own column may, only its held-out rows stay."""
+    val = split.val[~np.isin(groups[split.val], groups[split.test])]
+    held_out = groups[np.concatenate([val, split.test])]
+    return Split(split.train[~np.isin(groups[split.train], held_out)], val, split.test)
+
+
 def hold_out(
     rows: np.ndarray, groups: np.ndarray, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
