@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from rdkit import Chem, rdBase
 from rdkit.Chem.Draw import rdMolDraw2D
 
-from mofkit.reports.drawing import inline, svg
+from mofkit.reports.drawing import ORANGE, inline, short, svg
 from mofkit.reports.parts import Plot, Section, Tokens
 from mofkit.reports.subject import Subject
 from mofkit_data.reading import as_rows
@@ -43,7 +43,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         parts.append(
             Plot("From CLS to the linker", drawn, "The same shades, on the block with the most carbon.")
         )
-    caption = "A row of a map is the token that looks, and a column the token looked at. Darker is more."
+    caption = "A row is the token that looks, and a column the token looked at. Orange lines end the blocks."
     parts.append(Plot("Each head", _heads(maps, tokens), caption, wide=True))
     lead = (
         f"For {name}. The CLS token's vector stands for the whole MOF. Attention shows what is read, not why."
@@ -111,7 +111,9 @@ def _heads(maps: np.ndarray, tokens: list[str]) -> Markup:
     layers, heads = maps.shape[:2]
     figure = Figure(figsize=(10.3, 0.5 + layers * min(2.4, 9.6 / heads)), layout="compressed")
     blocks = _blocks(tokens)
-    names = ["linker" if block == linker_span(tokens) else "block" for block in blocks]
+    names = [
+        "linker" if block == linker_span(tokens) else short("".join(tokens[block]), 8) for block in blocks
+    ]
     middles = [(block.start + block.stop - 1) / 2 for block in blocks]
     for (layer, head), axes in np.ndenumerate(figure.subplots(layers, heads, squeeze=False)):
         axes.imshow(maps[layer, head], cmap="Blues", norm=colors.PowerNorm(0.5, 0), interpolation="none")
@@ -120,5 +122,5 @@ def _heads(maps: np.ndarray, tokens: list[str]) -> Markup:
         axes.set_xticks(*((middles, names) if layer == layers - 1 else ([], [])), fontsize=7)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        axes.vlines([block.stop for block in blocks], -0.5, len(tokens) - 0.5, "#e07b28", linewidth=0.6)
+        axes.vlines([block.stop for block in blocks], -0.5, len(tokens) - 0.5, ORANGE, linewidth=0.6)
     return svg(figure)

@@ -53,7 +53,10 @@ def styled() -> Iterator[None]:
 
 
 def new_axes(x: str = "", y: str = "", size: tuple[float, float] = HALF, **settings: Any) -> Axes:
-    axes = Figure(figsize=size).add_subplot(xlabel=x, ylabel=y, **settings)
+    return plain_ticks(Figure(figsize=size).add_subplot(xlabel=x, ylabel=y, **settings))
+
+
+def plain_ticks(axes: Axes) -> Axes:
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":  # Its usual labels are written as mathematics.
             axis.set_major_locator(ticker.LogLocator(numticks=7))

@@ -47,7 +47,7 @@ def _bars(sizes: pd.Series, most: int, size: tuple[float, float]) -> Axes:
         names, counts = [*names[:most], f"{len(sizes) - most} others"], [*counts[:most], sum(counts[most:])]
     axes = new_axes("", "rows", size, ymargin=0.1)
     bars = axes.bar(range(len(counts)), counts, color=BLUE)
-    axes.bar_label(bars, [f"{count / sizes.sum():.1%}" for count in counts], fontsize=7, padding=2)
+    axes.bar_label(bars, [f"{count / sizes.sum():.1%}" for count in counts], fontsize=6.5, padding=2)
     crowded = len(names) * sorted(map(len, names))[-1] > 11 * size[0]
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(names)), names, **slanted)  # type: ignore[arg-type]

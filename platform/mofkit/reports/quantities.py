@@ -8,6 +8,7 @@ from markupsafe import Markup
 from matplotlib import colormaps, colors, ticker
 from scipy import special
 
+from mofkit.console import counted
 from mofkit.evaluation.calibration import COVERAGE
 from mofkit.labels.scaling import Target
 from mofkit.reports import drawing, overview
@@ -45,18 +46,21 @@ def _scaled(target: Target, values: pd.Series) -> np.ndarray:
     return np.log10(values.to_numpy()) if target.log else values.to_numpy()
 
 
-def _span(target: Target, rows: pd.DataFrame) -> np.ndarray:
-    """Of labels and predictions, with a margin; as logarithms if the target is learnt as one."""
-    values = _scaled(target, pd.concat([rows["truth"], rows["said"]]))
-    margin = 0.04 * (np.ptp(values) or 1)
-    return np.array([values.min() - margin, values.max() + margin])
+def _span(target: Target, rows: pd.DataFrame) -> tuple[np.ndarray, str]:
+    """The range to plot, without a few rows that would squeeze the rest into a corner; and their count."""
+    values = np.stack([_scaled(target, rows["truth"]), _scaled(target, rows["said"])])
+    lowest, low, high, highest = np.quantile(values, [0, 0.005, 0.995, 1])
+    if highest - lowest <= 2 * (high - low) or low == high:
+        return np.array([lowest, highest if highest > lowest else lowest + 1]), ""
+    span = np.array([max(lowest, low - 0.1 * (high - low)), min(highest, high + 0.1 * (high - low))])
+    outside = ((values < span[0]) | (values > span[1])).any(0).sum()
+    return span, f"{counted(outside, 'row')} beyond the axes"
 
 
 def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Markup:
-    span, scale = _span(target, rows), "log" if target.log else "linear"
-    axes = new_axes(
-        with_unit("label", target), with_unit("prediction", target), size, xscale=scale, yscale=scale
-    )
+    (span, left_out), scale = _span(target, rows), "log" if target.log else "linear"
+    span += 0.04 * np.ptp(span) * np.array([-1, 1])
+    axes = new_axes(with_unit("label", target), with_unit("prediction", target), size)
     shades = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.3, 1, 64)))
     across = int(np.clip(1.3 * len(rows) ** 0.5, 24, 50))
     look = {
@@ -73,21 +77,23 @@ def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Ma
     axes.figure.colorbar(bins, label="rows", ticks=counts, format="{x:,g}", shrink=0.8).minorticks_off()
     ends = 10**span if target.log else span
     axes.plot(ends, ends, **GUIDE)
-    axes.set(xlim=ends, ylim=ends, box_aspect=1)
-    return svg(axes)
+    axes.set(xlim=ends, ylim=ends, box_aspect=1, title=left_out)
+    return svg(drawing.plain_ticks(axes))
 
 
 def _densities(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Markup:
     axes = new_axes(
         with_unit(target.name, target), "share of rows", size, xscale="log" if target.log else "linear"
     )
-    edges = np.linspace(*_span(target, rows), int(np.clip(len(rows) ** 0.5, 8, 45)))  # type: ignore[call-overload]
+    (low, high), left_out = _span(target, rows)
+    edges = np.linspace(low, high, int(np.clip(len(rows) ** 0.5, 8, 45)))
     handles = {}
     for name, column, colour in (("labels", "truth", BLUE), ("predictions", "said", ORANGE)):
         shares = np.histogram(_scaled(target, rows[column]), edges)[0] / len(rows)
         look = {"fill": True, "facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 1.4}
         handles[name] = axes.stairs(shares, 10**edges if target.log else edges, **look)  # type: ignore[arg-type]
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set_title(left_out)
     legend(axes, handles)
     return svg(axes)
 
@@ -104,7 +110,9 @@ def _error_bars(tested: Tested) -> Plot:
     in_percent(axes.xaxis, axes.yaxis)
     if len(handles) > 1:
         legend(axes, handles, outside=True)
-    caption = "Rows within a multiple of their stated standard deviation. Above the line, errors are smaller."
+    caption = (
+        "The share of rows within a given number of stated standard deviations. Below the line is too sure."
+    )
     return Plot("Errors against the stated error bars", svg(axes), caption)
 
 
