@@ -71,7 +71,10 @@ def as_bound(fragment: str) -> str:
     for atom in map(bound.GetAtomWithIdx, losing):
         atom.SetNoImplicit(True)
         atom.SetNumExplicitHs(0)
-        atom.SetFormalCharge(-1 if acids else 0)  # MOFids write an azolate as a radical.
+        if acids:
+            atom.SetFormalCharge(-1)
+        else:
+            atom.SetNumRadicalElectrons(1)  # As MOFids write an azolate.
     bound.UpdatePropertyCache(strict=False)
     return Chem.MolToSmiles(bound)
 

@@ -86,7 +86,7 @@ class Trees:
         settings: dict[str, int],
         after_epoch: Callable[[float], bool],
     ) -> Weights:
-        """The weights of the best epoch. `after_epoch` gets the validation error, and says whether to go on."""
+        """The best epoch's weights. `after_epoch` gets the validation error, and says whether to go on."""
         columns, counts = np.unique(train.rows.field("index").flatten(), return_counts=True)
         self.columns = columns[counts >= min(self.config.min_rows, counts.max())]
         matrix, val_matrix = self.matrix(train.rows, train.features), self.matrix(val.rows, val.features)

@@ -29,12 +29,9 @@ def run(options: Screen) -> Iterator[pa.Table]:
         if count < 2:
             raise InputError("--plot sets net against net, so it needs two or more for each candidate")
     chunks = candidates(options, performing.model.feature_names)
-    catenation = (
-        f"catenation {options.catenation}" if options.catenation else "no catenation (see --catenation)"
-    )
-    say(
-        f"Ranking by {performing.label}, {'lowest' if options.lowest else 'highest'} first. Assuming {catenation}."
-    )
+    say(f"Ranking by {performing.label}, {'lowest' if options.lowest else 'highest'} first.")
+    assumed = f"catenation {options.catenation}" if options.catenation else "no catenation"
+    say(f"Assuming {assumed}; --catenation changes that.")
     with tempfile.TemporaryDirectory(prefix="mofkit-") as scratch:
         tables = map_chunks(polymorphs, chunks, polymorphs.schema, options.ray)
         ranking = Ranking(tables, polymorphs.schema, Path(scratch) / "results.arrow", options.lowest)

@@ -69,7 +69,7 @@ class Performing:
         value, low, high = (column(self.target + part) for part in ("", "_lo", "_hi"))
         if self.minus:
             other, other_low, other_high = (column(self.minus + part) for part in ("", "_lo", "_hi"))
-            # As if the two errors were independent. Those of one gas mostly agree, so this errs on the wide side.
+            # As if the errors were independent. Where they go together, this errs on the wide side.
             below, above = (
                 np.hypot(value - low, other_high - other),
                 np.hypot(high - value, other - other_low),
