@@ -48,15 +48,8 @@ def to_device(batch: Batch, device: torch.device) -> Batch:
     return {name: moved(value) for name, value in batch.items()}
 
 
-def autocast(device: torch.device, precision: Precision) -> torch.autocast:
-    """The context for a forward pass. For "float64", the caller converts the model itself."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    enabled = precision == "bfloat16" or (precision == "auto" and native)
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
-
-
-def fastest_dtype(device: torch.device, precision: Precision) -> torch.dtype:
-    """For work that is nearly all matrix products, and needs only a few digits."""
+def product_dtype(device: torch.device, precision: Precision) -> torch.dtype:
+    """The type of matrix products in training. Without instructions for it, bfloat16 is the slowest."""
     if precision != "auto":
         return getattr(torch, precision)
     if device.type == "cuda":
@@ -64,6 +57,11 @@ def fastest_dtype(device: torch.device, precision: Precision) -> torch.dtype:
     else:
         native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
+
+
+def autocast(device: torch.device, precision: Precision) -> torch.autocast:
+    """The context for a forward pass. For "float64", the caller converts the model itself."""
+    return torch.autocast(device.type, torch.bfloat16, product_dtype(device, precision) == torch.bfloat16)
 
 
 def optimiser(groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: bool) -> torch.optim.Adam:

@@ -15,10 +15,13 @@ def test_nested_tensors_move_and_plain_values_stay():
     assert moved["inner"]["x"].is_meta and moved["inner"]["lengths"] == [1, 1] and moved["mofs"] == 2
 
 
-@pytest.mark.parametrize(("precision", "dtype"), [("auto", torch.float32), ("bfloat16", torch.bfloat16)])
-def test_a_cpu_lowers_precision_only_when_asked(precision, dtype):
+@pytest.mark.parametrize("native", [False, True])
+@pytest.mark.parametrize("precision", ["auto", "float32", "bfloat16"])
+def test_a_cpu_lowers_precision_when_asked_or_built_for_it(precision, native, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    lowered = native if precision == "auto" else precision == "bfloat16"
     with autocast(CPU, precision):
-        assert (torch.eye(2) @ torch.eye(2)).dtype == dtype
+        assert (torch.eye(2) @ torch.eye(2)).dtype == (torch.bfloat16 if lowered else torch.float32)
 
 
 @pytest.mark.parametrize(("decoupled", "plain"), [(False, torch.optim.Adam), (True, torch.optim.AdamW)])
