@@ -23,7 +23,7 @@ class Optimisation:
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
     """One cycle rises for a tenth of the steps, then falls along a cosine."""
     optimiser: Literal["adam", "adamw", "muon"] = "adamw"
-    """adam counts weight decay in the gradient. muon is adamw with orthogonalised steps for weight matrices."""
+    """adam counts weight decay in the gradient. muon is adamw with orthogonalised steps for matrices."""
     weight_decay: NonNegativeFloat = 0.01
     """The pull of each weight towards zero."""
     clip: PositiveFloat | None = 1.0

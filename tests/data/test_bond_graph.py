@@ -93,6 +93,11 @@ def test_ions_stay(ion, number):
     assert number in of_structure(mof5_with(ion))["numbers"]
 
 
+def test_the_only_molecule_with_carbon_is_no_solvent():
+    row = of_structure(crystal(12, [("Na", (6, 6, 6)), *ACETONITRILE]))
+    assert 6 in row["numbers"] and "no carbon" not in row["traits"]
+
+
 def test_hydrogens_are_counted_but_their_positions_are_not_read():
     structure = mof5_with()
     bonds = find_bonds(structure)

@@ -6,19 +6,19 @@ from mofkit_data.bonds import Bonds, is_metal
 from mofkit_data.periodic import Component, Graph
 from mofkit_data.structure import Structure
 
-H, C, N, O, F = 1, 6, 7, 8, 9
+H, C, N, O, F = 1, 6, 7, 8, 9  # noqa: E741
 _MAX_SOLVENT_ATOMS = 9  # Other than hydrogen: mesitylene, nitrobenzene.
 _LONGEST_OXO = 1.95  # Å
 
 
 def free_solvent(numbers: np.ndarray, graph: Graph, parts: list[Component]) -> np.ndarray:
-    """(atoms,) bool. A crystal of nothing but such molecules has no solvent."""
+    """(atoms,) bool. Where such molecules hold all the carbon they are ligands, and none is solvent."""
     solvent = np.zeros(len(numbers), dtype=bool)
     for part in parts:
         if not part.periodicity:
             atoms = list(part.cells)
             solvent[atoms] = _is_solvent(numbers[atoms], np.array([len(graph[atom]) for atom in atoms]))
-    return solvent & ~solvent.all()
+    return solvent & (C in numbers[~solvent])
 
 
 def only(structure: Structure, bonds: Bonds, kept: np.ndarray) -> tuple[Structure, Bonds]:
