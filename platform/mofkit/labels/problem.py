@@ -18,7 +18,7 @@ from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.table import categories, find_column, numbers
 
 NET = "net"
-RESERVED = ("id", "mofid", "cif", "note", "error", "in_domain")
+RESERVED = ("id", "mofid", "cif", "note", "error", "in_domain", "fold", "variance")
 
 
 @dataclass(frozen=True)
