@@ -17,6 +17,4 @@ with tempfile.TemporaryDirectory() as scratch, page() as tab:
     top, plots = chapter.bounding_box(), chapter.locator("section:has(svg)").first.bounding_box()
     area = {"x": 0, "y": top["y"] + 8, "width": 1100, "height": plots["y"] + plots["height"] + 16 - top["y"]}
     picture = Image.open(io.BytesIO(tab.screenshot(clip=area, full_page=True))).convert("RGB")
-picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(
-    Path(__file__).parents[1] / "docs/report.png", optimize=True
-)
+picture.quantize(256).save(Path(__file__).parents[1] / "docs/report.png", optimize=True)

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from markupsafe import Markup
-from matplotlib import cycler, style, ticker
+from matplotlib import style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from mofkit.labels.scaling import Target
 
@@ -72,7 +73,7 @@ def in_percent(*axes: Any) -> None:
 
 def legend(axes: Axes, handles: Mapping[str, Any], outside: bool = False, **settings: Any) -> None:
     """Labels are given here because matplotlib drops an artist's own if it starts with `_`."""
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if outside else {}
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if outside else {}
     axes.legend(handles.values(), [short(name) for name in handles], **place, **settings)
 
 
