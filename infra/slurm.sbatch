@@ -33,13 +33,12 @@ export RAY_AUTH_TOKEN RAY_TMPDIR
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 others=$((${#nodes[@]} - 1))
 on_others=(srun --exclude="$SLURMD_NODENAME" --cpus-per-task="$SLURM_CPUS_PER_TASK" --export=ALL)
-head=127.0.0.1
 if ((others)); then
     # Another node looks it up, since a machine may know its own name as a loopback address.
     name=$(sinfo --noheader --Node --nodes="$SLURMD_NODENAME" --format=%o | sed -n 1p)
     head=$("${on_others[@]}" --nodes=1 --ntasks=1 getent ahostsv4 "$name" | awk 'NR == 1 {print $1}')
-fi
-if [[ $head == 127.* ]]; then
+else
+    head=127.0.0.1
     export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 # Or Ray takes the local network's address instead.
 fi
 port=$(python -c 'from mofkit.distributed.local import free_port; print(free_port())')
@@ -69,13 +68,16 @@ if ((others)); then
     "${on_others[@]}" --nodes="$others" --ntasks="$others" --no-kill --kill-on-bad-exit=0 --wait=0 \
         "${start_node[@]}" --address="$RAY_ADDRESS" &
     started+=($!)
-    timeout 300 python - "${#nodes[@]}" <<'PYTHON' || fail "not every node joined Ray at $RAY_ADDRESS"
-import sys, time
+    timeout 300 python - "${#nodes[@]}" $! <<'PYTHON' || fail "not every node joined Ray at $RAY_ADDRESS"
+import os, sys, time
 from mofkit.distributed.connection import connect
 import ray
 
 connect()
-while len(ray.nodes()) < int(sys.argv[1]):
+nodes, srun = map(int, sys.argv[1:])
+while len(ray.nodes()) < nodes:
+    if not os.path.exists(f"/proc/{srun}"):
+        sys.exit(1)
     time.sleep(0.5)
 PYTHON
 fi

@@ -6,7 +6,7 @@ set -eu
 folder=$1
 shift
 ip link set lo up
-ip address add 127.0.0.2/8 dev lo # Slurm looks up no address on a machine that has only 127.0.0.1.
+ip address add 10.0.0.1/32 dev lo # Ray joins no nodes on 127.0.0.1.
 hostname localhost
 mkdir -p "$folder"/{state,one,two}
 export SLURM_CONF=$folder/slurm.conf
@@ -22,8 +22,8 @@ SlurmdPidFile=$folder/%n.pid
 SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 MessageTimeout=100
-NodeName=one NodeAddr=127.0.0.1 Port=17001 CPUs=1
-NodeName=two NodeAddr=127.0.0.1 Port=17002 CPUs=1
+NodeName=one NodeAddr=10.0.0.1 Port=17001 CPUs=1
+NodeName=two NodeAddr=10.0.0.1 Port=17002 CPUs=1
 PartitionName=all Nodes=one,two Default=YES
 CONF
 (umask 077 && head -c 64 /dev/urandom >"$folder/munge.key")

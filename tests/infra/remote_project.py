@@ -13,6 +13,8 @@ from tests.platform.running import background, run, wait_for
 
 CORPUS = f"s3://{BUCKET}/corpus"
 MOFS = 40
+# SeaweedFS names its user when it starts, without the secret half of the key.
+KEY_ID_IN_S3S_OWN_LOG = ("AWS_ACCESS_KEY_ID", "s3-")
 TINY = ("--corpus", CORPUS, "--target", "density", "--model", "moformer", "--preset", "tiny")
 
 
@@ -28,11 +30,12 @@ class RemoteProject:
         self.port = free_port()
         self.environment |= {"RAY_TMPDIR": str(ray_folder), "RAY_ADDRESS": f"{LOOPBACK}:{self.port}"}
 
-    def mofkit(self, *arguments, check=True, **variables):
-        done = run("mofkit", *arguments, cwd=self.working, env=self.environment | variables, check=False)
+    def mofkit(self, *arguments, **variables):
+        settings = self.environment | variables
+        done = run("mofkit", *arguments, cwd=self.working, env=settings, check=False, timeout=900)
         with (self.folder / "commands.log").open("a") as log:
             log.write(done.stdout + done.stderr)
-        assert not check or done.returncode == 0, done.stderr[-4000:]
+        assert done.returncode == 0, done.stderr[-4000:]
         return done
 
     def in_background(self, *arguments, log, **variables):
@@ -72,7 +75,7 @@ class RemoteProject:
             (name, place)
             for name, secret in self.stores.secrets.items()
             for place, content in places.items()
-            if secret.encode() in content
+            if secret.encode() in content and (name, Path(place).name[:3]) != KEY_ID_IN_S3S_OWN_LOG
         ]
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import time
 from pathlib import Path
 
 import psutil
@@ -39,8 +40,11 @@ def test_a_command_runs_on_a_ray_over_two_nodes_with_a_private_token(tmp_path):
         settings.pop("RAY_ADDRESS", None)
         command = (*NAMESPACES, Path(__file__).with_name("on_slurm.sh"), f"{short}/slurm", *job)
         with background(*command, log=tmp_path / "slurm.log", cwd=tmp_path, env=settings) as slurm:
-            nodes = wait_for(lambda: len(found := raylet_environments(slurm)) == 2 and found, slurm)
-            assert slurm.wait(400) == 0, (tmp_path / "job.log").read_text()
+            try:
+                nodes = wait_for(lambda: len(found := raylet_environments(slurm)) == 2 and found, slurm)
+                assert slurm.wait(400) == 0, (tmp_path / "job.log").read_text()
+            finally:
+                slurm.kill()  # unshare ignores a request to end.
         logs = [
             file.read_bytes() for file in (*tmp_path.iterdir(), *Path(short).rglob("*")) if file.is_file()
         ]
@@ -55,6 +59,7 @@ def test_a_command_runs_on_a_ray_over_two_nodes_with_a_private_token(tmp_path):
 
 
 def raylet_environments(slurm):
+    time.sleep(1)
     try:
         return [process.environ() for process in descendants(slurm) if process.name() == "raylet"]
     except psutil.NoSuchProcess:
