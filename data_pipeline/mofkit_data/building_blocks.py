@@ -7,7 +7,7 @@ from rdkit import Chem
 
 from mofkit_data.bonds import is_metal
 from mofkit_data.errors import InputError
-from mofkit_data.mofid import MOFid, molecule
+from mofkit_data.mofid import MOFid, element_traits, molecule
 
 # Atoms that may give up a proton to bind a metal. Bond orders are left open, as MOFids often have them wrong.
 _ACIDIC = Chem.MolFromSmarts(
@@ -23,15 +23,16 @@ _AZOLE = Chem.MolFromSmarts("[$([nH1;r5]:n),$([nH1;r5]:c:[n;r5])]")
 
 def building_blocks(mofid: MOFid) -> MOFid:
     """Without net and catenation. An acid and its anion are equal, and so are tautomers of an azole."""
-    if not has_node(mofid):
-        raise InputError(
-            "the building blocks hold no metal; join a node to the linker with a dot, as in Zn4O.LINKER"
-        )
+    if part := lacking(mofid):
+        raise InputError(f"the blocks hold no {part}; join a node and a linker with a dot: Zn4O.OC(=O)C(=O)O")
     return MOFid(tuple(sorted(set(map(framework_of, mofid.fragments)))), (), None)
 
 
-def has_node(mofid: MOFid) -> bool:
-    return any(map(_has_metal, reversed(mofid.fragments)))  # Nodes tend to sort last.
+def lacking(mofid: MOFid) -> str | None:
+    """What the blocks would need to form a MOF."""
+    if not any(map(_has_metal, reversed(mofid.fragments))):  # Nodes tend to sort last.
+        return "metal"
+    return "linker" if len(mofid.fragments) == 1 and "element C" not in element_traits(mofid) else None
 
 
 @lru_cache(maxsize=2**16)

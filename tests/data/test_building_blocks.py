@@ -83,9 +83,10 @@ def test_a_node_may_be_named(name):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(f"Cu-padlewheel.{BDC}", "did you mean 'Cu-paddlewheel'"), (BDC, "no metal")]
+    ("text", "cause"),
+    [(f"Cu-padlewheel.{BDC}", "did you mean 'Cu-paddlewheel'"), (BDC, "no metal"), ("[Zn]", "no linker")],
 )
-def test_a_missing_node_is_named(text, cause):
+def test_a_missing_block_is_named(text, cause):
     with pytest.raises(InputError, match=cause):
         blocks(text)
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mofkit.corpus.store import Corpus
-from mofkit_data.building_blocks import building_blocks, has_node
+from mofkit_data.building_blocks import building_blocks, lacking
 from mofkit_data.errors import InputError
 from mofkit_data.mofid import UNKNOWN, net_name, parse_mofid
 
@@ -26,7 +26,7 @@ def net_labels(corpus: Corpus, given: Sequence[str | None] | None) -> tuple[list
             continue
         mofid = parse_mofid(text)
         net = mofid.net if given is None else net_name((given[row] or "").partition(",")[0])
-        if net == UNKNOWN or not has_node(mofid):
+        if net == UNKNOWN or lacking(mofid):
             continue
         first = first_of_its_kind[row] = firsts.setdefault(building_blocks(mofid).fragments, row)
         if (first, net) not in seen:
