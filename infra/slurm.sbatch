@@ -21,6 +21,7 @@ command -v mofkit >/dev/null || fail "activate the environment that holds mofkit
 
 export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled
 export MLFLOW_DISABLE_TELEMETRY=true
+export RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 # Or Ray holds the allocation for 30 s after the command.
 if [[ ${AWS_ENDPOINT_URL:-} ]]; then
     export AWS_EC2_METADATA_DISABLED=${AWS_EC2_METADATA_DISABLED:-true}
 fi
