@@ -49,17 +49,18 @@ def _both(name: str, kind: str, corpus: str, paper: tuple[str, str], target: tup
 
 
 FROM_MOFID = {"set": {"source": "mofid"}}
+FROM_STRUCTURE = {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03}}
 GAPS = [
     Row("gap-stoich", "`stoich-xgb`", "qmof-all", {"model": "stoich-xgb"}, "0.466", "0.47"),
     Row("gap-soap", "`soap-xgb`", "qmof-all", {"model": "soap-xgb"}, "0.424", "0.43"),
     Row("gap-fingerprint", "`fingerprint-xgb`", "qmof", {"model": "fingerprint-xgb"}),
     *_both("gap-moformer", "moformer", "qmof", ("0.387", "0.367"), ("0.37", "0.35")),
     *_both("gap-cgcnn", "cgcnn", "qmof-all", ("0.275", "0.256"), ("0.275", "0.256")),
-    Row("gap-mofid", "`bondnet` from the MOFid", "qmof", FROM_MOFID | {"ensemble": 5}, "0.367", "0.265"),
-    Row("gap-structure", "`bondnet` from the structure", "qmof-all", {}, "0.256", "0.195"),
+    Row("gap-mofid", "5 `bondnet` from the MOFid", "qmof", FROM_MOFID | {"ensemble": 5}, "0.367", "0.265"),
+    Row("gap-structure", "3 `bondnet` from the structure", "qmof-all", FROM_STRUCTURE, "0.256", "0.195"),
 ]
 HMOF = [
-    Row("uptake-bondnet", "`bondnet`", "hmof", {}),
+    Row("uptake-bondnet", "`bondnet`", "hmof", {"set": {"epochs": 20, "dropout": 0}}),
     *_both("uptake-moformer", "moformer", "hmof", ("", ""), ("", "")),
     *_both("uptake-cgcnn", "cgcnn", "hmof-cifs", ("", ""), ("", "")),
     Row("uptake-soap", "`soap-xgb`", "hmof-cifs", {"model": "soap-xgb"}),
@@ -103,7 +104,9 @@ def train(name: str, row: Row, options: dict[str, Any], data: Path, hmof_cifs: P
         {"target": ALL_UPTAKES, "unit": "mol/kg"} if row in HMOF else {"target": "band_gap", "unit": "eV"}
     )
     corpus = workspace.corpus(row.corpus, **sources[row.corpus])
-    mofkit.finetune(corpus=corpus, name=name, preset="cpu", minimum=0, **labels, **row.options, **options)
+    # One thread, so that training times compare between rows and machines.
+    options = row.options | options | {"set": row.options.get("set", {}) | {"threads": 1}}
+    mofkit.finetune(corpus=corpus, name=name, preset="cpu", minimum=0, **labels, **options)
 
 
 def errors(runs: list[Any], target: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 
 from pydantic import TypeAdapter
 from typer.main import get_command
@@ -27,14 +28,20 @@ def commands() -> Iterator[str]:
         yield f"### mofkit {name}\n\n{command.help}\n\n{table(['option', 'default', 'meaning'], rows)}"
 
 
+def meanings(schema: type) -> dict[str, str]:
+    """Pydantic reads the docstrings of a class's own fields alone."""
+    return {
+        name: field["description"]
+        for part in filter(is_dataclass, reversed(schema.__mro__))
+        for name, field in TypeAdapter(part).json_schema()["properties"].items()
+        if "description" in field
+    }
+
+
 def settings(title: str, section: str, schema: type, presets: list[object]) -> str:
     rows = [
-        [
-            f"`{section}.{name}`",
-            *(json.dumps(getattr(chosen, name)) for chosen in presets),
-            field["description"],
-        ]
-        for name, field in TypeAdapter(schema).json_schema()["properties"].items()
+        [f"`{section}.{name}`", *(json.dumps(getattr(chosen, name)) for chosen in presets), meaning]
+        for name, meaning in meanings(schema).items()
     ]
     columns = list(PRESETS) if len(presets) > 1 else ["default"]
     return f"### {title}\n\n{table(['setting', *columns, 'meaning'], rows)}"
@@ -42,7 +49,7 @@ def settings(title: str, section: str, schema: type, presets: list[object]) -> s
 
 def page() -> Iterator[str]:
     yield "# Reference\n\n`make reference` writes this page."
-    yield "## Commands\n\nEach is a function in `mofkit` too, with `_` for `-`, and `pretrained` for `--from`."
+    yield "## Commands\n\nEach is a function in `mofkit`, with `_` for `-`, and `pretrained` for `--from`."
     yield from commands()
     yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
     yield settings("Every run", "run", Running, [Running()])

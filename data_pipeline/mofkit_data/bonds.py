@@ -164,4 +164,4 @@ def _shadowed(structure: Structure, bonds: Bonds) -> np.ndarray:
         close = (ends[one] == ends[other]) & ((directions[one] * directions[other]).sum(1) > _SHADOW_COSINE)
         shadowed[one[close & (length[one] > length[other] + _SHADOW_DEPTH)]] = True
         shadowed[other[close & (length[other] > length[one] + _SHADOW_DEPTH)]] = True
-    return shadowed.reshape(2, -1).any(axis=0)
+    return np.logical_or(*shadowed.reshape(2, -1))

@@ -52,7 +52,10 @@ def _command(choose: Callable[Keywords, options.Options]) -> Callable[Keywords, 
 def _frame(chosen: options.Batch) -> "pd.DataFrame | None":
     from mofkit.outputs import to_frame, write
 
-    return write(_run(chosen), chosen.out) if chosen.out else to_frame(_run(chosen))
+    if not chosen.out:
+        return to_frame(_run(chosen))
+    write(_run(chosen), chosen.out)
+    return None
 
 
 prepare = _command(options.Prepare)

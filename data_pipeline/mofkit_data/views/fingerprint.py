@@ -70,8 +70,8 @@ class Fingerprint(SparseView):
         if not mofid.nets:
             features |= _shapes(mofid.fragments)
         indices = sorted(features)
-        values = [features[index] for index in indices]
-        return sparse_row(np.array(indices), np.array(values), mofid_traits(mofid)) | {"note": mofid.note}
+        amounts = np.array([features[index] for index in indices])
+        return sparse_row(np.array(indices), amounts, mofid_traits(mofid)) | {"note": mofid.note}
 
 
 def _shapes(fragments: tuple[str, ...]) -> dict[int, float]:

@@ -48,6 +48,8 @@ def environment() -> dict[str, str]:
         # A job's script then runs on this Python, whether or not its environment is activated.
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
         PROJECT_VARIABLE: str(Path.cwd()),
+        # Ray warns at four times this many processes, and each training run has five.
+        "RAY_worker_maximum_startup_concurrency": str(8 * (os.cpu_count() or 1)),
     }
 
 

@@ -1,5 +1,6 @@
 """Between the user's units and the numbers that a model sees. Both are stored in the bundle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -55,7 +56,7 @@ class Feature:
         return (plain - self.mean) / self.std
 
 
-def encoded(scales: list[Target] | list[Feature], values: np.ndarray) -> np.ndarray:
+def encoded(scales: Sequence[Target | Feature], values: np.ndarray) -> np.ndarray:
     result = np.empty(values.shape)
     for column, scale in enumerate(scales):
         result[:, column] = scale.encode(values[:, column])

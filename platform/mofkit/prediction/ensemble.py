@@ -53,7 +53,7 @@ class Ensemble:
         return {name: pa.array(columns[name], kind, from_pandas=True) for name, kind in self.fields.items()}
 
     def _quantities(self, outputs: np.ndarray) -> Columns:
-        columns = {}
+        columns: Columns = {}
         for target, interval, said in zip(
             self.bundle.targets, self.calibration.intervals, outputs.transpose(2, 0, 1), strict=True
         ):
@@ -90,7 +90,9 @@ class Ensemble:
         by_row: dict[int, list[str]] = {}
         for row, trait in zip(owners, traits.flatten().filter(unseen).to_pylist(), strict=True):
             by_row.setdefault(row, []).append(trait)
-        doubts = [(row, f"training never saw {', '.join(new)}") for row, new in by_row.items()]
+        doubts: list[tuple[Any, str]] = [
+            (row, f"training never saw {', '.join(new)}") for row, new in by_row.items()
+        ]
         for feature, values in zip(self.bundle.features, features.T, strict=True):
             low, high = feature.encode(np.array([feature.low, feature.high]))
             doubt = f"{feature.name} is outside the training range, {feature.low:g} to {feature.high:g}"

@@ -110,7 +110,7 @@ class Predictor:
                     errors[row] = f"{name} is {cell[:60]!r}, which is not a plain number"
             blank = np.isnan(values[:, column])
             values[blank, column] = constants.get(name, np.nan)
-            for row in np.flatnonzero(np.isnan(values[:, column])):
+            for row in np.flatnonzero(np.isnan(values[:, column])).tolist():
                 errors[row] = (
                     errors[row] or f"the model needs {name}, as a column or as --feature {name}=VALUE"
                 )

@@ -42,7 +42,9 @@ class Range(BaseModel, extra="forbid"):
             return self
         if self.choices:
             return Range(choices=[*self.choices, value])
-        return Range(low=min(self.low, value), high=max(self.high, value), log=self.log and value > 0)
+        ends: list[Any] = [self.low, self.high, value]
+        low, _, high = sorted(ends)
+        return Range(low=low, high=high, log=self.log and value > 0)
 
 
 def _stored(value: Any) -> Any:

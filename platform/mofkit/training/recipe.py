@@ -137,8 +137,8 @@ def _usable(problem: Problem, split: Split, views: list[CachedView]) -> tuple[Sp
     check_split(problem, usable)
     if problem.task == "twins" and min(len(usable.train), len(usable.val)) < 2:
         raise InputError("pretraining needs more different MOFs that have both a structure and a MOFid")
-    sizes: Any = [summary["size"].fill_null(0).to_numpy() for summary in summaries]
-    return usable, sum(size / size.mean() for size in sizes)
+    sizes = [summary["size"].fill_null(0).to_numpy() for summary in summaries]
+    return usable, np.sum([size / size.mean() for size in sizes], axis=0)
 
 
 @dataclass(frozen=True)
