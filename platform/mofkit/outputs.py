@@ -1,6 +1,8 @@
 """Results of the commands that give one row for each input."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +46,8 @@ def _checked(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Fails in the end if no row worked, so that an older result file stays as it is."""
     rows = worked = 0
     first_failure = ""
-    with progress("Working") as bar:
+    # Ray prints its warnings on standard output, where the results go.
+    with progress("Working") as bar, redirect_stdout(sys.stderr):
         for table in tables:
             if not rows:
                 first_failure = f"{table['id'][0]!s:.80}: {table['error'][0]}"

@@ -1,6 +1,7 @@
 """A real Ray cluster of several nodes on this machine, and ways to harm a run on it."""
 
 import json
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +11,13 @@ import psutil
 
 from mofkit.distributed import local
 from tests.platform.running import background, descendants, environment, run, wait_for
+
+# The setting that keeps Ray on loopback also makes `ray start` refuse a second node. Only that is lifted.
+RAY = """
+import types, ray.scripts.scripts as ray
+ray.ray_constants = types.SimpleNamespace(**vars(ray.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+ray.main()
+"""
 
 
 class Cluster:
@@ -25,7 +33,7 @@ class Cluster:
     def add_node(self, wrapper=()):
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
         start = (
-            *("ray", "start", "--block", "--disable-usage-stats", "--num-cpus=1"),
+            *(sys.executable, "-c", RAY, "start", "--block", "--disable-usage-stats", "--num-cpus=1"),
             *(f"--address={local.LOOPBACK}:{self.port}", f"--node-ip-address={local.LOOPBACK}"),
             *("--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"),
             f"--object-store-memory={2**30}",

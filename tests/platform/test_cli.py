@@ -6,10 +6,12 @@ import re
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import mofkit
 from mofkit.cli import main
+from mofkit.outputs import write
 from tests.data.crystals import small_cifs
 from tests.platform.running import ROOT, run
 
@@ -71,6 +73,15 @@ def test_a_wrong_call_ends_with_one_message(command, arguments, message, tmp_pat
     assert status
     assert message in f"{status} {said}"
     assert [path.name for path in tmp_path.iterdir()] == ["my.cif"]
+
+
+def test_what_a_library_prints_stays_out_of_the_results(capsys):
+    def noisy():
+        print("(raylet) a node died")
+        yield pa.table({"id": ["a"], "error": pa.nulls(1, pa.string())})
+
+    write(noisy(), None)
+    assert capsys.readouterr().out.split() == ["id,error", "a,"]
 
 
 def test_help_and_prediction_load_neither_ray_nor_mlflow():

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 import psutil
@@ -93,3 +94,9 @@ class Group:
         count = torch.tensor([int(flag)])
         self.add_up(count)
         return bool(count)
+
+
+@cache
+def own_group(gpu: bool) -> Group:
+    """A process joins one group in its life. Ray Train starts new processes after a loss."""
+    return Group(gpu)

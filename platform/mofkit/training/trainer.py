@@ -33,18 +33,20 @@ def _work(arguments: dict[str, Any]) -> None:
 
 
 class _Run(threading.Thread):
-    def __init__(self, job: Job, allocation: Allocation) -> None:
+    """One group of workers, which takes its jobs in turn: starting a group costs more than a small job."""
+
+    def __init__(self, jobs: Sequence[Job], allocation: Allocation) -> None:
         super().__init__(daemon=True)
-        self.job, self.allocation = job, allocation
+        self.jobs, self.allocation = jobs, allocation
         self.error: Exception | None = None
 
     def run(self) -> None:
-        job, allocation = self.job, self.allocation
+        first, allocation = self.jobs[0], self.allocation
         logging.getLogger("ray.train").setLevel(logging.CRITICAL)
         try:
             DataParallelTrainer(
                 _work,
-                train_loop_config={"job": job, "threads": allocation.threads, "gpu": allocation.gpu},
+                train_loop_config={"jobs": self.jobs, "threads": allocation.threads, "gpu": allocation.gpu},
                 backend_config=_OwnGroup(),
                 scaling_config=ScalingConfig(
                     num_workers=allocation.workers,
@@ -52,18 +54,23 @@ class _Run(threading.Thread):
                     resources_per_worker={"CPU": allocation.threads} | ({"GPU": 1} if allocation.gpu else {}),
                 ),
                 run_config=RunConfig(
-                    name=job.attempt,
-                    storage_path=(job.folder / "ray").path,
-                    storage_filesystem=job.folder.filesystem,
-                    failure_config=FailureConfig(max_failures=job.running.max_failures),
+                    name=first.attempt,
+                    storage_path=(first.folder / "ray").path,
+                    storage_filesystem=first.folder.filesystem,
+                    failure_config=FailureConfig(max_failures=first.running.max_failures),
                 ),
             ).fit()
         except Exception as error:
             self.error = error
 
+    def failure(self) -> str | None:
+        return next(
+            (job.failure_file.read().decode() for job in self.jobs if job.failure_file.exists()), None
+        )
+
     def check(self) -> None:
-        if self.job.failure_file.exists():
-            raise InputError(self.job.failure_file.read().decode())
+        if failure := self.failure():
+            raise InputError(failure)
         if self.error:
             cause = str(self.error).strip().splitlines()[-1]
             raise InputError(f"training failed ({cause}); the same command resumes it") from self.error
@@ -71,13 +78,13 @@ class _Run(threading.Thread):
 
 def train(jobs: Sequence[Job], allocation: Allocation) -> Generator[list[Progress], None, None]:
     """Yields the jobs' progress until all are done. Closing it stops them, each after a checkpoint."""
-    waiting = [_Run(job, allocation) for job in jobs if not job.weights_file.exists()]
-    running: list[_Run] = []
+    waiting = [job for job in jobs if not job.weights_file.exists()]
+    groups = min(allocation.side_by_side, len(waiting))
+    running = [_Run(waiting[first::groups], allocation) for first in range(groups)]
     try:
-        while waiting or running:
-            while waiting and len(running) < allocation.side_by_side:
-                running.append(waiting.pop(0))
-                running[-1].start()
+        for run in running:
+            run.start()
+        while running:
             time.sleep(SECONDS_BETWEEN_LOOKS)
             for run in list(running):
                 ended = not run.is_alive()
@@ -87,9 +94,10 @@ def train(jobs: Sequence[Job], allocation: Allocation) -> Generator[list[Progres
             yield [job.progress() for job in jobs]
         yield [job.progress() for job in jobs]
     finally:
-        for run in running:
+        # The last first, so that a group that stops finds its later jobs stopped too.
+        for job in reversed([job for run in running for job in run.jobs]):
             with suppress(OSError):
-                run.job.stop_file.write(b"", durable=False)
+                job.stop_file.write(b"", durable=False)
         for run in running:
-            if not run.job.failure_file.exists():
+            if run.is_alive() and not run.failure():
                 run.join(SECONDS_TO_STOP)

@@ -1,6 +1,7 @@
 """What runs inside a Ray Train worker. Only here are the models' libraries loaded."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ray.exceptions import RayError
@@ -11,9 +12,15 @@ from mofkit.training.job import Epoch, Job, LostWorker, Progress
 from mofkit_data.errors import InputError
 
 
-def work(job: Job, threads: int, gpu: bool) -> None:
-    if job.failure_file.exists() or job.stop_file.exists() or job.weights_file.exists():
-        return
+def work(jobs: Sequence[Job], threads: int, gpu: bool) -> None:
+    for job in jobs:
+        if job.failure_file.exists() or job.stop_file.exists():
+            return
+        if not job.weights_file.exists():
+            _do(job, threads, gpu)
+
+
+def _do(job: Job, threads: int, gpu: bool) -> None:
     try:
         if job.blueprint.is_trees:
             _grow_trees(job, threads)
@@ -33,11 +40,11 @@ def work(job: Job, threads: int, gpu: bool) -> None:
 def _train_network(job: Job, threads: int, gpu: bool) -> None:
     import torch
 
-    from mofkit.training.group import Group
+    from mofkit.training.group import own_group
     from mofkit.training.loop import Loop
 
     torch.set_num_threads(threads)
-    Loop(job, Group(gpu)).run()
+    Loop(job, own_group(gpu)).run()
 
 
 def _grow_trees(job: Job, threads: int) -> None:
