@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install quickstart lint test bench reproduce reference
+.PHONY: install quickstart lint tools test bench reproduce reference
 
 install: $(INSTALLED)
 
@@ -22,9 +22,11 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-test: lint
+tools:
 	.ci/tools
-	$(BIN)/pytest
+
+test: lint tools
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed --data $(DATA)

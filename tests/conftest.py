@@ -7,6 +7,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `make test`, one process has the shared cluster, and the other takes the rest file by file."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("project" if "project" in item.fixturenames else item.path.stem)
+        )
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).parents[2] / "shared"

@@ -1,7 +1,9 @@
 """The user's project: the working folder, with its stores."""
 
 import os
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
@@ -34,6 +36,13 @@ def tracking_uri() -> str:
 
 def study_uri() -> str:
     return _with_driver(os.environ.get("MOFKIT_STUDY_URI") or f"sqlite:///{lasting('optuna.db')}")
+
+
+def store_lock() -> Any:
+    """The first to open a store makes its tables, which two commands at once would spoil."""
+    from filelock import FileLock
+
+    return FileLock(Path(tempfile.gettempdir(), f"mofkit-stores-{os.getuid()}.lock"))
 
 
 def _with_driver(uri: str) -> str:

@@ -2,7 +2,10 @@
 
 import os
 import resource
+import shutil
 import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +21,9 @@ from mofkit.storage import Location
 from mofkit.tracking.client import client
 from mofkit.training import checkpoint
 from tests.platform.nodes import disturbed, step_of, two_nodes
-from tests.platform.running import background, descendants, wait_for
+from tests.platform.running import ROOT, background, descendants, run, wait_for
 
+EPOCHS = 30
 LONG = ("--target", "density", "--model", "moformer", "--preset", "tiny")
 LONG += ("--set", "threads=1", "dropout=0.1", "batch_size=6", "checkpoint_seconds=0")
 
@@ -29,8 +33,9 @@ def final_weights(folder):
     return load_file(file)
 
 
-def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(corpus, tmp_path):
-    command = ("mofkit", "finetune", "--corpus", corpus, *LONG, "epochs=20", "--workers", 2)
+def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(tmp_path):
+    corpus = shutil.copytree(ROOT / "tests/stored/format-1/corpus", tmp_path / "corpus")
+    command = ("mofkit", "finetune", "--corpus", corpus, *LONG, f"epochs={EPOCHS}", "--workers", 2)
     with two_nodes(tmp_path) as cluster:
         cluster.run(*command, "--name", "calm")
         harms = [("worker", "epoch"), ("node", "checkpoint"), ("driver", "epoch")]
@@ -44,7 +49,7 @@ def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(corpus, tm
     [record] = store.search_runs([store.get_run(version.run_id).info.experiment_id], "run_name = 'stormy'")
     assert record.info.status == "FINISHED"
     assert sorted(point.step for point in store.get_metric_history(version.run_id, "val_error")) == [
-        *range(1, 21)
+        *range(1, EPOCHS + 1)
     ]
 
 
@@ -112,6 +117,13 @@ def test_a_row_that_kills_its_process_costs_only_itself(project):
 def test_more_than_the_cluster_has_is_refused(corpus, options, message):
     with pytest.raises(mofkit.InputError, match=message):
         mofkit.finetune(corpus=corpus, target="density", name="greedy", preset="tiny", **options)
+
+
+def test_two_commands_at_once_share_a_new_store(tmp_path):
+    script = "from mofkit.tracking.client import client; print(len(client().search_experiments()))"
+    with ThreadPoolExecutor() as pool:
+        both = pool.map(lambda _: run(sys.executable, "-c", script, cwd=tmp_path).stdout, range(2))
+    assert list(both) == ["1\n", "1\n"]
 
 
 def test_a_checkpoint_that_cannot_be_written_leaves_the_last_one(tmp_path):

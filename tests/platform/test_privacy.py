@@ -23,7 +23,7 @@ exec strace --follow-forks --seccomp-bpf --decode-fds=socket -qq -o calls -e sig
 """
 COMMANDS = """
 until_listening() { until ss -Hltn "sport = $1" | grep -q .; do sleep 0.5; done; }
-mofkit prepare --table "$LABELS" --cifs "$CIFS" --out corpus
+mofkit prepare --table labels.csv --cifs "$CIFS" --out corpus
 mofkit cluster & cluster=$!
 until [ -e .mofkit-cluster.json ]; do sleep 0.5; done
 ray job submit -- "$JOB" --corpus corpus --target density --name q --preset tiny --workers 2 --set epochs=1
@@ -58,9 +58,10 @@ def test_the_trace_notices_both_faults(tmp_path):
     assert ["listen(" in outside[0], "192.0.2.9" in outside[1]] == [True, True]
 
 
-def test_training_and_its_servers_stay_on_loopback(project, corpus, cifs, tmp_path):
+def test_training_and_its_servers_stay_on_loopback(cifs, labels, tmp_path):
+    labels[:40].to_csv(tmp_path / "labels.csv", index=False)
     with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
-        variables = {"LABELS": project / "labels.csv", "CIFS": cifs, "JOB": ROOT / "jobs/finetune.py"}
+        variables = {"CIFS": cifs, "JOB": ROOT / "jobs/finetune.py"}
         calls, outside = traced(COMMANDS, tmp_path, RAY_TMPDIR=ray_folder, **variables)
     assert sum("listen(" in call for call in calls) > 20
     assert outside == []

@@ -19,39 +19,43 @@ from mofkit.training.trainer import train
 EXACT = {"precision": "float64", "epochs": 2, "threads": 1, "clip": None}
 
 
-def outcome(recipe, folder, workers, val_rows, **running):
-    job = recipe.plan().job(Location.of(folder / str(workers)))
-    val = Rows(*(column[:val_rows] for column in vars(job.val).values()))
-    job = replace(job, val=val, running=replace(job.running, **running))
-    *_, [progress] = train([job], Allocation(workers, 1, False, 1))
-    return progress.history, job.weights()
-
-
-def assert_same(one, other):
-    for epoch, twin in zip(one[0], other[0], strict=True):
-        for name in (name for name in epoch if name.startswith(("train_", "val_"))):
-            assert twin[name] == pytest.approx(epoch[name], rel=1e-7), name
-    # Adam turns the rounding in a gradient of zero, as a bias has before a normalisation, into small steps.
-    for name, weights in one[1].items():
-        np.testing.assert_allclose(other[1][name], weights, atol=1e-6, err_msg=name)
-
-
-def test_pretraining_is_the_same_on_one_two_and_three_workers(corpus, tmp_path):
-    recipe = pretraining_recipe(Training(corpus=corpus, name="exact", preset="tiny", set=EXACT), [])
-    one, two, three = (outcome(recipe, tmp_path, workers, val_rows=7) for workers in (1, 2, 3))
-    assert {"train_gradient_norm", "train_redundancy", "val_retrieval"} <= set(one[0][0])
-    assert_same(one, two)
-    assert_same(one, three)
-
-
-def test_finetuning_is_too_with_blank_labels_streamed_rows_and_fewer_rows_than_workers(corpus, tmp_path):
+@pytest.fixture(scope="module")
+def outcomes(corpus, tmp_path_factory):
+    """By task, the history and weights on 1, 2 and 3 workers. Two workers stream their finetuning rows."""
+    folder, common = Location.of(tmp_path_factory.mktemp("exact")), {"preset": "tiny", "set": EXACT}
+    twins = pretraining_recipe(Training(corpus=corpus, name="exact", **common), []).plan()
     targets = ["sparse_density", "void_fraction"]
-    options = Finetune(corpus=corpus, name="exact", target=targets, model="cgcnn", preset="tiny", set=EXACT)
-    recipe = finetuning_recipe(options)
-    assert np.isnan(recipe.plan().train.labels).any()
-    one = outcome(recipe, tmp_path, 1, val_rows=2)
-    assert_same(one, outcome(recipe, tmp_path, 2, val_rows=2, memory_mb=0))
-    assert_same(one, outcome(recipe, tmp_path, 3, val_rows=2))
+    options = Finetune(corpus=corpus, name="exact", target=targets, model="cgcnn", **common)
+    labelled = finetuning_recipe(options).plan()
+    assert np.isnan(labelled.train.labels).any()
+    results = {"pretraining": [], "finetuning": []}
+    for workers in (1, 2, 3):
+        jobs = [
+            shortened(twins.job(folder / f"twins-{workers}"), val_rows=7, memory_mb=100),
+            shortened(labelled.job(folder / f"{workers}"), val_rows=2, memory_mb=100 * (workers != 2)),
+        ]
+        *_, states = train(jobs, Allocation(workers, 1, False, 1))
+        for result, job, state in zip(results.values(), jobs, states, strict=True):
+            result.append((state.history, job.weights()))
+    return results
+
+
+def shortened(job, val_rows, memory_mb):
+    val = Rows(*(column[:val_rows] for column in vars(job.val).values()))
+    return replace(job, val=val, running=replace(job.running, memory_mb=memory_mb))
+
+
+@pytest.mark.parametrize("task", ["pretraining", "finetuning"])
+def test_one_two_and_three_workers_give_the_same_losses_gradients_and_weights(outcomes, task):
+    (history, weights), *others = outcomes[task]
+    assert {"train_gradient_norm", "train_loss", "val_error"} <= set(history[0])
+    for other_history, other_weights in others:
+        for epoch, twin in zip(history, other_history, strict=True):
+            for name in (name for name in epoch if name.startswith(("train_", "val_"))):
+                assert twin[name] == pytest.approx(epoch[name], rel=1e-7), name
+        # Adam turns the rounding in a gradient of zero, as a bias has before a norm, into small steps.
+        for name in weights:
+            np.testing.assert_allclose(other_weights[name], weights[name], atol=1e-6, err_msg=name)
 
 
 def test_a_view_gives_the_rows_asked_for(corpus):

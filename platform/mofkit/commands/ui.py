@@ -30,10 +30,11 @@ def run(options: Ui) -> None:
     for option, port, _ in commands.values():
         require_free(option, port)
     with ExitStack() as stack:
-        servers = {
-            name: stack.enter_context(started(name, [sys.executable, *command], port, environment))
-            for name, (_, port, command) in commands.items()
-        }
+        with project.store_lock():
+            servers = {
+                name: stack.enter_context(started(name, [sys.executable, *command], port, environment))
+                for name, (_, port, command) in commands.items()
+            }
         addresses |= {name: f"http://{LOOPBACK}:{port}" for name, (_, port, _) in commands.items()}
         if cluster := running_cluster():
             addresses["Ray"] = f"http://{LOOPBACK}:{cluster['dashboard']} (token: ray get-auth-token)"

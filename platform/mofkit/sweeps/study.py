@@ -21,7 +21,8 @@ KEPT_ONE_IN = 3
 
 def open_study(name: str, epochs: int, seed: int, early_stopping: bool) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    storage = optuna.storages.RDBStorage(project.study_uri())
+    with project.store_lock():
+        storage = optuna.storages.RDBStorage(project.study_uri())
     halving = optuna.pruners.SuccessiveHalvingPruner(
         min_resource=max(1, round(epochs / FIRST_RUNG)), reduction_factor=KEPT_ONE_IN
     )

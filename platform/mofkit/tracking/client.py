@@ -20,7 +20,8 @@ def client() -> MlflowClient:
     for name in ("mlflow", "alembic", "urllib3.connectionpool"):
         logging.getLogger(name).setLevel(logging.ERROR)
     uri = project.tracking_uri()
-    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
+    with project.store_lock():
+        return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
 
 
 def without_credentials(text: str) -> str:
