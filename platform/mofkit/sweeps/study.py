@@ -8,7 +8,7 @@ from optuna.trial import TrialState
 from ray.tune.search import Searcher
 
 from mofkit import project
-from mofkit.console import say
+from mofkit.console import counted, say
 from mofkit.formats import VERSIONS, check_version
 from mofkit.sweeps.space import Space
 from mofkit.tracking.run import Run
@@ -107,7 +107,8 @@ class StudySearcher(Searcher):
             run.tag(stopped_early=state == TrialState.PRUNED)
             run.end("FINISHED")
             ending = "stopped early" if state == TrialState.PRUNED else "finished"
-            outcome = f"{ending} after {trial.user_attrs['epochs']} epochs, validation error {value:.4g}"
+            epochs = counted(trial.user_attrs["epochs"], "epoch")
+            outcome = f"{ending} after {epochs}, validation error {value:.4g}"
         self.study.tell(trial, value if state == TrialState.COMPLETE else None, state)
         say(f"Trial {trial.number}{f' of {self.budget}' if self.budget else ''} {outcome}")
 

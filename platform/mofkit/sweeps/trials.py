@@ -1,9 +1,10 @@
 """Run a sweep's trials on Ray Tune. Each is a job for the one trainer."""
 
+import io
 import logging
 import os
 import warnings
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from typing import Any
 
 import ray
@@ -59,7 +60,8 @@ def run_trials(searcher: Any, recipe: Recipe, folder: Location, allocation: Allo
         ),
     )
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # Even at verbose=0, Ray Tune prints a banner.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             tuner.fit()
     finally:
         searcher.mark_interrupted()
