@@ -16,14 +16,6 @@ AnyModule = TypeVar("AnyModule", bound=nn.Module)
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 
-def pick_device() -> torch.device:
-    """The device to train on, made ready for it."""
-    if torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    keep_freed_memory()
-    return torch.device("cpu")
-
-
 def keep_freed_memory() -> None:
     """Stop glibc from handing each step's memory back, only to fault it in again page by page."""
     if platform.libc_ver()[0] == "glibc":

@@ -177,8 +177,7 @@ def _packed(booster: xgboost.Booster) -> np.ndarray:
 
 
 def _unpacked(content: bytes) -> xgboost.Booster:
-    is_plain = content.startswith(b"{")
-    return xgboost.Booster(model_file=bytearray(content if is_plain else zlib.decompress(content)))
+    return xgboost.Booster(model_file=bytearray(zlib.decompress(content)))
 
 
 @dataclass(frozen=True)
