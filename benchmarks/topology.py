@@ -4,7 +4,6 @@ python -m benchmarks.topology [PART...]
 """
 
 import argparse
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,7 @@ import pandas as pd
 
 import mofkit
 from benchmarks import workspace
-from mofkit.evaluation.record import EVALUATION_FOLDER
 from mofkit.evaluation.scores import class_scores
-from mofkit.prediction.finding import SHIPPED, find_bundle
 from mofkit.reports.subject import find_subjects
 from mofkit_data.mofid import TAIL_MARK, UNKNOWN, net_name
 
@@ -37,7 +34,8 @@ CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "best-10": ("published", 10, BEST),
     "cg2nn-10": ("published", 10, {"model": "cg2nn"}),
     "no-symmetry-50": ("published", 50, {"model": "cg2nn", "set": {"symmetry": False}}),
-    "bondnet-50": ("published", 50, {"model": "bondnet"}),
+    "shapes-50": ("published", 50, {"model": "cg2nn", "set": {"shapes": True}}),
+    "bondnet-50": ("published", 50, {"model": "bondnet", "set": {"epochs": 12}}),
     "core-50": ("core", 50, BEST),
 }
 
@@ -111,13 +109,6 @@ def larger(options: argparse.Namespace, checks: workspace.Checks) -> None:
         checks.show(
             f"larger set, {name}: {len(part):,} test rows", f"{text}, dropped {share_to_drop(part):.1%}"
         )
-    if options.ship:
-        folder = SHIPPED / "topology"
-        for old in folder.glob("member-*.safetensors"):
-            old.unlink()
-        shutil.copytree(find_bundle(trained.model), folder, dirs_exist_ok=True)
-        find_subjects(trained.model)[0].evaluation.write(folder / EVALUATION_FOLDER)
-        (folder / EVALUATION_FOLDER / "test_predictions.csv").unlink()
 
 
 def main() -> None:
@@ -127,7 +118,6 @@ def main() -> None:
     parser.add_argument(
         "--identified", type=lambda path: Path(path).resolve(), help="a corpus of both sets' CIFs"
     )
-    parser.add_argument("--ship", action="store_true", help="make the larger set's model the shipped one")
     options = workspace.enter(parser)
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no part {unknown.pop()!r}")

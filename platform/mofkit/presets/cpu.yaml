@@ -16,4 +16,7 @@ bondnet:
   train: {epochs: 40, batch_size: 64, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.1, head: [64]}
 
 cg2nn:
-  train: {epochs: 25, batch_size: 96, learning_rate: 3.0e-3, weight_decay: 0.05, head: []}
+  model: {dropout: 0.2, word_dropout: 0.3}
+  train:
+    {epochs: 16, batch_size: 96, optimiser: muon, learning_rate: 8.0e-3, weight_decay: 0.5, head: [],
+     label_smoothing: 0.03}
