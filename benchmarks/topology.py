@@ -98,7 +98,7 @@ def cross_validate(name: str, options: argparse.Namespace, checks: workspace.Che
 
 
 def larger(options: argparse.Namespace, checks: workspace.Checks) -> None:
-    trained, rows = train("larger", corpus("larger", options), 15, model="fingerprint-xgb", set=SHIPPED_TREES)
+    _, rows = train("larger", corpus("larger", options), 15, model="fingerprint-xgb", set=SHIPPED_TREES)
     in_qmof = rows["id"].str.startswith("qmof-")
     for name, part in {"all": rows, "QMOF": rows[in_qmof], "CoRE MOF": rows[~in_qmof]}.items():
         scores = class_scores(part["net_true"].to_numpy(), part["net"].to_numpy())
