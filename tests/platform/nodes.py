@@ -49,11 +49,7 @@ class Cluster:
         kill([*descendants(node), node])
 
     def processes(self, title="", roots=None):
-        found = []
-        for process in (child for root in roots or [self.head, *self.nodes] for child in descendants(root)):
-            with suppress(psutil.Error):
-                found += [process] * " ".join(process.cmdline()).startswith(title)
-        return found
+        return titled(title, roots or [self.head, *self.nodes])
 
     def run(self, *command, **keywords):
         return run(*command, cwd=self.folder, env=self.env, **keywords)
@@ -68,6 +64,14 @@ def two_nodes(folder):
         cluster = Cluster(folder, stack)
         cluster.add_node()
         yield cluster
+
+
+def titled(title, roots):
+    found = []
+    for process in (child for root in roots for child in descendants(root)):
+        with suppress(psutil.Error):
+            found += [process] * " ".join(process.cmdline()).startswith(title)
+    return found
 
 
 def kill(processes):
@@ -129,12 +133,12 @@ def _harm(cluster, driver, folder, victim, moment):
     if moment == "checkpoint":
         # The head's worker may be the writer, and it must never finish.
         kill(workers)
-    wait_for(lambda: not any(map(_alive, workers)))
+    wait_for(lambda: not any(map(is_alive, workers)))
     if victim == "node":
         cluster.add_node()
 
 
-def _alive(process):
+def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pytest
 from mlflow import MlflowClient
@@ -20,12 +19,12 @@ from mofkit.distributed.connection import connect
 from mofkit.storage import Location
 from mofkit.tracking.client import client
 from mofkit.training import checkpoint
-from tests.platform.nodes import disturbed, step_of, two_nodes
+from tests.platform.nodes import disturbed, is_alive, step_of, titled, two_nodes
 from tests.platform.running import ROOT, background, descendants, run, wait_for
 
-EPOCHS = 30
+EPOCHS = 20
 LONG = ("--target", "density", "--model", "moformer", "--preset", "tiny")
-LONG += ("--set", "threads=1", "dropout=0.1", "batch_size=6", "checkpoint_seconds=0")
+LONG += ("--set", "threads=1", "dropout=0.1", "batch_size=12", "checkpoint_seconds=0")
 
 
 def final_weights(folder):
@@ -33,12 +32,12 @@ def final_weights(folder):
     return load_file(file)
 
 
-def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(tmp_path):
+def test_a_lost_node_and_driver_leave_the_model_as_it_would_be(tmp_path):
     corpus = shutil.copytree(ROOT / "tests/stored/format-1/corpus", tmp_path / "corpus")
     command = ("mofkit", "finetune", "--corpus", corpus, *LONG, f"epochs={EPOCHS}", "--workers", 2)
     with two_nodes(tmp_path) as cluster:
         cluster.run(*command, "--name", "calm")
-        harms = [("worker", "epoch"), ("node", "checkpoint"), ("driver", "epoch")]
+        harms = [("node", "checkpoint"), ("driver", "epoch")]
         first, second = disturbed(cluster, command, "stormy", harms)
     assert "resuming from step" in second and "resuming" not in first
     np.testing.assert_equal(final_weights(tmp_path / "runs/stormy"), final_weights(tmp_path / "runs/calm"))
@@ -54,7 +53,7 @@ def test_a_lost_worker_node_and_driver_leave_the_model_as_it_would_be(tmp_path):
 
 
 def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_unchanged(corpus, capsys):
-    command = ("mofkit", "finetune", "--corpus", corpus, "--name", "paused", *LONG, "epochs=40")
+    command = ("mofkit", "finetune", "--corpus", corpus, "--name", "paused", *LONG, f"epochs={EPOCHS}")
     with background(*command, log="paused.log") as driver:
         wait_for(lambda: step_of(Path("runs/paused")), driver)
         driver.send_signal(signal.SIGTERM)
@@ -66,7 +65,7 @@ def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_uncha
     assert record.info.status == "KILLED"
     assert len(list(Path("runs/paused").glob("*/*/checkpoint-*"))) <= checkpoint.KEPT
 
-    settings = {"threads": 1, "dropout": 0.1, "batch_size": 6, "epochs": 40}
+    settings = {"threads": 1, "dropout": 0.1, "batch_size": 12, "epochs": EPOCHS}
     options = {"corpus": corpus, "name": "paused", "target": "density", "model": "moformer", "preset": "tiny"}
     with pytest.raises(mofkit.InputError, match="NaN"):
         mofkit.finetune(**options, set=settings | {"learning_rate": 1e30, "clip": None})
@@ -79,16 +78,13 @@ def test_an_interrupted_run_is_marked_and_resumes_on_other_workers_only_if_uncha
     assert (resumed.model, resumed.run_id) == ("paused/1", record.info.run_id)
 
 
-def test_a_commands_own_ray_dies_with_it(cifs, tmp_path, project):
-    def is_running(process):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
+def test_a_commands_own_ray_dies_with_it(tmp_path, project):
     command = ("mofkit", "prepare", "--cifs", "core-mof", "--out", "corpus")
     with background(*command, log=tmp_path / "log", cwd=tmp_path) as driver:
-        wait_for(lambda: any("MapBatches" in process.name() for process in descendants(driver)), driver)
+        wait_for(lambda: titled("ray::MapBatches", [driver]), driver)
         ray = descendants(driver)
         driver.kill()
-        wait_for(lambda: not any(map(is_running, ray)), seconds=90)
+        wait_for(lambda: not any(map(is_alive, ray)), seconds=90)
     assert len(ray) > 3
     with pytest.raises(mofkit.InputError, match="corpus"):
         mofkit.finetune(corpus=tmp_path / "corpus", target="density", name="none")

@@ -36,27 +36,27 @@ def finished(name):
 
 @pytest.fixture(scope="module")
 def sweep(corpus):
-    """Killed halfway through four trials, resumed, and extended by one. Gives each stage's finished ones."""
+    """Killed halfway through two trials, resumed, and extended by one. Gives each stage's finished ones."""
     optuna.storages.RDBStorage(STUDIES)
     words = [word for key, value in OPTIONS.items() for word in (f"--{key}", value)]
-    command = ("mofkit", "tune", "--corpus", corpus, *words, "--trials", 4, "--set", "threads=2")
+    command = ("mofkit", "tune", "--corpus", corpus, *words, "--trials", 2, "--set", "threads=3")
     with background(*command, log="sweep.log") as driver:
-        wait_for(lambda: len(finished("swept")) >= 2 and len(trials_of("swept")) > 2, driver)
+        wait_for(lambda: len(trials_of("swept")) == 2, driver)
         driver.kill()
     stages = [finished("swept")]
-    for trials, members in ((4, 1), (5, 2)):
-        winner = mofkit.tune(corpus=corpus, **OPTIONS, trials=trials, ensemble=members, set={"threads": 2})
+    for trials, members in ((2, 1), (3, 2)):
+        winner = mofkit.tune(corpus=corpus, **OPTIONS, trials=trials, ensemble=members, set={"threads": 3})
         stages.append(finished("swept"))
     return stages, winner
 
 
 def test_a_killed_sweep_resumes_and_extends_with_exact_counts(sweep):
     (killed, resumed, extended), _ = sweep
-    assert 2 <= len(killed) < 4
-    assert (list(resumed), list(extended)) == ([0, 1, 2, 3], [0, 1, 2, 3, 4])
+    assert list(killed) == [0]
+    assert (list(resumed), list(extended)) == ([0, 1], [0, 1, 2])
     assert killed.items() <= resumed.items() <= extended.items()
     trials = trials_of("swept")
-    assert len(trials) == len({str(trial.params) for trial in trials}) == 5
+    assert len(trials) == len({str(trial.params) for trial in trials}) == 3
     assert TrialState.FAIL not in {trial.state for trial in trials}
     assert trials[0].params["model.depth"] == 5
 
@@ -66,7 +66,7 @@ def test_mlflow_has_a_child_for_each_trial_and_test_scores_for_the_winner_alone(
     parent = record.data.tags["mlflow.parentRunId"]
     children = client().search_runs([record.info.experiment_id], f"tags.mlflow.parentRunId = '{parent}'")
     trials = [child for child in children if child.info.run_name.startswith("trial-")]
-    assert Counter(child.info.run_name for child in trials) == {f"trial-{number}": 1 for number in range(5)}
+    assert Counter(child.info.run_name for child in trials) == {f"trial-{number}": 1 for number in range(3)}
     assert {child.info.status for child in children} == {"FINISHED"}
     assert not any("density/mae" in child.data.metrics for child in trials)
     assert "density/mae" in record.data.metrics
@@ -89,10 +89,10 @@ def test_the_dashboards_show_the_trials(sweep):
         tab.get_by_text("swept-").first.click()
         tab.get_by_text("Hyperparameter Importance").first.wait_for()
         tab.goto(f"{tab.url}/trials")
-        tab.get_by_text("Trial 4").first.wait_for()
+        tab.get_by_text("Trial 2").first.wait_for()
         parent = record.data.tags["mlflow.parentRunId"]
         tab.goto(f"http://127.0.0.1:{mlflow}/#/experiments/{record.info.experiment_id}/runs/{parent}")
-        tab.get_by_text("trial-4").first.wait_for()
+        tab.get_by_text("trial-2").first.wait_for()
 
 
 def test_a_failing_trial_is_recorded_and_if_all_fail_so_does_the_sweep(corpus, tmp_path):

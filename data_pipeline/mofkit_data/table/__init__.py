@@ -36,7 +36,7 @@ def read_table(path: Path, *, id_column: str | None = None, mofid_column: str | 
         if not is_table(path):
             raise InputError(f"a table must be saved as one of {', '.join(_READERS)}")
         if (size := path.stat().st_size) > MAX_TABLE_BYTES:
-            raise InputError(f"the table has {size:,} bytes; the limit is {MAX_TABLE_BYTES:,}")
+            raise InputError(f"the table has {size:,} bytes; the limit is {MAX_TABLE_BYTES / 2**30:g} GiB")
         given = [name for name in (id_column, mofid_column) if name]
         grid = _READERS[path.suffix.lower()](path, given).tidy()
         return with_decimal_points(without_margins(name_columns(grid, id_column, mofid_column)))

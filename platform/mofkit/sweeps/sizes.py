@@ -48,7 +48,7 @@ def _measures(outputs: np.ndarray, labels: np.ndarray, classes: bool) -> tuple[n
 
 
 def smallest_good_size(sizes: list[Size]) -> int:
-    """The first whose error is within one standard error, paired by row, of the best."""
+    """The first whose error is within one standard error of the best."""
     best = min(sizes, key=lambda size: size.error)
-    gaps = ((size.members, size.row_errors - best.row_errors) for size in sizes)
-    return next(members for members, gap in gaps if gap.mean() <= gap.std() / len(gap) ** 0.5)
+    noise = best.row_errors.std() / len(best.row_errors) ** 0.5
+    return next(size.members for size in sizes if size.error <= best.error + noise)

@@ -2,10 +2,12 @@
 
 import os
 import socket
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -15,6 +17,7 @@ import torch.distributed as dist
 from ray.train import collective, get_context
 from torch import Tensor, nn
 
+from mofkit.distributed.local import LOOPBACK
 from mofkit.training.job import LostWorker
 from mofkit_models.device import keep_freed_memory
 from mofkit_models.encoder import BatchSum
@@ -61,15 +64,21 @@ class Group:
             if any(entry.address == address for entry in entries):
                 os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
                 os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
-        listener = socket.create_server((address, 0)) if self.rank == 0 else None
-        host, port = collective.broadcast_from_rank_zero(listener.getsockname() if listener else None)
-        store = dist.TCPStore(
-            host, port, self.size, self.rank == 0, master_listen_fd=listener.detach() if listener else None
-        )
+        store = self._store(address)
         with _together():
             dist.init_process_group(
                 backend, store=store, rank=self.rank, world_size=self.size, timeout=timedelta(minutes=30)
             )
+
+    def _store(self, address: str) -> dist.Store:
+        if address == LOOPBACK:  # A TCPStore would ask the name server about its peers.
+            file = Path(ray._private.worker.global_worker.node.get_session_dir_path(), uuid.uuid4().hex)
+            return dist.FileStore(str(collective.broadcast_from_rank_zero(file)), self.size)
+        listener = socket.create_server((address, 0)) if self.rank == 0 else None
+        host, port = collective.broadcast_from_rank_zero(listener.getsockname() if listener else None)
+        return dist.TCPStore(
+            host, port, self.size, self.rank == 0, master_listen_fd=listener.detach() if listener else None
+        )
 
     def share_batch(self, *modules: nn.Module) -> None:
         """Make every sum over a batch's rows a sum over all workers' rows."""

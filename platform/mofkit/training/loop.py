@@ -122,15 +122,16 @@ class Loop:
         self.add_sums()
         stop = False
         if self.group.rank == 0:
-            if save or self.looked - self.reported >= SECONDS_BETWEEN_REPORTS:
-                stop = self.job.stop_file.exists()
-                self.report()
+            due = save or self.looked - self.reported >= SECONDS_BETWEEN_REPORTS
+            stop = due and self.job.stop_file.exists()
             if save or stop or self.looked - self.saved >= self.job.running.checkpoint_seconds:
                 state = replace(
                     self.state, network=self.learner.weights(), optimiser=self.learner.optimiser_state()
                 )
                 state.write(self.job.folder)
                 self.saved = time.monotonic()
+            if due:  # After the checkpoint, so that no epoch that MLflow has is ever trained again.
+                self.report()
         return self.group.agree(stop)
 
     def report(self) -> None:
