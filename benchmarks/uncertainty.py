@@ -12,7 +12,7 @@ from mofkit.tracking.client import client
 from mofkit.training.finishing import Trained
 
 TRIALS, MEMBERS = 24, 5
-SHORT = {"source": "mofid", "epochs": 24}
+SHORT = {"source": "mofid", "epochs": 16}
 UNSEEN_BAR, ISOTHERMS = 0.1, 3_000
 
 

@@ -84,7 +84,7 @@ def test_a_commands_own_ray_dies_with_it(tmp_path, project):
         wait_for(lambda: titled("ray::MapBatches", [driver]), driver)
         ray = descendants(driver)
         driver.kill()
-        wait_for(lambda: not any(map(is_alive, ray)), seconds=90)
+        wait_for(lambda: not any(map(is_alive, ray)), seconds=45)
     assert len(ray) > 3
     with pytest.raises(mofkit.InputError, match="corpus"):
         mofkit.finetune(corpus=tmp_path / "corpus", target="density", name="none")

@@ -2,10 +2,14 @@
 
 import logging
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 import mofkit
 import mofkit_data
@@ -18,6 +22,15 @@ from mofkit_data.errors import InputError
 os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
 # Checkpoints are written by the clock, so nothing would use its warnings.
 os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
+
+REAPER = """
+import contextlib, psutil, sys
+processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[1:]]
+sys.stdin.read()
+for process in processes:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process.kill()
+"""
 
 
 def connect() -> None:
@@ -37,7 +50,7 @@ def connect() -> None:
     if address:
         ray.init(address, runtime_env=_uploaded_code(), **quiet)
         return
-    with _environment(local.environment()):
+    with _environment(local.environment()), _ending_with_this_process():
         ray.init("local", include_dashboard=False, **quiet)
 
 
@@ -45,6 +58,19 @@ def _uploaded_code() -> dict[str, Any] | None:
     """Workers must run the code that was uploaded with the job, as the driver does."""
     folders = [Path(package.__path__[0]) for package in (mofkit, mofkit_data, mofkit_models)]
     return {"py_modules": [str(folder) for folder in folders]} if in_uploaded_folder(folders[0]) else None
+
+
+@contextmanager
+def _ending_with_this_process() -> Iterator[None]:
+    """After a SIGKILL, Ray's two agents would stay for a minute, to report the loss."""
+    others = psutil.Process().children(recursive=True)
+    yield
+    started = [str(child.pid) for child in psutil.Process().children(recursive=True) if child not in others]
+    closes_at_our_end, _ = os.pipe()
+    subprocess.Popen(
+        [sys.executable, "-c", REAPER, *started], stdin=closes_at_our_end, start_new_session=True
+    )
+    os.close(closes_at_our_end)
 
 
 @contextmanager
