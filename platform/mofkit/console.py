@@ -7,7 +7,8 @@ from typing import Any
 def say(message: str) -> None:
     from tqdm import tqdm
 
-    tqdm.write(message, file=sys.stderr)
+    # A terminal's bars are drawn again below the message. In a log they would only repeat.
+    (tqdm.write if sys.stderr.isatty() else print)(message, file=sys.stderr)
 
 
 def progress(description: str, total: int | None = None, unit: str = "MOF", **settings: Any) -> Any:
