@@ -50,7 +50,7 @@ def run_trials(searcher: Any, recipe: Recipe, folder: Location, allocation: Allo
             search_alg=searcher,
             num_samples=-1,
             max_concurrent_trials=allocation.side_by_side,
-            reuse_actors=True,
+            reuse_actors=False,  # If a stopped trial is slow to end, reuse loses the next and hangs.
         ),
         run_config=tune.RunConfig(
             storage_path=(folder / "ray").path,
