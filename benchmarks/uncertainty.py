@@ -12,7 +12,7 @@ from mofkit.tracking.client import client
 from mofkit.training.finishing import Trained
 
 TRIALS, MEMBERS = 24, 5
-SHORT = {"source": "mofid", "epochs": 16}
+SHORT = {"source": "mofid", "epochs": 16, "threads": 1}
 UNSEEN_BAR, ISOTHERMS = 0.1, 3_000
 
 
@@ -105,7 +105,9 @@ def new_pressure(checks: workspace.Checks, data: Path) -> None:
         "split_column": "split1",
     }
     model = mofkit.load(
-        mofkit.finetune(corpus=corpus, **options, name="isotherm", preset="cpu", set={"epochs": 15}).model
+        mofkit.finetune(
+            corpus=corpus, **options, name="isotherm", preset="cpu", set={"epochs": 8, "threads": 1}
+        ).model
     )
     unseen = rows[(rows["bar"] == UNSEEN_BAR) & (rows["split1"] == "test")]
 
