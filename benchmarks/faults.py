@@ -99,7 +99,7 @@ def full_disk(cluster: Cluster, checks: workspace.Checks) -> None:
         and "resuming from step" in done.stderr
     )
     said = next((line for line in done.stderr.splitlines() if line.startswith("mofkit:")), "no error")
-    checks.judge("A full disk", f"`{said.partition(': /')[0][:60]}`", "a clear error, then resumed", met)
+    checks.judge("A full disk", f"`{said.rpartition(': ')[0]}`", "a clear error, then resumed", met)
 
 
 def main() -> None:
