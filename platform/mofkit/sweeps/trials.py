@@ -20,17 +20,24 @@ def member_folder(sweep: Location, trial: int, member: int) -> Location:
     return sweep / f"trial-{trial}-member-{member}"
 
 
+def _behind_file(sweep: Location, trial: int) -> Location:
+    return member_folder(sweep, trial, 0) / "behind"
+
+
 def _trial(chosen: dict[str, Any], recipe: Recipe, folder: Location, allocation: Allocation) -> None:
     """Only the validation error leaves a trial, and a job holds no test row."""
     try:
         plan = recipe.with_settings(dict(chosen["settings"])).plan()
         job = plan.job(member_folder(folder, chosen["number"], 0))
-        reported = 0
+        reported, behind = 0, _behind_file(folder, chosen["number"])
+        behind.remove()
         with closing(train([job], allocation)) as updates:
             for [state] in updates:
                 if len(state.history) > reported and state.step < state.steps:
                     reported = len(state.history)
                     tune.report({"history": state.history, "finished": False})
+                    if behind.exists():
+                        return
         tune.report({"history": state.history, "finished": True})
     except Exception as error:
         tune.report({"failure": str(error) or repr(error)})
@@ -44,18 +51,24 @@ def run_trials(searcher: Any, recipe: Recipe, folder: Location, allocation: Allo
     trial = tune.with_parameters(_trial, recipe=recipe, folder=folder, allocation=allocation)
     # A trial only waits for its workers, so it takes no CPU from them, and stays on the driver's node.
     beside_driver = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+
+    def ask_to_stop(trial_id: str, result: dict[str, Any]) -> bool:
+        """A trial ends by itself: one that Ray Tune ended would keep its workers' CPUs for ever."""
+        if searcher.should_stop(trial_id, result) and result.get("finished") is False:
+            _behind_file(folder, result["config"]["number"]).write(b"", durable=False)
+        return False
+
     tuner = tune.Tuner(
         tune.with_resources(trial, beside_driver),
         tune_config=tune.TuneConfig(
             search_alg=searcher,
             num_samples=-1,
             max_concurrent_trials=allocation.side_by_side,
-            reuse_actors=False,  # If a stopped trial is slow to end, reuse loses the next and hangs.
         ),
         run_config=tune.RunConfig(
             storage_path=(folder / "ray").path,
             storage_filesystem=folder.filesystem,
-            stop=lambda trial_id, result: searcher.should_stop(trial_id, result),
+            stop=ask_to_stop,
             verbose=0,
         ),
     )
