@@ -155,7 +155,7 @@ def test_size_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="unpacks to 1,000,000"):
         read_table(tmp_path / "a.parquet")
     monkeypatch.setattr("mofkit_data.table.MAX_TABLE_BYTES", 10)
-    with pytest.raises(InputError, match="bytes; the limit is"):
+    with pytest.raises(InputError, match=f"the limit is {10 / 2**30:g} GiB"):
         read_table(tmp_path / "a.parquet")
 
 

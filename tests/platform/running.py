@@ -61,10 +61,10 @@ def wait_for(condition, process=None, seconds=240):
 
 
 @contextmanager
-def served(model, folder, env=None):
+def served(model, folder):
     port = free_port()
     command = ("mlflow", "models", "serve", "-m", model, "--env-manager", "local", "--port", port)
-    with background(*command, log=folder / "server.log", env=env, cwd=folder) as server:
+    with background(*command, log=folder / "server.log", cwd=folder) as server:
         wait_for(lambda: is_listening(port), server)
         yield f"http://127.0.0.1:{port}/invocations"
 

@@ -45,10 +45,12 @@ def shortened(job, val_rows, memory_mb):
     return replace(job, val=val, running=replace(job.running, memory_mb=memory_mb))
 
 
-@pytest.mark.parametrize("task", ["pretraining", "finetuning"])
-def test_one_two_and_three_workers_give_the_same_losses_gradients_and_weights(outcomes, task):
+@pytest.mark.parametrize(
+    ("task", "terms"), [("pretraining", {"train_redundancy", "val_retrieval"}), ("finetuning", set())]
+)
+def test_one_two_and_three_workers_give_the_same_losses_gradients_and_weights(outcomes, task, terms):
     (history, weights), *others = outcomes[task]
-    assert {"train_gradient_norm", "train_loss", "val_error"} <= set(history[0])
+    assert {"train_gradient_norm", "train_loss", "val_error", *terms} <= set(history[0])
     for other_history, other_weights in others:
         for epoch, twin in zip(history, other_history, strict=True):
             for name in (name for name in epoch if name.startswith(("train_", "val_"))):

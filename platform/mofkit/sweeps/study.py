@@ -71,7 +71,7 @@ class StudySearcher(Searcher):
         return {"number": trial.number, "settings": list(settings.items())}
 
     def should_stop(self, trial_id: str, result: dict[str, Any]) -> bool:
-        """Ray Tune's stopper, which sees each report of each trial."""
+        """Records one report of a trial, and says whether its outcome is settled."""
         if trial_id not in self.live or trial_id in self.outcomes:
             return True
         trial, run = self.live[trial_id]
