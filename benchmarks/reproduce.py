@@ -1,6 +1,6 @@
 """Train the rows of docs/accuracy.md, and write its tables from the runs in MLflow.
 
-A finished run is never repeated, and an interrupted one resumes.
+A finished run is never repeated, and an interrupted one resumes. A row that this store has no run of stays as it is.
 """
 
 import re
@@ -99,7 +99,7 @@ def train(name: str, row: Row, options: dict[str, Any], data: Path, hmof_cifs: P
         "hmof-cifs": {"table": uptakes, "cifs": hmof_cifs},
     }
     if "pretrained" in row.options and not finished(TWINS):
-        mofkit.pretrain(corpus=workspace.corpus("all", cifs=[cifs, "core-mof"]), name=TWINS, preset="cpu")
+        mofkit.pretrain(corpus=workspace.all_pairs(data), name=TWINS, preset="cpu")
     labels = (
         {"target": ALL_UPTAKES, "unit": "mol/kg"} if row in HMOF else {"target": "band_gap", "unit": "eV"}
     )
@@ -116,14 +116,27 @@ def errors(runs: list[Any], target: str) -> str:
 
 def measured(row: Row, targets: list[str]) -> list[str]:
     if not (runs := [run for split in SPLITS if (run := finished(f"{row.name}-{split}"))]):
-        return ["not run", *[""] * (len(targets) + 1)]
+        return []
     minutes = mean(run.metrics["training_seconds"] for run in runs) / 60
-    return [*(errors(runs, target) for target in targets), str(len(runs)), f"{minutes:.0f}"]
+    time = f"{minutes:.1f} on a {'GPU' if runs[0].tags['mofkit.gpu'] == 'True' else 'core'}"
+    return [*(errors(runs, target) for target in targets), str(len(runs)), time]
 
 
 def curve(row: Row) -> list[str]:
-    runs = (finished(f"{row.name}-{count}") for count in (*CURVE_ROWS, "all"))
-    return [errors([run], "band_gap") if run else "not run" for run in runs]
+    runs = [finished(f"{row.name}-{count}") for count in (*CURVE_ROWS, "all")]
+    return [errors([run], "band_gap") if run else "" for run in runs] if any(runs) else []
+
+
+def merged(old: str, header: list[str], rows: list[list[str]]) -> str:
+    """A table in Markdown. A row that lacks its figures keeps those of the `old` table."""
+    known = {line.split(" | ")[0].removeprefix("| "): line for line in old.splitlines(keepends=True)}
+
+    def line(cells: list[str]) -> str:
+        if lacking := len(header) - len(cells):
+            return known.get(cells[0]) or line([*cells, "not run", *[""] * (lacking - 1)])
+        return f"| {' | '.join(cells)} |\n"
+
+    return "".join(map(line, [header, ["---"] * len(header), *rows]))
 
 
 def write_tables() -> None:
@@ -148,8 +161,8 @@ def write_tables() -> None:
     }
     page = PAGE.read_text()
     for name, (header, *rows) in tables.items():
-        lines = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows))
-        page = re.sub(rf"(?<=<!-- {name} -->\n)(\|.*\n)*", lines, page)
+        [old] = re.finditer(rf"(?<=<!-- {name} -->\n)(\|.*\n)*", page)
+        page = page[: old.start()] + merged(old[0], header, rows) + page[old.end() :]
     PAGE.write_text(page)
 
 

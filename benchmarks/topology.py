@@ -1,6 +1,6 @@
 """How well the net is predicted from building blocks. A finished run is reused, so this resumes.
 
-python -m benchmarks.topology [PART...]
+python -m benchmarks.topology [--only PART...]
 """
 
 import argparse
@@ -43,8 +43,7 @@ CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
 def corpus(name: str, options: argparse.Namespace) -> str:
     tables = {"published": options.data / "qmof/gaps_mofid.csv", "core": options.data / "core/mofids.csv"}
     if name == "larger" and not Path("larger.csv").exists():
-        cifs = [options.data / workspace.QMOF_CIFS, "core-mof"]
-        identified = Path(options.identified or workspace.corpus("identified", cifs=cifs))
+        identified = Path(workspace.all_pairs(options.data))
         found = [*map(pd.read_csv, tables.values()), pd.read_parquet(identified / "index.parquet")]
         rows = pd.concat(table[["id", "mofid"]].dropna() for table in found)
         rows = rows[rows["mofid"].map(_has_net)].drop_duplicates("id")
@@ -112,17 +111,10 @@ def larger(options: argparse.Namespace, checks: workspace.Checks) -> None:
 
 
 def main() -> None:
-    parts = [*CROSS_VALIDATED, "larger"]
-    parser = workspace.parser(__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default all")
-    parser.add_argument(
-        "--identified", type=lambda path: Path(path).resolve(), help="a corpus of both sets' CIFs"
-    )
+    parser = workspace.parser(__doc__, [*CROSS_VALIDATED, "larger"])
     options = workspace.enter(parser)
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"no part {unknown.pop()!r}")
     checks = workspace.Checks()
-    for part in options.parts or parts:
+    for part in options.only:
         if part == "larger":
             larger(options, checks)
         else:

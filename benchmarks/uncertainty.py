@@ -44,12 +44,8 @@ def sweep(checks: workspace.Checks, gaps: dict) -> None:
 
 
 def ensemble(checks: workspace.Checks, gaps: dict) -> None:
-    rows = tested(
-        mofkit.finetune(
-            **gaps, split_column="split1", name="gap-mofid-split1", ensemble=MEMBERS, set={"source": "mofid"}
-        )
-    )
-    rows = rows.sort_values("band_gap_std")
+    trained = mofkit.finetune(**gaps, split_column="split1", name="gap-ensemble", ensemble=MEMBERS)
+    rows = tested(trained).sort_values("band_gap_std")
     truth = rows["band_gap_true"].to_numpy()
     errors = np.abs(rows["band_gap"].to_numpy() - truth)
     covered = rows["band_gap_true"].between(rows["band_gap_lo"], rows["band_gap_hi"]).to_numpy()
@@ -129,13 +125,15 @@ def new_pressure(checks: workspace.Checks, data: Path) -> None:
 
 
 def main() -> None:
-    data = workspace.enter(workspace.parser(__doc__)).data
-    gaps = {"corpus": workspace.qmof(data), "target": "band_gap", "unit": "eV", "minimum": 0, "preset": "cpu"}
+    on_gaps = {"ensemble": ensemble, "sweep": sweep, "metals": new_metals}
+    options = workspace.enter(workspace.parser(__doc__, [*on_gaps, "pressure"]))
+    gaps = {"target": "band_gap", "unit": "eV", "minimum": 0, "preset": "cpu"}
     checks = workspace.Checks()
-    ensemble(checks, gaps)
-    sweep(checks, gaps)
-    new_metals(checks, gaps)
-    new_pressure(checks, data)
+    for part in options.only:
+        if part in on_gaps:
+            on_gaps[part](checks, gaps | {"corpus": workspace.qmof(options.data)})
+        else:
+            new_pressure(checks, options.data)
     checks.exit()
 
 

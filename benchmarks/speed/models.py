@@ -10,23 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from pyarrow import parquet
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, Timing, Work, measure
 from mofkit_models import device as devices
 from mofkit_models.cgcnn import CGCNN, CGCNNConfig
-from mofkit_models.encoder import Batch, Vocabulary
+from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.linear import linear, working_dtype
 from mofkit_models.moformer import MOFormer, MOFormerConfig
 from mofkit_models.network import perceptron
+from mofkit_models.objectives import Terms
+from mofkit_models.replay import PLAIN_STEPS, Replayed
 
 BATCH = 32
 """The paper's batch in pretraining."""
 HEAD = [512, 256, 128, 64, 1]
 PUBLISHED_LENGTH = 512
-GPU_REPEATS, GPU_WARM_UPS = 10, 5
+GPU_REPEATS = 16
 
 
 class Sample:
@@ -35,7 +37,7 @@ class Sample:
         tokens = pc.unique(self.table["tokens"].combine_chunks().field("tokens").flatten())
         self.vocabulary = Vocabulary(tokens.to_pylist(), json.loads(self.table.schema.metadata[b"elements"]))
 
-    def batches(self, column: str, size: int = BATCH) -> list[pa.Array]:
+    def batches(self, column: str, size: int) -> list[pa.Array]:
         rows = self.table[column].combine_chunks()
         return [rows[start : start + size] for start in range(0, len(rows) - size + 1, size)]
 
@@ -54,6 +56,13 @@ class Bench:
     sample: Sample
     device: torch.device
     precision: devices.Precision
+    batch: int = BATCH
+
+    def own_step(self, encoder: Encoder, rows: list[pa.Array]) -> Work:
+        if self.device.type == "cuda":
+            devices.compile_parts(encoder)
+        devices.prepare_replay([encoder], self.device, self.precision)
+        return self.step(encoder, encoder.embedding_width, [*map(encoder.collate, rows)])
 
     def step(self, encoder: nn.Module, width: int, batches: list[Batch], parts: int = 1) -> Work:
         """Forward, backward and Adam, with the paper's head. Both sides get the same fused optimiser.
@@ -62,38 +71,37 @@ class Bench:
         """
         head = perceptron([width, *HEAD])
         network = nn.ModuleList([encoder, head]).to(self.device)
-        optimiser = devices.optimiser([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
-        batches = [devices.to_device(batch, self.device) for batch in batches]
-        labels = self.sample.batches("band_gap", len(self.sample.table) // len(batches))
-        gaps = [torch.tensor(each.to_numpy(), dtype=torch.float32, device=self.device) for each in labels]
+        optimiser = devices.FusedAdam([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
+        batches = [
+            devices.to_device(batch | {"gap": torch.tensor(gaps.to_numpy()).float()}, self.device)
+            for batch, gaps in zip(batches, self.sample.batches("band_gap", self.batch), strict=True)
+        ]
 
-        def backward(batch: Batch, gap: Tensor) -> None:
-            with devices.autocast(self.device, self.precision):
-                loss = F.mse_loss(head(encoder(batch))[:, 0], gap) / parts
-            loss.backward()
-
-        def work(repeat: int) -> None:
-            batch, gap = batches[repeat % len(batches)], gaps[repeat % len(gaps)]
-            if parts == 1:
-                backward(batch, gap)
-            else:
-                for i in range(parts):
-                    backward({name: rows[i::parts] for name, rows in batch.items()}, gap[i::parts])
+        def descend(batch: Batch) -> Terms:
+            for i in range(parts):
+                part = {name: rows[i::parts] for name, rows in batch.items()} if parts > 1 else batch
+                with devices.autocast(self.device, self.precision):
+                    loss = F.mse_loss(head(encoder(part))[:, 0], part["gap"]) / parts
+                loss.backward()
             optimiser.step()
             optimiser.zero_grad()
+            return {}
 
-        return work
+        step = Replayed(descend, self.device) if getattr(encoder, "few_shapes", False) else descend
+        return lambda repeat: step(batches[repeat % len(batches)])
 
     def measure(self, works: dict[str, Work], repeats: int, warm_ups: int = 0) -> dict[str, Timing]:
         if self.device.type == "cpu":
             return measure(works, repeats, warm_ups)
         synchronised = {name: _synchronised(work) for name, work in works.items()}
-        return measure(synchronised, GPU_REPEATS, GPU_WARM_UPS, _gpu_peak)
+        until_recorded = (PLAIN_STEPS + 1) * len(self.sample.table) // self.batch
+        return measure(synchronised, GPU_REPEATS, until_recorded, _gpu_peak)
 
     def moformer_rows(self) -> list[Row]:
         config = MOFormerConfig()
         model = MOFormer(config, self.sample.vocabulary)
-        packed = [model.collate(rows) for rows in self.sample.batches("tokens")]
+        strings = self.sample.batches("tokens", self.batch)
+        packed = [*map(model.collate, strings)]
         longest = max(PUBLISHED_LENGTH, *(max(batch["lengths"]) for batch in packed))
 
         def peer(length: int | None, parts: int = 1) -> Work:
@@ -103,13 +111,13 @@ class Bench:
         on_cpu = self.device.type == "cpu"
         # Whole, the published batch takes 10 GB, and a CPU is the slower for it.
         to_longest, published = peer(None), peer(PUBLISHED_LENGTH, parts=16 if on_cpu else 1)
-        ours = self.step(devices.compiled(model, self.device), config.width, packed)
+        ours = self.own_step(model, strings)
         side = 2048 if on_cpu else 8192
         works = {"product": self._product(side), "ours": ours, "longest": to_longest}
         times = self.measure(works, 4, warm_ups=1)
         slow = self.measure({"ours": ours, "published": published}, 2)
         ideal = [
-            seconds * needed_flops(config, packed[repeat]["lengths"]) / (2 * side**3)
+            seconds * needed_flops(config, packed[repeat % len(packed)]["lengths"]) / (2 * side**3)
             for repeat, seconds in enumerate(times["product"].seconds, 1)
         ]
         return [
@@ -121,17 +129,14 @@ class Bench:
     def cgcnn_row(self) -> Row:
         config = CGCNNConfig()
         model = CGCNN(config, self.sample.vocabulary)
-        graphs = self.sample.batches("crystal_graph")
-        counts = map(np.asarray, self.sample.batches("atoms"))
+        graphs = self.sample.batches("crystal_graph", self.batch)
+        counts = map(np.asarray, self.sample.batches("atoms", self.batch))
         whole = [peers.every_atom(rows, atoms, config) for rows, atoms in zip(graphs, counts, strict=True)]
         works = {
             name: self.step(peers.PlainCGCNN(model, convolution), config.embedding, whole)
             for name, convolution in {"CGConv": peers.Geometric, "concatenation": peers.Concatenating}.items()
         }
-        ours = self.step(
-            devices.compiled(model, self.device), config.embedding, [*map(model.collate, graphs)]
-        )
-        times = self.measure({"ours": ours} | works, 11, warm_ups=3)
+        times = self.measure({"ours": self.own_step(model, graphs)} | works, 11, warm_ups=3)
         faster = min(works, key=lambda name: times[name].median)
         return Row(f"CGCNN step, against the faster peer ({faster})", times["ours"], times[faster], 3)
 

@@ -18,14 +18,17 @@ class Runs:
     lengths: list[int]
     bounds: Tensor
     """(sequences + 1,) int32, on the device: where each starts, and where the last one ends."""
+    longest: int
+    """No sequence is longer. A GPU reads this and `bounds`, and never `lengths`."""
 
     def followed_by(self, length: int) -> "Runs":
-        return Runs([*self.lengths, length], torch.cat([self.bounds, self.bounds[-1:] + length]))
+        bounds = torch.cat([self.bounds, self.bounds[-1:] + length])
+        return Runs([*self.lengths, length], bounds, max(self.longest, length))
 
 
 def attend(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout: Dropout) -> Tensor:
     """`query` and the result are (queries, heads, width); `key_value` is (keys, 2, heads, width)."""
-    if _suits_flash(query):
+    if len(query) and flash_takes(query.shape[2]) and has_flash(query.device, query.dtype):
         return flash_attention(query, key_value, queries, keys, dropout.rate)
     with torch.autocast(query.device.type, enabled=False):
         keep = torch.is_grad_enabled()
@@ -35,9 +38,8 @@ def attend(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout:
 def flash_attention(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout: float) -> Tensor:
     """The kernel behind `torch.nn.attention.varlen`, which does not pass its dropout on."""
     key, value = key_value.unbind(1)
-    longest = max(queries.lengths), max(keys.lengths)
     return torch.ops.aten._flash_attention_forward(
-        query, key, value, queries.bounds, keys.bounds, *longest, dropout, False, False
+        query, key, value, queries.bounds, keys.bounds, queries.longest, keys.longest, dropout, False, False
     )[0]
 
 
@@ -47,16 +49,16 @@ def attention_weights(query: Tensor, key: Tensor) -> Tensor:
     return torch.baddbmm(query.new_empty(()), query, key.mT, beta=0, alpha=scale).softmax(2)
 
 
-def _suits_flash(query: Tensor) -> bool:
-    rows, _, width = query.shape
+def has_flash(device: torch.device, dtype: torch.dtype) -> bool:
     return (
-        query.is_cuda
-        and query.dtype == torch.bfloat16
-        and rows > 0
-        and width % 8 == 0
-        and width <= _FLASH_MAX_HEAD_WIDTH
-        and torch.cuda.get_device_capability(query.device) >= (8, 0)
+        device.type == "cuda"
+        and dtype == torch.bfloat16
+        and torch.cuda.get_device_capability(device) >= (8, 0)
     )
+
+
+def flash_takes(head_width: int) -> bool:
+    return head_width % 8 == 0 and head_width <= _FLASH_MAX_HEAD_WIDTH
 
 
 def _by_sequence(packed: Tensor, lengths: list[int]) -> tuple[Tensor, ...]:

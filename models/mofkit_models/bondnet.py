@@ -96,6 +96,7 @@ class Round(nn.Module):
 
 class BondNet(Encoder):
     Config = BondNetConfig
+    replayable = True
     element_features: Tensor
     steps: Tensor
 
@@ -127,14 +128,15 @@ class BondNet(Encoder):
         of_bonds |= {name: ragged.indices(rows.field(name), atoms) for name in ("centre", "neighbour")}
         tokens = rows.field("tokens")
         known = np.array([self.token_numbers.get(token, -1) for token in tokens.flatten().to_pylist()], int)
-        # Atoms of one spare MOF, and bonds of no weight, round the counts up.
+        owners = ragged.owners(ragged.lengths(tokens))
+        # Atoms and tokens of one spare MOF, and bonds of no weight, round the counts up.
         return {
-            **{name: _filled(table, 2 * ROW_BLOCK) for name, table in of_atoms.items()},
-            **{name: _filled(table, 4 * ROW_BLOCK) for name, table in of_bonds.items()},
-            "mof": _filled(torch.from_numpy(ragged.owners(atoms)), 2 * ROW_BLOCK, len(rows)),
+            **{name: self.filled(table, 2 * ROW_BLOCK) for name, table in of_atoms.items()},
+            **{name: self.filled(table, 4 * ROW_BLOCK) for name, table in of_bonds.items()},
+            "mof": self.filled(torch.from_numpy(ragged.owners(atoms)), 2 * ROW_BLOCK, len(rows)),
             "overall": F.pad(ragged.values(rows.field("overall")).view(-1, OVERALL), (0, 0, 0, 1)),
-            "tokens": torch.from_numpy(known[known >= 0]),
-            "token_mof": torch.from_numpy(ragged.owners(ragged.lengths(tokens))[known >= 0]),
+            "tokens": self.filled(torch.from_numpy(known[known >= 0]), 2 * ROW_BLOCK),
+            "token_mof": self.filled(torch.from_numpy(owners[known >= 0]), 2 * ROW_BLOCK, len(rows)),
         }
 
     def forward(self, batch: Batch) -> Tensor:
@@ -190,7 +192,3 @@ def _peaks(atoms: Tensor, mof: Tensor, count: int) -> Tensor:
 
 def _tables(rows: pa.StructArray, widths: dict[str, int]) -> Batch:
     return {name: ragged.values(rows.field(name)).view(-1, width) for name, width in widths.items()}
-
-
-def _filled(table: Tensor, multiple: int, value: int = 0) -> Tensor:
-    return torch.cat([table, table.new_full([-len(table) % multiple, *table.shape[1:]], value)])

@@ -71,9 +71,8 @@ class Convolution(nn.Module):
 
     def _convolve(self, atoms: Tensor, edges: Edges) -> Tensor:
         if is_eager_cpu(atoms):
-            with torch.autocast(
-                "cpu", enabled=False
-            ):  # bfloat16 is no faster here, and would spoil the moments.
+            # bfloat16 is no faster here, and would spoil the moments.
+            with torch.autocast("cpu", enabled=False):
                 messages = self._fused(atoms, edges)
         else:
             messages = self._plain(atoms, edges)
@@ -108,6 +107,7 @@ class Convolution(nn.Module):
 
 class CGCNN(Encoder):
     Config = CGCNNConfig
+    replayable = True
     element_features: Tensor
 
     def __init__(self, config: CGCNNConfig, vocabulary: Vocabulary) -> None:
@@ -134,9 +134,9 @@ class CGCNN(Encoder):
         last_atom = {"centre": int(atoms.sum()) - 1}
         return {
             "mofs": len(rows),
-            **{name: _filled(items, ROW_BLOCK, 0) for name, items in of_atoms.items()},
+            **{name: self.filled(items, ROW_BLOCK, 0) for name, items in of_atoms.items()},
             **{
-                name: _filled(items, 8 * ROW_BLOCK, last_atom.get(name, 0))
+                name: self.filled(items, 8 * ROW_BLOCK, last_atom.get(name, 0))
                 for name, items in of_edges.items()
             },
         }
@@ -158,7 +158,3 @@ class CGCNN(Encoder):
         centres = torch.arange(self.config.gaussians, dtype=distance.dtype, device=distance.device) * unit
         offsets = (distance * (unit / self.config.gaussian_step))[:, None] - centres
         return offsets.square_().clamp_(max=_SMALLEST_POWER).neg_().exp2_()
-
-
-def _filled(items: Tensor, multiple: int, value: int) -> Tensor:
-    return torch.cat([items, items.new_full([-len(items) % multiple], value)])

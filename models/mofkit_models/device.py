@@ -2,16 +2,16 @@
 
 import ctypes
 import platform
-from collections.abc import Iterable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from mofkit_models.encoder import Batch
+from mofkit_models.attention import has_flash
+from mofkit_models.encoder import Batch, Encoder
 
 Precision = Literal["auto", "float32", "float64", "bfloat16"]
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -56,21 +56,39 @@ def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, product_dtype(device, precision) == torch.bfloat16)
 
 
-def optimiser(groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: bool) -> torch.optim.Adam:
+class FusedAdam(torch.optim.Adam):
     """Adam, or AdamW if `decoupled`, as one kernel over all parameters. Each group has its own "lr"."""
-    return torch.optim.Adam(groups, weight_decay=weight_decay, decoupled_weight_decay=decoupled, fused=True)
+
+    def __init__(self, groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: bool) -> None:
+        super().__init__(groups, weight_decay=weight_decay, decoupled_weight_decay=decoupled, fused=True)
+        for group in self.param_groups:
+            if (first := group["params"][0]).is_cuda:  # A replayed step reads its rate from the device.
+                group |= {"capturable": True, "lr": torch.tensor(group["lr"], device=first.device)}
+
+    def set_rates(self, rates: Iterable[float]) -> None:
+        for group, rate in zip(self.param_groups, rates, strict=True):
+            group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
 
-def compiled(encoder: AnyModule, device: torch.device) -> AnyModule:
-    """The same module, with its element-wise work fused on a GPU. Its `state_dict` does not change."""
-    if device.type == "cuda":
-        compile_parts(encoder)
-    return encoder
+def prepare_replay(encoders: Sequence[Encoder], device: torch.device, precision: Precision) -> bool:
+    """Whether these encoders' steps can be replayed. If so, they collate to few shapes from now on."""
+    possible = has_flash(device, product_dtype(device, precision)) and all(one.replayable for one in encoders)
+    for encoder in encoders:
+        encoder.few_shapes = possible
+    return possible
 
 
 def compile_parts(encoder: nn.Module, **options: Any) -> None:
-    """A module offers work to the compiler as `fusable`: an unbound method, so that copies can share it."""
+    """Fuse the element-wise work of training. The `state_dict` does not change.
+
+    A module offers work to the compiler as `fusable`: an unbound method, so that copies can share it.
+    """
+
+    def in_training(plain: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        fused = torch.compile(plain, dynamic=True, **options)
+        return lambda module, *inputs: (fused if module.training else plain)(module, *inputs)
+
     part: Any
     for part in encoder.modules():
         if hasattr(part, "fusable"):
-            part.fusable = torch.compile(part.fusable, dynamic=True, **options)
+            part.fusable = in_training(part.fusable)

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import pyarrow as pa
+import torch
 from torch import Tensor, nn
 
 from mofkit_models.settings import ModelConfig
 
 Batch = dict[str, Any]
 """Tensors, which are moved to the model's device, and plain Python values, which stay on the host."""
+
+_SIZES_PER_DOUBLING = 4
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Encoder(nn.Module, ABC):
 
     Config: ClassVar[type[ModelConfig]]
     embedding_width: int
+    replayable = False
+    """Its work on a GPU follows from a batch's shapes and whole numbers alone, and `room` sets the shapes."""
+    few_shapes = False
+    """Set where steps are replayed, as each shape needs a recording of its own."""
 
     @abstractmethod
     def __init__(self, config: Any, vocabulary: Vocabulary) -> None:
@@ -38,6 +45,16 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:
         """(MOFs, embedding_width)"""
+
+    def room(self, count: int, block: int) -> int:
+        """`count`, rounded up to a multiple of `block`, which is a power of two."""
+        if self.few_shapes:
+            block = max(block, 2 ** count.bit_length() // (2 * _SIZES_PER_DOUBLING))
+        return count + -count % block
+
+    def filled(self, table: Tensor, block: int, value: int = 0) -> Tensor:
+        spare = self.room(len(table), block) - len(table)
+        return torch.cat([table, table.new_full([spare, *table.shape[1:]], value)])
 
 
 class BatchSum(nn.Module):

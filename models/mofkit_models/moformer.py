@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mofkit_models import ragged
-from mofkit_models.attention import Runs, attend, attention_weights
+from mofkit_models.attention import Runs, attend, attention_weights, flash_takes
 from mofkit_models.dropout import Dropout
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.linear import ROW_BLOCK, Linear, linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 UNKNOWN, CLS, SEP = SPECIALS = range(3)
+_LENGTH_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class MOFormer(Encoder):
         super().__init__(config, vocabulary)
         self.config = config
         self.embedding_width = config.width
+        self.replayable = flash_takes(config.width // config.heads)
         self.known_tokens = pa.array(vocabulary.tokens, pa.string())
         # The row of unknown tokens is zero and stays so: such a token tells only its place.
         self.embedding = nn.Embedding(len(SPECIALS) + len(vocabulary.tokens), config.width, UNKNOWN)
@@ -114,37 +116,47 @@ class MOFormer(Encoder):
         token = np.where(last, SEP, CLS)
         known = pc.index_in(words.flatten(), self.known_tokens).fill_null(UNKNOWN - len(SPECIALS))
         token[(position > 0) & ~last] = known.to_numpy() + len(SPECIALS)
+        longest = int(lengths.max(initial=0))
+        if self.few_shapes and len(rows):
+            # Filler strings, one for each real one, round the count up.
+            spare = self.room(len(token) + len(rows), ROW_BLOCK) - len(token)
+            token, position = np.pad(token, (0, spare)), np.pad(position, (0, spare))
+            lengths = np.append(lengths, np.diff(spare * np.arange(len(rows) + 1) // len(rows)))
+            longest = self.room(int(lengths.max()), _LENGTH_BLOCK)
         return {
             "token": torch.from_numpy(token),
             "position": torch.from_numpy(position),
             "bounds": torch.from_numpy(np.append(0, lengths).cumsum(dtype=np.int32)),
             "lengths": lengths.tolist(),
+            "longest": longest,
+            "mofs": len(rows),
         }
 
     def forward(self, batch: Batch) -> Tensor:
-        tokens, mofs = self._embed(batch), len(batch["lengths"])
-        runs = Runs(batch["lengths"], batch["bounds"])
-        firsts = Runs([1] * mofs, torch.arange(mofs + 1, dtype=torch.int32, device=tokens.device))
+        tokens, strings = self._embed(batch), len(batch["lengths"])
+        runs = Runs(batch["lengths"], batch["bounds"], batch["longest"])
+        firsts = Runs([1] * strings, torch.arange(strings + 1, dtype=torch.int32, device=tokens.device), 1)
         if tokens.is_cpu and (spare := -len(tokens) % ROW_BLOCK):
             # The rows that round the count up are a string of their own, which nothing asks about.
             tokens = F.pad(tokens, (0, 0, 0, spare))
             runs, firsts = runs.followed_by(spare), firsts.followed_by(0)
         largest = max(
             len(tokens) * max(self.config.width, self.config.feedforward),
-            self.config.heads * max(runs.lengths, default=0) ** 2,
+            self.config.heads * runs.longest**2,
         )
         dropout = Dropout(self.config.dropout if self.training else 0, largest, tokens)
         tokens = dropout(tokens)
         *inner, last = self.layers
         for layer in inner:
             tokens = layer(tokens, tokens, runs, runs, dropout)
-        first_tokens = tokens.index_select(0, runs.bounds[:mofs])
-        return last(first_tokens, tokens, firsts, runs, dropout).to(self.embedding.weight.dtype)
+        first_tokens = tokens.index_select(0, runs.bounds[:strings])
+        answers = last(first_tokens, tokens, firsts, runs, dropout)
+        return answers[: batch["mofs"]].to(self.embedding.weight.dtype)
 
     @torch.no_grad()
     def attention_maps(self, batch: Batch) -> Tensor:
         """(layers, heads, tokens, tokens) for a batch of one MOF, CLS and SEP included. Rows sum to 1."""
-        runs = Runs(batch["lengths"], batch["bounds"])
+        runs = Runs(batch["lengths"], batch["bounds"], batch["longest"])
         if len(runs.lengths) != 1:
             raise ValueError(f"attention maps are of one MOF, not {len(runs.lengths)}")
         tokens = self._embed(batch)
@@ -157,5 +169,5 @@ class MOFormer(Encoder):
 
     def _embed(self, batch: Batch) -> Tensor:
         words = self.embedding(batch["token"])
-        places = position_code(max(batch["lengths"], default=0), words).index_select(0, batch["position"])
+        places = position_code(batch["longest"], words).index_select(0, batch["position"])
         return places.add(words, alpha=math.sqrt(self.config.width)).to(working_dtype(words))

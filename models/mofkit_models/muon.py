@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mofkit_models.device import FusedAdam
+
 _MOMENTUM = 0.95
 _NARROWEST = 17
 # A quintic that drives every singular value from 0 to 1 near to 1 within these rounds.
@@ -15,7 +17,7 @@ _ROUNDS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
 _STEP_SIZE = 0.2
 
 
-class Muon(torch.optim.Adam):
+class Muon(FusedAdam):
     """Muon for the network's linear layers, and AdamW for its embeddings, biases and narrow matrices.
 
     Unlike torch's own, it works on all matrices of one shape at once, and in the given `dtype`.
@@ -24,7 +26,7 @@ class Muon(torch.optim.Adam):
     def __init__(
         self, groups: Iterable[dict[str, Any]], weight_decay: float, network: nn.Module, dtype: torch.dtype
     ) -> None:
-        super().__init__(groups, weight_decay=weight_decay, decoupled_weight_decay=True, fused=True)
+        super().__init__(groups, weight_decay, decoupled=True)
         weights = (layer.weight for layer in network.modules() if isinstance(layer, nn.Linear))
         self.matrices = {weight for weight in weights if min(weight.shape) >= _NARROWEST}
         self.dtype = dtype
@@ -37,10 +39,10 @@ class Muon(torch.optim.Adam):
                 if weight in self.matrices:
                     by_shape[weight.shape].append(weight)
             for shape, weights in by_shape.items():
-                directions = orthogonalised(torch.stack([self._lookahead(weight) for weight in weights]))
-                for weight, direction in zip(weights, directions, strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(direction, alpha=-group["lr"] * _STEP_SIZE * max(shape) ** 0.5)
+                directions = orthogonalised(self._lookahead(weights).to(self.dtype)).to(weights[0].dtype)
+                steps = directions.contiguous() * (group["lr"] * (_STEP_SIZE * max(shape) ** 0.5))
+                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_sub_(weights, steps.unbind())
         # Adam passes over what has no gradient.
         gradients = {weight: weight.grad for weight in self.matrices}
         for weight in gradients:
@@ -49,12 +51,14 @@ class Muon(torch.optim.Adam):
         for weight, gradient in gradients.items():
             weight.grad = gradient
 
-    def _lookahead(self, weight: Any) -> Tensor:
-        """Nesterov's momentum."""
-        state = self.state[weight]
-        if not state:
-            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}  # Adam loads a "step".
-        return weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).to(self.dtype)
+    def _lookahead(self, weights: list[Any]) -> Tensor:
+        """Nesterov's momentum of each weight, stacked."""
+        for weight in weights:
+            if not self.state[weight]:  # Adam loads a "step".
+                self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
+        gradients, momenta = [one.grad for one in weights], [self.state[one]["momentum"] for one in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        return torch.stack(gradients).lerp_(torch.stack(momenta), _MOMENTUM)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

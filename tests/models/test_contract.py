@@ -14,6 +14,7 @@ from mofkit_data.mof import MOF
 from mofkit_models.device import compile_parts
 from mofkit_models.encoder import BatchSum
 from mofkit_models.registry import ENCODERS
+from mofkit_models.replay import shape_of
 from tests.data.crystals import REWRITES
 from tests.models.encoders import assert_near, build, embed, mofs, outcome, rows_of
 
@@ -90,6 +91,21 @@ def test_an_embedding_does_not_depend_on_how_the_crystal_is_written(encoder, row
         assert_close(embed(encoder, rewritten), embed(encoder, rows), rtol=1e-5, atol=1e-5)
     else:
         pytest.skip("this model does not read the structure")
+
+
+def test_rounding_up_to_few_shapes_changes_nothing(encoder, rows):
+    rows = rows.take(np.arange(170) % len(rows))
+    expected = outcome(encoder.double().train(), rows)
+    encoder.few_shapes = True
+    assert_close(outcome(encoder, rows), expected, **EXACT)
+
+
+def test_batches_of_one_size_come_in_few_shapes(encoder, rows):
+    if not encoder.replayable:
+        pytest.skip("its steps are not replayed")
+    encoder.few_shapes = True
+    draws = np.random.default_rng(0).integers(len(rows), size=(100, 128))
+    assert len({shape_of(encoder.collate(rows.take(drawn))) for drawn in draws}) <= 8
 
 
 class Workers:

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from mofkit_models.device import autocast, compile_parts, optimiser, to_device
+from mofkit_models.device import FusedAdam, autocast, compile_parts, to_device
 from tests.models.encoders import build
 
 CPU = torch.device("cpu")
@@ -28,7 +28,7 @@ def test_a_cpu_lowers_precision_when_asked_or_built_for_it(precision, native, mo
 def test_the_fused_optimiser_steps_like_the_plain_one(decoupled, plain):
     ours, theirs = (torch.nn.Parameter(torch.tensor([1.0, -2.0])) for _ in range(2))
     ours.grad, theirs.grad = torch.ones(2) / 10, torch.ones(2) / 10
-    optimiser([{"params": [ours], "lr": 0.1}], 0.5, decoupled).step()
+    FusedAdam([{"params": [ours], "lr": 0.1}], 0.5, decoupled).step()
     plain([theirs], lr=0.1, weight_decay=0.5).step()
     assert_close(ours, theirs)
 

@@ -23,7 +23,7 @@ def strings(*tokens):
 
 
 def runs(lengths):
-    return Runs(lengths, torch.tensor([0, *lengths]).cumsum(0).int())
+    return Runs(lengths, torch.tensor([0, *lengths]).cumsum(0).int(), max(lengths))
 
 
 @pytest.mark.parametrize(

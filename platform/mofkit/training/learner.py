@@ -15,8 +15,11 @@ from mofkit_models.blueprint import Weights
 from mofkit_models.encoder import Batch
 from mofkit_models.muon import Muon
 from mofkit_models.objectives import BarlowTwins, Classification, Objective, Regression, Terms
+from mofkit_models.replay import Replayed
 
 WARM_UP = 0.1
+# Compiling takes about as long as it saves in this many steps on a GPU.
+STEPS_WORTH_COMPILING = 30_000
 
 
 def objective_of(job: Job) -> Objective:
@@ -44,8 +47,12 @@ class Learner:
         self.network.to(group.device, self.dtype)
         self.objective = objective_of(job)
         group.share_batch(self.network, self.objective)
-        for encoder in self.network.encoders.values():
-            devices.compiled(encoder, group.device)
+        if group.device.type == "cuda" and steps >= STEPS_WORTH_COMPILING:
+            devices.compile_parts(self.network)
+        # Workers would record at different steps, while their sums over the batch must meet.
+        encoders = list(self.network.parts.values())
+        replays = group.size == 1 and devices.prepare_replay(encoders, group.device, self.settings.precision)
+        self.descend = Replayed(self._descend, group.device) if replays else self._descend
 
         self.peaks = [
             self.settings.learning_rate,
@@ -59,13 +66,13 @@ class Learner:
         for parameter, gradient in zip(parameters, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
 
-    def _optimiser(self) -> torch.optim.Optimizer:
+    def _optimiser(self) -> devices.FusedAdam:
         settings = self.settings
         groups = [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)]
         if settings.optimiser == "muon":
             dtype = devices.product_dtype(self.group.device, settings.precision)
             return Muon(groups, settings.weight_decay, self.network, dtype)
-        return devices.optimiser(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
+        return devices.FusedAdam(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
     def collate(self, examples: Examples) -> Batch:
         batch = self.network.collate(examples.views, examples.features)
@@ -78,6 +85,11 @@ class Learner:
 
     def step(self, number: int, batch: Batch) -> Terms:
         self._seed(number)
+        factor = one_cycle((number + 0.5) / self.steps) if self.settings.schedule == "one-cycle" else 1
+        self.optimiser.set_rates(peak * factor for peak in self.peaks)
+        return self.descend(batch)
+
+    def _descend(self, batch: Batch) -> Terms:
         terms = self.objective(*self.outputs(batch))
         self.gradients.zero_()
         # Every worker holds the whole batch's loss, so their gradients add up to `size` times its gradient.
@@ -86,9 +98,6 @@ class Learner:
         norm = torch.linalg.vector_norm(self.gradients)
         if self.settings.clip:
             self.gradients.mul_((self.settings.clip / norm).clamp(max=1))
-        factor = one_cycle((number + 0.5) / self.steps) if self.settings.schedule == "one-cycle" else 1
-        for parameters, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
-            parameters["lr"] = peak * factor
         self.optimiser.step()
         return {name: term.detach() for name, term in terms.items()} | {"gradient_norm": norm}
 

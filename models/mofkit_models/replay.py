@@ -1,0 +1,72 @@
+"""Training steps as CUDA graphs. A step has about a thousand small kernels, and a replay is one launch."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from mofkit_models.device import to_device
+from mofkit_models.encoder import Batch
+from mofkit_models.objectives import Terms
+
+# The first of them creates the optimiser's state, and compiles. A rare shape is not worth a recording.
+PLAIN_STEPS = 2
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Tensor]
+    terms: Terms
+
+
+class Replayed:
+    """`step`, recorded once for each shape of batch. It must launch the same work for all of one shape."""
+
+    def __init__(self, step: Callable[[Batch], Terms], device: torch.device) -> None:
+        self.step, self.device = step, device
+        self.seen: Counter[Hashable] = Counter()
+        self.recordings: dict[Hashable, _Recording] = {}
+        self.memory = torch.cuda.graph_pool_handle()
+
+    def __call__(self, batch: Batch) -> Terms:
+        batch, shape = to_device(batch, self.device), shape_of(batch)
+        self.seen[shape] += 1
+        if self.seen[shape] <= PLAIN_STEPS:
+            return self.step(batch)
+        if shape not in self.recordings:
+            self.recordings[shape] = self._record(batch)
+        graph, inputs, terms = self.recordings[shape]
+        for kept, new in zip(inputs, _tensors(batch), strict=True):
+            kept.copy_(new)
+        graph.replay()
+        # Copies, since all recordings work in the same memory.
+        return {name: term.clone() for name, term in terms.items()}
+
+    def _record(self, batch: Batch) -> _Recording:
+        batch, graph = _copied(batch), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, self.memory, capture_error_mode="thread_local"):
+            return _Recording(graph, _tensors(batch), self.step(batch))
+
+
+def shape_of(batch: Batch) -> Hashable:
+    """The sizes of its tensors, and its whole numbers."""
+    return tuple(
+        getattr(value, "shape", value) for value in _values(batch) if isinstance(value, Tensor | int)
+    )
+
+
+def _values(batch: Batch) -> Iterator[Any]:
+    for value in batch.values():
+        yield from _values(value) if isinstance(value, dict) else [value]
+
+
+def _tensors(batch: Batch) -> list[Tensor]:
+    return [value for value in _values(batch) if isinstance(value, Tensor)]
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _copied(inner) for name, inner in value.items()}
+    return value.clone() if isinstance(value, Tensor) else value
