@@ -1,6 +1,6 @@
 """Train the rows of docs/accuracy.md, and write its tables from the runs in MLflow.
 
-A finished run is never repeated, and an interrupted one resumes. A row that this store has no run of stays as it is.
+A finished run is never repeated, and an interrupted one resumes. A row with no run here stays as it is.
 """
 
 import re
@@ -48,11 +48,12 @@ def _both(name: str, kind: str, corpus: str, paper: tuple[str, str], target: tup
     ]
 
 
+SOAP = {"model": "soap-xgb", "set": {"epochs": 10, "learning_rate": 0.1, "column_share": 0.15}}
 FROM_MOFID = {"set": {"source": "mofid"}}
 FROM_STRUCTURE = {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03}}
 GAPS = [
     Row("gap-stoich", "`stoich-xgb`", "qmof-all", {"model": "stoich-xgb"}, "0.466", "0.47"),
-    Row("gap-soap", "`soap-xgb`", "qmof-all", {"model": "soap-xgb"}, "0.424", "0.43"),
+    Row("gap-soap", "`soap-xgb`", "qmof-all", SOAP, "0.424", "0.43"),
     Row("gap-fingerprint", "`fingerprint-xgb`", "qmof", {"model": "fingerprint-xgb"}),
     *_both("gap-moformer", "moformer", "qmof", ("0.387", "0.367"), ("0.37", "0.35")),
     *_both("gap-cgcnn", "cgcnn", "qmof-all", ("0.275", "0.256"), ("0.275", "0.256")),
@@ -63,7 +64,7 @@ HMOF = [
     Row("uptake-bondnet", "`bondnet`", "hmof", {"set": {"epochs": 20, "dropout": 0}}),
     *_both("uptake-moformer", "moformer", "hmof", ("", ""), ("", "")),
     *_both("uptake-cgcnn", "cgcnn", "hmof-cifs", ("", ""), ("", "")),
-    Row("uptake-soap", "`soap-xgb`", "hmof-cifs", {"model": "soap-xgb"}),
+    Row("uptake-soap", "`soap-xgb`", "hmof-cifs", SOAP),
 ]
 CURVES = [
     *_both("curve-moformer", "moformer", "qmof", ("", ""), ("", "")),

@@ -20,6 +20,7 @@ from benchmarks.speed.timing import table
 from mofkit_models import device as devices
 from mofkit_models.cgcnn import CGCNN, CGCNNConfig
 from mofkit_models.encoder import Batch, Encoder
+from mofkit_models.memory import keep_freed_memory
 from mofkit_models.moformer import MOFormer, MOFormerConfig
 from mofkit_models.objectives import Terms
 from mofkit_models.replay import PLAIN_STEPS, Replayed
@@ -88,7 +89,7 @@ def main() -> int:
     device, sample = torch.device(options.device), Sample(options.sample)
     print(torch.cuda.get_device_name() if device.type == "cuda" else "CPU", "with torch", torch.__version__)
     torch.manual_seed(0)
-    devices.keep_freed_memory()
+    keep_freed_memory()
 
     encoders = MOFormer(MOFormerConfig(dropout=0), sample.vocabulary), CGCNN(CGCNNConfig(), sample.vocabulary)
     verdicts = [agrees(one, sample.batches(one.Config.view, CHECKED_MOFS)[0], device) for one in encoders]

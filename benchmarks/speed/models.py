@@ -19,6 +19,7 @@ from mofkit_models import device as devices
 from mofkit_models.cgcnn import CGCNN, CGCNNConfig
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.linear import linear, working_dtype
+from mofkit_models.memory import keep_freed_memory
 from mofkit_models.moformer import MOFormer, MOFormerConfig
 from mofkit_models.network import perceptron
 from mofkit_models.objectives import Terms
@@ -151,7 +152,7 @@ class Bench:
 def rows(sample: Path) -> list[Row]:
     """On the CPU, in float32."""
     torch.manual_seed(0)
-    devices.keep_freed_memory()
+    keep_freed_memory()
     bench = Bench(Sample(sample), torch.device("cpu"), "float32")
     return [*bench.moformer_rows(), bench.cgcnn_row()]
 

@@ -1,4 +1,4 @@
-"""How long the paper's pretraining takes on this machine's GPU, from its first epochs on the real pairs at hand."""
+"""How long the paper's pretraining takes on a GPU, from its first epochs on the real pairs at hand."""
 
 import tempfile
 from contextlib import closing

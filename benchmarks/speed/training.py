@@ -21,7 +21,7 @@ from mofkit.training.learner import Learner
 from mofkit.training.setup import pretraining_recipe
 from mofkit.training.trainer import train
 from mofkit_data.reading import as_rows
-from mofkit_models.device import keep_freed_memory
+from mofkit_models.memory import keep_freed_memory
 
 EPOCHS, REPEATS = 3, 3
 Measured = tuple[float, float]

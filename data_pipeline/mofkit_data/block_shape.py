@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.block_atoms import metals_of
 from mofkit_data.block_symmetry import symmetry_count
 from mofkit_data.bonds import is_metal
 from mofkit_data.building_blocks import framework_of
@@ -49,7 +50,7 @@ class Shape(NamedTuple):
 def block_shape(fragment: str) -> Shape:
     mol = molecule(framework_of(fragment))
     atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]
-    return _node(atoms) if any(_METALS[atom.GetAtomicNum()] for atom in atoms) else _linker(mol, atoms)
+    return _node(atoms) if metals_of(fragment) else _linker(mol, atoms)
 
 
 def _node(atoms: list[Chem.Atom]) -> Shape:

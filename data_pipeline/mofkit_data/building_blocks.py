@@ -2,10 +2,9 @@
 
 from functools import lru_cache
 
-import numpy as np
 from rdkit import Chem
 
-from mofkit_data.bonds import is_metal
+from mofkit_data.block_atoms import metals_of
 from mofkit_data.errors import InputError
 from mofkit_data.mofid import MOFid, element_traits, molecule
 
@@ -30,14 +29,9 @@ def building_blocks(mofid: MOFid) -> MOFid:
 
 def lacking(mofid: MOFid) -> str | None:
     """What the blocks would need to form a MOF."""
-    if not any(map(_has_metal, reversed(mofid.fragments))):  # Nodes tend to sort last.
+    if not any(map(metals_of, reversed(mofid.fragments))):  # Nodes tend to sort last.
         return "metal"
     return "linker" if len(mofid.fragments) == 1 and "element C" not in element_traits(mofid) else None
-
-
-@lru_cache(maxsize=2**16)
-def _has_metal(fragment: str) -> bool:
-    return bool(is_metal(np.array([atom.GetAtomicNum() for atom in molecule(fragment).GetAtoms()])).any())
 
 
 @lru_cache(maxsize=2**16)

@@ -2,10 +2,9 @@
 
 from functools import lru_cache
 
-import numpy as np
 from rdkit import Chem
 
-from mofkit_data.bonds import is_metal
+from mofkit_data.block_atoms import metals_of
 from mofkit_data.elements import symbol
 from mofkit_data.mofid import UNKNOWN, molecule, parse_mofid
 
@@ -20,15 +19,9 @@ def families(text: str | None, by: str) -> frozenset[str]:
     if by == "net":
         return frozenset({mofid.net} - {UNKNOWN})
     if by == "metal":
-        return frozenset(metal for fragment in mofid.fragments for metal in _metals(fragment))
+        return frozenset(symbol(metal) for fragment in mofid.fragments for metal in metals_of(fragment))
     linkers = [fragment for fragment in mofid.fragments if _carbons(fragment)]
     return frozenset([_scaffold(max(linkers, key=_carbons))] if linkers else [])
-
-
-@lru_cache(maxsize=65_536)
-def _metals(fragment: str) -> list[str]:
-    numbers = np.array([atom.GetAtomicNum() for atom in molecule(fragment).GetAtoms()])
-    return [symbol(number) for number in numbers[is_metal(numbers)]]
 
 
 def _carbons(fragment: str) -> int:

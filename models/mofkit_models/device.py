@@ -1,7 +1,5 @@
 """All that differs between a CPU and a GPU, as the trainer sees it."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
@@ -12,17 +10,6 @@ from mofkit_models.attention import has_flash
 from mofkit_models.encoder import Batch, Encoder
 
 Precision = Literal["auto", "float32", "float64", "bfloat16"]
-
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each step's memory back, only to fault it in again page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-        mallopt(_M_TOP_PAD, 64 * 2**20)  # The size of a thread's heap, which then is kept too.
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:

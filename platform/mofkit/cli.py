@@ -12,6 +12,7 @@ import typer
 import mofkit
 from mofkit import options
 from mofkit_data.errors import InputError
+from mofkit_models.memory import keep_freed_memory
 
 COMMANDS: list[type[options.Options]] = [
     options.Prepare,
@@ -45,6 +46,8 @@ def application() -> typer.Typer:
 def _callback(command: type[options.Options]) -> Any:
     def callback(**values: Any) -> None:
         chosen = command(**values)
+        if isinstance(chosen, options.Predict):  # Not in the Python API, where the process is the user's.
+            keep_freed_memory()
         result = mofkit._run(chosen)
         if isinstance(chosen, options.Batch):
             from mofkit.outputs import write

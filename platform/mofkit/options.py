@@ -147,7 +147,7 @@ class Screen(Batch):
     property: Annotated[Text, Option(help="The target to rank by, if the model has several.")] = None
     minus: Annotated[Text, Option(help="Another target to take from it, as for a working capacity.")] = None
     lowest: Annotated[bool, Option("--lowest", help="Less is better.")] = False
-    nodes: Annotated[list[str], Option(help="Names, SMILES, or files with one on each line.")] = _many()
+    nodes: Annotated[list[str], Option(help="Names, SMILES, or files with a column of them.")] = _many()
     linkers: Annotated[list[str], Option(help="The same for linkers. Each meets each node.")] = _many()
     top: Annotated[int, _number("How many of its likeliest nets each candidate takes.")] = 3
     nets: Annotated[list[str], Option(help="Give every candidate these nets instead.")] = _many()

@@ -1,5 +1,7 @@
 """Sweeps, and their dashboards in a real browser."""
 
+import json
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from mofkit.tracking.client import client
 from mofkit.training.setup import finetuning_recipe
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
-from tests.platform.running import background, wait_for
+from tests.platform.running import background, run, wait_for
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept"}
@@ -110,6 +112,19 @@ def test_pretraining_is_tuned_on_two_workers_past_a_failing_trial(corpus, tmp_pa
     winner = mofkit.tune(**options, pretraining=True, trials=2, workers=2, seed=0, set={"threads": 1})
     assert [trial.state for trial in trials_of("pairs")] == [TrialState.COMPLETE, TrialState.FAIL]
     assert list(mofkit.load(winner.model).bundle.blueprint.models) == ["moformer", "cgcnn"]
+
+
+def test_a_trial_that_is_stopped_early_frees_the_cpus_of_a_commands_own_ray(cifs, labels, tmp_path):
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    (tmp_path / "space.yaml").write_text("learning_rate: [6.0e-3, 1.0e-7, 2.0e-7, 3.0e-7, 4.0e-7, 5.0e-7]")
+    prepare = f"mofkit.prepare(table='labels.csv', cifs='{cifs}', out='corpus', identify=False)"
+    settings = {"epochs": 120, "threads": len(os.sched_getaffinity(0))}
+    options = {"corpus": "corpus", "target": "density", "name": "own", "preset": "tiny", "set": settings}
+    tune = f"mofkit.tune(**{options}, space='space.yaml', trials=3)"
+    said = run("python", "-c", f"import mofkit; {prepare}; {tune}", cwd=tmp_path).stderr
+    assert "Trial 1 of 3 stopped early" in said and "Trial 0 wins" in said
+    stopped = (tmp_path / "runs").glob("own/*/trial-1-member-0/progress.json")
+    assert len(json.loads(next(stopped).read_text())["history"]) < 120
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.block_atoms import atomic_numbers, bond_steps
 from mofkit_data.bonds import is_metal
 from mofkit_data.mofid import MOFid, molecule
 from mofkit_data.refinement import refine
@@ -50,7 +51,7 @@ def _block(fragment: str) -> Skeleton:
     mol = molecule(fragment)
     atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]
     bonds = [mol.GetBondWithIdx(index) for index in range(mol.GetNumBonds())]
-    numbers = np.array([atom.GetAtomicNum() for atom in atoms])
+    numbers = atomic_numbers(mol)
     hydrogens = np.array([atom.GetTotalNumHs() for atom in atoms])
     chemistry = np.array([_atom_facts(atom) for atom in atoms])
     pairs = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], int).reshape(-1, 2)
@@ -59,7 +60,7 @@ def _block(fragment: str) -> Skeleton:
     rings, bond_facts = np.hsplit(described, [len(RING_SIZES)])
     coupling = bond_facts[:, : len(_COUPLINGS)] @ np.array(list(_COUPLINGS.values()))
     valence = hydrogens + np.bincount(centre[~is_metal(numbers[neighbour])], minlength=len(atoms))
-    places, size = _extent(mol, numbers, ends)
+    places, size = _extent(mol, numbers)
     kinds = chemistry @ 16 ** np.arange(chemistry.shape[1])
     return Skeleton(
         numbers=numbers,
@@ -93,7 +94,7 @@ def _bond_facts(bond: Chem.Bond) -> list[bool]:
     return [*map(bond.IsInRingSize, RING_SIZES), *orders, bond.GetIsConjugated(), bond.IsInRing()]
 
 
-def _extent(mol: Chem.Mol, numbers: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _extent(mol: Chem.Mol, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each atom lies between the sites that bind metals, and the block's size.
 
     A linker's length sets the size of the pores, and what hangs off its backbone fills them.
@@ -104,7 +105,7 @@ def _extent(mol: Chem.Mol, numbers: np.ndarray, ends: np.ndarray) -> tuple[np.nd
     sites = anions if len(anions) > 1 else anions + donors
     places, length = np.zeros((len(numbers), 4)), 0
     if sites:
-        steps = _steps(sites, ends, len(numbers))
+        steps = bond_steps(mol, sites)
         between = steps[:, sites]
         length = between.max()
         depth = (steps + steps[between.argmax(axis=1)] - between.max(axis=1)[:, None]).min(axis=0) / 2
@@ -112,21 +113,3 @@ def _extent(mol: Chem.Mol, numbers: np.ndarray, ends: np.ndarray) -> tuple[np.nd
     bulk = len(numbers) / (length + 2)
     polar = np.isin(numbers, (7, 8, 9)).sum() / (length + 2)
     return places, np.log1p([length / 2, len(numbers) / 4, bulk, polar, len(anions), len(donors)]) * 2 - 2
-
-
-def _steps(starts: list[int], ends: np.ndarray, atoms: int) -> np.ndarray:
-    """(starts, atoms): the bonds on the shortest way. RDKit's distance matrix takes cubic time."""
-    around: list[list[int]] = [[] for _ in range(atoms)]
-    for atom, other in ends.T.tolist():
-        around[atom].append(other)
-    table = []
-    for start in starts:
-        steps, queue = [-1] * atoms, [start]
-        steps[start] = 0
-        for atom in queue:
-            for other in around[atom]:
-                if steps[other] < 0:
-                    steps[other] = steps[atom] + 1
-                    queue.append(other)
-        table.append(steps)
-    return np.array(table)

@@ -10,8 +10,8 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
+from mofkit_data.block_atoms import atomic_numbers, bond_steps, metals_of
 from mofkit_data.block_shape import block_shape, combination_words
-from mofkit_data.bonds import is_metal
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import mofid_traits, molecule
@@ -103,8 +103,7 @@ def _morgan(radius: int) -> Any:
 @lru_cache(maxsize=2**14)
 def _block(fragment: str, radius: int) -> _Block:
     mol = molecule(fragment)
-    numbers = np.array([mol.GetAtomWithIdx(i).GetAtomicNum() for i in range(mol.GetNumAtoms())])
-    metals = numbers[is_metal(numbers)].tolist()
+    numbers, metals = atomic_numbers(mol), metals_of(fragment)
     role, start = ("node", _NODES) if metals else ("linker", _LINKERS)
     counts = Counter(_index(f"{role} element {number}") for number in numbers.tolist())
     counts[_index(f"{role}s")] = 1
@@ -124,8 +123,8 @@ def _linker_shape(mol: Chem.Mol) -> dict[str, int]:
     sites = [atom for matches in groups.values() for (atom,) in matches]
     length = 0
     if sites:
-        end = max(sites, key=_steps_from(mol, sites[0]).__getitem__)
-        length = max(map(_steps_from(mol, end).__getitem__, sites))
+        end = sites[bond_steps(mol, sites[:1])[0, sites].argmax()]
+        length = int(bond_steps(mol, [end])[0, sites].max())
     return {name: len(matches) for name, matches in groups.items()} | {
         "binding groups": len(sites),
         "length": length,
@@ -133,15 +132,3 @@ def _linker_shape(mol: Chem.Mol) -> dict[str, int]:
         "aromatic atoms": len(mol.GetAromaticAtoms()),
         "charge": Chem.GetFormalCharge(mol),
     }
-
-
-def _steps_from(mol: Chem.Mol, start: int) -> dict[int, int]:
-    """Bonds from one atom to each other. RDKit's distance matrix takes cubic time."""
-    neighbours = Chem.GetAdjacencyMatrix(mol)
-    steps, queue = {start: 0}, [start]
-    for atom in queue:
-        for other in neighbours[atom].nonzero()[0].tolist():
-            if other not in steps:
-                steps[other] = steps[atom] + 1
-                queue.append(other)
-    return steps

@@ -54,6 +54,11 @@ def allocate(workers: int | None, threads: int | None, device: str, runs: int) -
     return Allocation(workers, threads, gpu, min(runs, fitting // workers))
 
 
+def has_queue() -> bool:
+    """Whether some run waits for CPUs or GPUs that others hold."""
+    return any(group["state"] == "PENDING" for group in ray.util.placement_group_table().values())
+
+
 def require_shared(*files: Location) -> None:
     """Refuse at the start a run whose files some node cannot see."""
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
@@ -20,8 +21,13 @@ def client() -> MlflowClient:
     for name in ("mlflow", "alembic", "urllib3.connectionpool"):
         logging.getLogger(name).setLevel(logging.ERROR)
     uri = project.tracking_uri()
+    return _opened(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
+
+
+@cache
+def _opened(tracking_uri: str, registry_uri: str) -> MlflowClient:
     with project.store_lock():
-        return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
+        return MlflowClient(tracking_uri, registry_uri)
 
 
 def without_credentials(text: str) -> str:

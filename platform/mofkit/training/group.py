@@ -19,8 +19,8 @@ from torch import Tensor, nn
 
 from mofkit.distributed.local import LOOPBACK
 from mofkit.training.job import LostWorker
-from mofkit_models.device import keep_freed_memory
 from mofkit_models.encoder import BatchSum
+from mofkit_models.memory import keep_freed_memory
 
 
 @contextmanager
@@ -48,9 +48,8 @@ class Group:
     def __init__(self, gpu: bool) -> None:
         self.rank, self.size = get_context().get_world_rank(), get_context().get_world_size()
         self.device = torch.device("cpu")
-        if not gpu:
-            keep_freed_memory()
-        else:
+        keep_freed_memory()
+        if gpu:
             visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
             self.device = torch.device("cuda", visible.index(str(ray.get_gpu_ids()[0])))
             torch.cuda.set_device(self.device)

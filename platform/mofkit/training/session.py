@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from mofkit import project
 from mofkit.console import counted, progress, say
 from mofkit.corpus.store import MANIFEST
-from mofkit.distributed.resources import Allocation, require_shared
+from mofkit.distributed.resources import Allocation, has_queue, require_shared
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
 from mofkit.prediction.bundle import Bundle
@@ -27,6 +27,7 @@ from mofkit.training.trainer import train
 from mofkit_models.blueprint import Weights
 
 RECORD = "run.json"
+LOOKS_BEFORE_NOTICE = 80
 
 
 class Session:
@@ -77,7 +78,9 @@ class Session:
             say(f"Training {counted(waiting, 'model')} on {workers} with {each}.")
         self.run.tag(workers=allocation.workers, threads=allocation.threads, gpu=allocation.gpu)
         with closing(train(list(jobs.values()), allocation)) as updates, _bar(self.name) as bar:
-            for states in updates:
+            for look, states in enumerate(updates):
+                if look == LOOKS_BEFORE_NOTICE and not any(state.steps for state in states) and has_queue():
+                    say("Waiting for the cluster, which other runs are using.")
                 bar(states)
                 for prefix, state in zip(jobs, states, strict=True):
                     with suppress(MlflowException):  # Training goes on, and the next try sends it all.

@@ -1,0 +1,40 @@
+"""Lists of nodes and linkers, as people save them."""
+
+import pandas as pd
+import pytest
+
+from mofkit import InputError
+from mofkit.screening.block_lists import read_blocks
+
+BLOCKS = ["OC(=O)c1ccc(cc1)C(=O)O", "n1ccncc1", "Zn4O", "C1CC("]
+NAMES = ["terephthalic acid", "1,4-diazine", "MOF-5 node", "a slip"]
+TABLE = pd.DataFrame({"name": NAMES, "Linker": BLOCKS, "cost": [1.5, 2, 3, 4]})
+TEXTS = {
+    "bare.txt": "\n".join(BLOCKS),
+    "windows.txt": "\ufeff# my blocks\r\n\r\n" + "\r\n\r\n".join(BLOCKS),
+    "named.smi": "SMILES name\n"
+    + "".join(f"{block} {name}\n" for block, name in zip(BLOCKS, NAMES, strict=True)),
+    "commas.csv": TABLE.to_csv(),
+    "SEMICOLONS.CSV": "Linkers to try;;\n;;\n" + TABLE.to_csv(sep=";", decimal=",", index=False),
+    "tabs.tsv": TABLE.to_csv(sep="\t", index=False, header=False),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_the_blocks_are_found_in_any_column_and_a_faulty_one_keeps_its_place(name, tmp_path):
+    (tmp_path / name).write_text(TEXTS[name], newline="")
+    assert read_blocks([str(tmp_path / name)]) == BLOCKS
+
+
+def test_a_workbook_is_read_and_a_block_that_is_typed_again_counts_once(tmp_path):
+    TABLE.to_excel(tmp_path / "blocks.xlsx", index=False)
+    assert read_blocks([str(tmp_path / "blocks.xlsx"), " Zn4O ", "Zr6"]) == [*BLOCKS, "Zr6"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("node,linker\nZn4O,n1ccncc1\n", "more than one column"), ("bdc\nbtc\n", "no SMILES")]
+)
+def test_an_unclear_list_is_refused(text, cause, tmp_path):
+    (tmp_path / "blocks.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_blocks([str(tmp_path / "blocks.csv")])
