@@ -21,6 +21,8 @@ TREES |= {"min_child_weight": 0.05, "bins": 32, "min_rows": 5}
 BEST = {"model": "fingerprint-xgb", "set": TREES}
 # Smaller trees keep the shipped model under 5 MB.
 SHIPPED_TREES = TREES | {"depth": 9, "split_share": 0.3, "min_child_weight": 0.2, "min_rows": 10}
+WITH_SHAPES = {"shapes": True, "dropout": 0.35, "word_dropout": 0.5, "epochs": 24}
+CG2NN_ENSEMBLE = {"model": "cg2nn", "ensemble": 5, "set": WITH_SHAPES}
 TARGETS = {
     ("best", 50): {"accuracy": 0.83, "balanced_accuracy": 0.70, "mcc": 0.79, "dropped": 0.18},
     ("best", 10): {"accuracy": 0.78, "top3_accuracy": 0.92},
@@ -35,6 +37,8 @@ CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "cg2nn-10": ("published", 10, {"model": "cg2nn"}),
     "no-symmetry-50": ("published", 50, {"model": "cg2nn", "set": {"symmetry": False}}),
     "shapes-50": ("published", 50, {"model": "cg2nn", "set": {"shapes": True}}),
+    "ensemble-50": ("published", 50, CG2NN_ENSEMBLE),
+    "ensemble-10": ("published", 10, CG2NN_ENSEMBLE),
     "bondnet-50": ("published", 50, {"model": "bondnet", "set": {"epochs": 12}}),
     "core-50": ("core", 50, BEST),
 }

@@ -41,5 +41,6 @@ if __name__ == "__main__":
         for row in rows(options.data):
             print(f"{row.name}: {row.ratio:.2f}", file=sys.stderr)
             measured.append(row)
-    print(f"\n{table(measured)}\n\n{sum(row.met for row in measured)} of {len(measured)} met.")
-    sys.exit(not all(row.met for row in measured))
+    verdicts = [row.met for row in measured if row.target is not None]
+    print(f"\n{table(measured)}\n\n{sum(verdicts)} of {len(verdicts)} met.")
+    sys.exit(not all(verdicts))

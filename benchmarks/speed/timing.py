@@ -32,7 +32,8 @@ class Row:
     name: str
     ours: Timing
     peer: Timing
-    target: float
+    target: float | None
+    """None for a row that only explains another."""
     at_most: bool = False
     """If so, the ratio is our time over the peer's, and `target` its ceiling; if not, the reverse of both."""
 
@@ -51,6 +52,8 @@ class Row:
 
     @property
     def met(self) -> bool:
+        if self.target is None:
+            return True
         return self.ratio <= self.target if self.at_most else self.ratio >= self.target
 
 
@@ -58,10 +61,10 @@ def table(rows: Iterable[Row]) -> str:
     lines = ["| work | ours | peer | ratio | spread | target | |", "|" + " --- |" * 7]
     for row in rows:
         low, high = row.spread
-        lines.append(
-            f"| {row.name} | {row.ours} | {row.peer} | {row.ratio:.2f} | {low:.2f}–{high:.2f} "
-            f"| {'≤' if row.at_most else '≥'} {row.target:g} | {'met' if row.met else 'missed'} |"
-        )
+        cells = [row.name, row.ours, row.peer, f"{row.ratio:.2f}", f"{low:.2f}–{high:.2f}", "", ""]
+        if row.target is not None:
+            cells[-2:] = f"{'≤' if row.at_most else '≥'} {row.target:g}", "met" if row.met else "missed"
+        lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines)
 
 

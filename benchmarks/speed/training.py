@@ -56,20 +56,28 @@ def bare_loop(job: Job) -> Measured:
     return perf_counter() - start, psutil.Process().memory_info().rss
 
 
+def bare_loops(job: Job, count: int) -> Measured:
+    """In fresh processes that never wait for each other. The time is shared among them."""
+    with ProcessPoolExecutor(count, get_context("spawn")) as fresh:
+        seconds, memory = np.mean([*fresh.map(bare_loop, [job] * count)], axis=0)
+    return seconds / count, memory
+
+
 def rows(corpus: str) -> list[Row]:
     options = Training(corpus=corpus, name="speed", preset="cpu", set={"epochs": EPOCHS})
     plan = pretraining_recipe(options, []).plan()
     results = []
     for _ in range(REPEATS):
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        with tempfile.TemporaryDirectory() as folder:
             first, second = (plan.job(Location.of(folder) / name) for name in "12")
             results.append(
-                [fresh.submit(bare_loop, first).result(), through_ray(first, 1), through_ray(second, 2)]
+                [bare_loops(first, 1), bare_loops(first, 2), through_ray(first, 1), through_ray(second, 2)]
             )
-    bare, one, two = (
+    bare, both, one, two = (
         Timing(list(seconds), int(memory.max())) for seconds, memory in np.transpose(results, (1, 2, 0))
     )
     return [
         Row("Three epochs through Ray, against a bare loop", one, bare, 1.1, at_most=True),
         Row("Two workers, against one", two, one, 1.7),
+        Row("The machine's ceiling for that: two bare loops at once, against one", both, bare, None),
     ]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.fragment import SMILES_TOKEN, canonical_smiles, molecule
@@ -109,6 +110,7 @@ def net_name(text: str) -> str:
     return UNKNOWN if name in _NO_NET else name
 
 
+@lru_cache(maxsize=2**10)
 def _parse_tail(tail: str) -> tuple[tuple[str, ...], int | None]:
     match = _TAIL.fullmatch(tail.lower())
     if match is None:
@@ -124,8 +126,12 @@ def looks_like_mofid(text: str) -> bool:
 
 def element_traits(mofid: MOFid) -> list[str]:
     """The elements that the SMILES spell out, which leaves out most hydrogen."""
-    symbols = {bracketed or bare for bracketed, bare in set(_ELEMENT.findall(".".join(mofid.fragments)))}
-    return sorted({f"element {symbol.capitalize()}" for symbol in symbols})
+    return sorted({trait for fragment in mofid.fragments for trait in _element_traits(fragment)})
+
+
+@lru_cache(maxsize=2**14)
+def _element_traits(fragment: str) -> set[str]:
+    return {f"element {(bracketed or bare).capitalize()}" for bracketed, bare in _ELEMENT.findall(fragment)}
 
 
 def mofid_traits(mofid: MOFid) -> list[str]:

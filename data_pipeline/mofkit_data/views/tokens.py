@@ -1,6 +1,7 @@
 """The MOFid as MOFormer reads it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -22,7 +23,7 @@ class Tokens(View):
 
     def compute(self, mof: MOF) -> Row:
         mofid = mof.mofid
-        blocks = SMILES_TOKEN.findall(".".join(mofid.fragments))
+        blocks = [token for fragment in mofid.fragments for token in _after_a_dot(fragment)][1:]
         topology = [*(mofid.nets or [UNKNOWN])]
         if mofid.catenation is not None:
             topology.append(f"cat{mofid.catenation}")
@@ -33,3 +34,8 @@ class Tokens(View):
         distinct = sorted({*blocks, *topology[1:]})
         traits = mofid_traits(mofid) + [f"token {token}" for token in distinct]
         return {"tokens": tokens, "size": len(tokens), "traits": traits, "note": mofid.note}
+
+
+@lru_cache(maxsize=2**14)
+def _after_a_dot(fragment: str) -> list[str]:
+    return SMILES_TOKEN.findall(f".{fragment}")
