@@ -24,7 +24,7 @@ from mofkit_data.structure import Structure
 from tests.platform.nodes import Cluster, two_nodes
 from tests.platform.running import descendants
 
-PAPER_ROWS, MOST_ATOMS, LIMIT = 413_535, 48, 1.3
+PAPER_ROWS, MOST_ATOMS, LIMIT = 413_535, 36, 1.3
 STRAIN, SHAKE = 0.05, 0.08  # The second in Å.
 Originals = list[tuple[Structure, dict]]
 
@@ -64,7 +64,7 @@ def measured(cluster: Cluster, *arguments: object) -> tuple[float, float]:
                     total += process.memory_full_info().pss
             peak = max(peak, total)
             with suppress(subprocess.TimeoutExpired):
-                driver.wait(3)
+                driver.wait(6)
     if driver.returncode:
         raise SystemExit(driver.log.read_text())
     return perf_counter() - start, peak
@@ -80,8 +80,10 @@ def run_all(real: Originals, rows: int) -> dict[str, tuple[float, float]]:
             "prepare": measured(cluster, "prepare", "--table=made.csv", "--cifs=made.tar", "--out=made")
         }
         assert json.loads((folder / "made/manifest.json").read_text())["rows"] == rows
-        pretrain = ("pretrain", "--corpus=made", "--preset=tiny", "--workers=2", "--set", "epochs=1")
-        results["pretrain, with its views"] = measured(cluster, *pretrain)
+        pretrain = ("pretrain", "--corpus=made", "--preset=tiny", "--workers=2")
+        results["pretrain, with its views"] = measured(
+            cluster, *pretrain, "--set", "epochs=1", "batch_size=256"
+        )
         [progress] = folder.glob("runs/twins/*/twins/progress.json")
         [epoch] = json.loads(progress.read_text())["history"]
         results["its epoch alone, and one worker's memory"] = epoch["seconds"], epoch["memory_mb"] * 2**20

@@ -36,7 +36,7 @@ def timed(command: Sequence[object]) -> tuple[float, int]:
     process = psutil.Popen(
         [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    with open(os.pidfd_open(process.pid)) as ended:
+    with os.fdopen(os.pidfd_open(process.pid)) as ended:
         # Ever more rarely, since each look takes a core from the command.
         while not select([ended], [], [], (perf_counter() - start) / 20)[0]:
             peak = max(peak, process.memory_info().rss)

@@ -2,9 +2,10 @@
 
 import os
 import socket
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,10 @@ class Group:
             if any(entry.address == address for entry in entries):
                 os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
                 os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
+        if sys.platform == "linux":
+            # Gloo's threads inherit this. Else they displace each other on busy cores, and spin on a lock.
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         store = self._store(address)
         with _together():
             dist.init_process_group(
