@@ -5,9 +5,9 @@ The rows are QMOF's small structures, strained and shaken. They serve for speed 
 
 import io
 import json
+import shutil
 import subprocess
 import tarfile
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,13 @@ from tests.platform.running import descendants
 PAPER_ROWS, MOST_ATOMS, LIMIT = 413_535, 36, 1.3
 STRAIN, SHAKE = 0.05, 0.08  # The second in Å.
 Originals = list[tuple[Structure, dict]]
+Figures = tuple[float, float]
+"""Seconds, and the peak memory of the command and all Ray's processes, with shared pages counted once."""
+CACHE_VIEWS = """
+from mofkit.options import Training
+from mofkit.training.setup import pretraining_recipe
+pretraining_recipe(Training(corpus="made", name="twins", preset="tiny"), []).plan()
+"""
 
 
 def originals(data: Path) -> Originals:
@@ -53,8 +60,7 @@ def write_perturbed(real: Originals, rows: int, name: Path) -> None:
     pd.DataFrame(table).to_csv(f"{name}.csv", index=False)
 
 
-def measured(cluster: Cluster, *arguments: object) -> tuple[float, float]:
-    """Seconds, and the peak memory of the command and all Ray's processes, with shared pages counted once."""
+def measured(cluster: Cluster, *arguments: object) -> Figures:
     start, peak = perf_counter(), 0
     with cluster.background("mofkit", *arguments) as driver:
         while driver.poll() is None:
@@ -70,39 +76,52 @@ def measured(cluster: Cluster, *arguments: object) -> tuple[float, float]:
     return perf_counter() - start, peak
 
 
-def run_all(real: Originals, rows: int) -> dict[str, tuple[float, float]]:
-    with (
-        tempfile.TemporaryDirectory(dir=Path.cwd()) as scratch,
-        two_nodes(folder := Path(scratch)) as cluster,
-    ):
-        write_perturbed(real, rows, folder / "made")
-        results = {
-            "prepare": measured(cluster, "prepare", "--table=made.csv", "--cifs=made.tar", "--out=made")
-        }
-        assert json.loads((folder / "made/manifest.json").read_text())["rows"] == rows
-        pretrain = ("pretrain", "--corpus=made", "--preset=tiny", "--workers=2")
-        results["pretrain, with its views"] = measured(
-            cluster, *pretrain, "--set", "epochs=1", "batch_size=256"
-        )
-        [progress] = folder.glob("runs/twins/*/twins/progress.json")
-        [epoch] = json.loads(progress.read_text())["history"]
-        results["its epoch alone, and one worker's memory"] = epoch["seconds"], epoch["memory_mb"] * 2**20
-        finetune = ("finetune", "--corpus=few", "--target=band_gap", "--model=moformer", "--from=twins")
-        pd.read_csv(folder / "made.csv", nrows=len(real)).to_csv(folder / "few.csv", index=False)
-        cluster.run("mofkit", "prepare", "--table=few.csv", "--out=few")
-        cluster.run("mofkit", *finetune, "--name=gap", "--preset=tiny", "--set", "epochs=1")
-        results["predict"] = measured(cluster, "predict", "gap", "made.csv", "--ray", "--out=gaps.parquet")
-        assert pd.read_parquet(folder / "gaps.parquet")["band_gap"].count() == rows
-    return results
+def prepare(cluster: Cluster, rows: int) -> Figures:
+    figures = measured(cluster, "prepare", "--table=made.csv", "--cifs=made.tar", "--out=made", "--overwrite")
+    assert json.loads((cluster.folder / "made/manifest.json").read_text())["rows"] == rows
+    return figures
+
+
+def epoch(cluster: Cluster, rows: int) -> Figures:
+    """The epoch's own time, with the views cached before."""
+    cluster.run("python", "-c", CACHE_VIEWS, timeout=None)
+    shutil.rmtree(cluster.folder / "runs/twins", ignore_errors=True)
+    options = ("--corpus=made", "--preset=tiny", "--workers=2", "--set", "epochs=1", "batch_size=256")
+    _, peak = measured(cluster, "pretrain", *options)
+    [progress] = cluster.folder.glob("runs/twins/*/twins/progress.json")
+    return json.loads(progress.read_text())["history"][0]["seconds"], peak
+
+
+def predict(cluster: Cluster, rows: int) -> Figures:
+    pd.read_csv(cluster.folder / "made.csv", nrows=200).to_csv(cluster.folder / "few.csv", index=False)
+    cluster.run("mofkit", "prepare", "--table=few.csv", "--out=few", "--overwrite")
+    options = ("--corpus=few", "--target=band_gap", "--model=moformer", "--from=twins", "--preset=tiny")
+    cluster.run("mofkit", "finetune", *options, "--name=gap", "--set", "epochs=1")
+    figures = measured(cluster, "predict", "gap", "made.csv", "--ray", "--out=gaps.parquet")
+    assert pd.read_parquet(cluster.folder / "gaps.parquet")["band_gap"].count() == rows
+    return figures
+
+
+def run_all(data: Path, rows: int) -> dict[str, Figures]:
+    """A stage whose figures are on disk is not run again."""
+    (folder := Path(f"scale-{rows}").absolute()).mkdir(exist_ok=True)
+    if not (folder / "made.csv").exists():
+        write_perturbed(originals(data), rows, folder / "made")
+    files = {stage: folder / f"{stage.__name__}.json" for stage in (prepare, epoch, predict)}
+    with two_nodes(folder) as cluster:
+        for stage, file in files.items():
+            if not file.exists():
+                file.write_text(json.dumps(stage(cluster, rows)))
+    return {stage.__name__: json.loads(file.read_text()) for stage, file in files.items()}
 
 
 def main() -> None:
     parser = workspace.parser(__doc__)
     parser.add_argument("--rows", type=int, default=PAPER_ROWS)
     options = workspace.enter(parser)
-    real, sizes = originals(options.data), (round(options.rows / 10), options.rows)
-    print(f"{sizes[0]:,} and {sizes[1]:,} rows, from {len(real)} structures.\n")
-    small, large = (run_all(real, rows) for rows in sizes)
+    sizes = round(options.rows / 10), options.rows
+    small, large = (run_all(options.data, rows) for rows in sizes)
+    print(f"{sizes[0]:,} and {sizes[1]:,} rows.\n")
     checks = workspace.Checks()
     for name in small:
         (few, little), (many, much) = np.array([small[name], large[name]]) / [[n / 1e3, 2**30] for n in sizes]

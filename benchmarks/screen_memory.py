@@ -1,6 +1,6 @@
-"""Screen a million polymorphs through Ray Data, and watch the memory of all processes.
+"""Screen a million candidates through Ray Data, and watch the memory of all processes.
 
-python -m benchmarks.screen_memory [--polymorphs N]
+python -m benchmarks.screen_memory [--candidates N]
 """
 
 import subprocess
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pyarrow.parquet as pq
+import ray
 
 import mofkit
 from benchmarks import workspace
@@ -21,12 +22,17 @@ from mofkit_data.elements import symbol
 METALS = [symbol(number) for number in (12, 13, 20, *range(21, 31), 39, 40, 48, 49, 57, 63, 64)]
 FORMS = ["[{0}]", "[{0}][{0}]", "[{0}][O]([{0}])[{0}]", "[{0}][O]([{0}])([{0}])[{0}]", "[{0}].[OH]"]
 NODES = [form.format(metal) for metal in METALS for form in FORMS]
-NETS = 3
 MOST_GROWTH = 1.15
 
 
+def topology_model(data: Path) -> str:
+    """Both models are quick to train and to run, as their accuracy is not what is measured."""
+    corpus = workspace.corpus("nets-published", table=data / "qmof/gaps_mofid.csv")
+    options = {"target": "net", "rare_class": 200, "model": "fingerprint-xgb", "preset": "tiny"}
+    return mofkit.finetune(corpus=corpus, name="net-trees", **options).model
+
+
 def uptake_model(data: Path) -> str:
-    """Quick to train and to run, as its accuracy is not what is measured."""
     rows = pd.read_csv(data / "hmof/uptakes.csv")
     rows[(rows.index % 8 == 0) | rows["mofid"].str.contains("&&dia")].to_csv("hmof-part.csv", index=False)
     corpus = workspace.corpus("hmof-part", table="hmof-part.csv")
@@ -55,34 +61,32 @@ def memory_of(process: psutil.Process) -> tuple[float, dict[int, float]]:
 
 def main() -> None:
     parser = workspace.parser(__doc__)
-    parser.add_argument("--polymorphs", type=int, default=1_000_000)
-    parser.add_argument("--model", help="a model of CO2_2.5 and CO2_0.1; by default one is trained")
+    parser.add_argument("--candidates", type=int, default=1_000_000)
     options = workspace.enter(parser)
-    model = options.model or uptake_model(options.data)
+    model, topology = uptake_model(options.data), topology_model(options.data)
+    ray.shutdown()
     mofids = pd.read_csv(options.data / "hmof/uptakes.csv")["mofid"]
     fragments = mofids.str.partition("&&")[0].str.split(".").explode().value_counts().index
-    linkers = [text for text in fragments if "C(=O)[O-]" in text][
-        : -(-options.polymorphs // NETS // len(NODES))
-    ]
+    linkers = [text for text in fragments if "C(=O)[O-]" in text][: -(-options.candidates // len(NODES))]
     Path("nodes.txt").write_text("\n".join(NODES))
     Path("linkers.txt").write_text("\n".join(linkers))
 
     command = [sys.executable, "-m", "mofkit", "screen", "--nodes", "nodes.txt", "--linkers", "linkers.txt"]
-    command += ["--model", model, "--property", "CO2_2.5", "--minus", "CO2_0.1", "--top", str(NETS)]
-    command += ["--ray", "--out", "screened.parquet", "--plot", "screened.png"]
+    command += ["--model", model, "--property", "CO2_2.5", "--minus", "CO2_0.1", "--nets", "pcu", "dia"]
+    command += ["--topology", topology, "--ray", "--out", "screened.parquet", "--plot", "screened.png"]
     megabytes, seconds = [], {}
     with subprocess.Popen(command) as screening:
         while screening.poll() is None:
             now, used = memory_of(psutil.Process(screening.pid))
             megabytes.append(now)
             seconds |= used
-            time.sleep(3)
+            time.sleep(5)
     if screening.returncode:
         sys.exit(screening.returncode)
 
     checks = workspace.Checks()
-    done = pq.read_table("screened.parquet", columns=["error"])["error"].null_count * NETS
-    checks.judge("polymorphs screened", f"{done:,}", f"{options.polymorphs:,}", done >= options.polymorphs)
+    done = pq.read_table("screened.parquet", columns=["error"])["error"].null_count
+    checks.judge("candidates screened", f"{done:,}", f"{options.candidates:,}", done >= options.candidates)
     checks.show("CPU seconds", f"{sum(seconds.values()):.0f}")
     peaks = [part.max() for part in np.array_split(megabytes, 4)]
     checks.show("peak MB in each quarter of the run", ", ".join(f"{peak:,.0f}" for peak in peaks))

@@ -19,7 +19,6 @@ RowFunction = Callable[[pa.Table], pa.Table]
 
 CRASHED = "the process that read this row died each time it tried"
 CHUNKS_PER_CPU = 24
-READ_AHEAD_BYTES = 256 * 2**20
 SPLIT = 16
 NUMBER, FAULT = "__chunk", "__fault"
 
@@ -33,11 +32,9 @@ def _configured(dataset: Any) -> Any:
     return dataset
 
 
-def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndarray]) -> Iterator[pa.Table]:
-    """`read` of each piece of row numbers, in order, a little ahead of its use."""
+def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndarray]) -> list[pa.Table]:
+    """`read` of each piece of row numbers, all at once: Ray Data spins on the GIL while its reader lags."""
     dataset = _configured(ray.data.from_blocks([pa.table({"row": piece}) for piece in pieces]))
-    options = dataset.context.execution_options
-    options.resource_limits = options.resource_limits.copy(object_store_memory=READ_AHEAD_BYTES)
     dataset.context.target_max_block_size = None
     # Readers ask for no CPU: training workers may hold them all, and would then wait for ever.
     dataset = dataset.map_batches(
@@ -47,7 +44,7 @@ def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndar
         num_cpus=0,
         compute=ray.data.TaskPoolStrategy(size=1 if len(pieces) == 1 else 2),
     )
-    return iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+    return list(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
 
 
 def map_rows(function: RowFunction, chunks: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:

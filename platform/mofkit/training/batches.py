@@ -1,9 +1,10 @@
 """A worker's share of each batch: read by Ray Data, and kept in memory if it fits."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,9 @@ from mofkit.training.order import EMPTY
 from mofkit_data.reading import as_rows
 
 PIECE_ROWS = 4_096
+# Streamed rows come in loads of about this size. A worker holds one, and reads the next.
+LOAD_BYTES = 48 * 2**20
+Item = TypeVar("Item")
 
 
 class Examples(NamedTuple):
@@ -36,12 +40,21 @@ def read_all(views: Sequence[CachedView], numbers: np.ndarray) -> list[pa.Struct
     return _columns(pa.concat_tables(read_pieces(partial(_read, views), pieces)))
 
 
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 class Source:
     def __init__(self, views: Sequence[CachedView], rows: Rows, own: np.ndarray, memory_mb: float) -> None:
         """`own` holds the positions in `rows`, ascending, that this worker will ask for."""
         self.views, self.rows, self.own = views, rows, own
         self.nothing = [column[:0] for column in _columns(_read(views, rows.numbers[:1]))]
-        fits = len(own) * sum(view.bytes_per_row for view in views) <= memory_mb * 2**20
+        self.bytes_per_row = sum(view.bytes_per_row for view in views)
+        fits = len(own) * self.bytes_per_row <= memory_mb * 2**20
         self.kept = read_all(views, rows.numbers[own]) if fits and len(own) else None
 
     def batches(self, windows: Sequence[np.ndarray]) -> Iterator[Examples]:
@@ -64,4 +77,7 @@ class Source:
                 yield [rows.take(np.searchsorted(self.own, piece)) for rows in self.kept]
         else:
             numbers = [self.rows.numbers[piece] for piece in pieces]
-            yield from map(_columns, read_pieces(partial(_read, self.views), numbers))
+            count = max(1, int(LOAD_BYTES / (self.bytes_per_row * max(map(len, pieces)))))
+            loads = (numbers[start : start + count] for start in range(0, len(numbers), count))
+            for tables in prefetched(read_pieces(partial(_read, self.views), load) for load in loads):
+                yield from map(_columns, tables)

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from safetensors import numpy as safetensors
 
 from mofkit.training import checkpoint, order
-from mofkit.training.batches import Source
+from mofkit.training.batches import Source, prefetched
 from mofkit.training.group import Group
 from mofkit.training.job import Epoch, Job, Progress
 from mofkit.training.learner import Learner, objective_of
@@ -72,7 +71,7 @@ class Loop:
         starts = np.cumsum([0, *map(len, windows)])
         rest = [window[max(0, done - start) :] for window, start in zip(windows, starts, strict=False)]
         batches = map(self.learner.collate, self.train.batches(rest))
-        return _prefetched(batches) if self.group.device.type == "cuda" else batches
+        return prefetched(batches) if self.group.device.type == "cuda" else batches
 
     def end_epoch(self) -> None:
         self.add_sums()
@@ -137,11 +136,3 @@ class Loop:
     def report(self) -> None:
         self.job.report(Progress(self.state.step, self.steps, self.state.history))
         self.reported = time.monotonic()
-
-
-def _prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
