@@ -1,6 +1,6 @@
 """How well the net is predicted from building blocks. A finished run is reused, so this resumes.
 
-python -m benchmarks.topology [--only PART...]
+python -m benchmarks.topology [PART...]
 """
 
 import argparse
@@ -118,7 +118,7 @@ def main() -> None:
     parser = workspace.parser(__doc__, [*CROSS_VALIDATED, "larger"])
     options = workspace.enter(parser)
     checks = workspace.Checks()
-    for part in options.only:
+    for part in options.parts:
         if part == "larger":
             larger(options, checks)
         else:

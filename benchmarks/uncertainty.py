@@ -129,7 +129,7 @@ def main() -> None:
     options = workspace.enter(workspace.parser(__doc__, [*on_gaps, "pressure"]))
     gaps = {"target": "band_gap", "unit": "eV", "minimum": 0, "preset": "cpu"}
     checks = workspace.Checks()
-    for part in options.only:
+    for part in options.parts:
         if part in on_gaps:
             on_gaps[part](checks, gaps | {"corpus": workspace.qmof(options.data)})
         else:

@@ -14,9 +14,14 @@ QMOF_CIFS = "qmof/structures.tar.xz"
 
 
 def parser(description: str | None, parts: Sequence[str] = ()) -> argparse.ArgumentParser:
+    def part(name: str) -> str:
+        return parts[parts.index(name)]
+
     parser = argparse.ArgumentParser(description=description)
     if parts:
-        parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
+        parser.add_argument(
+            "parts", nargs="*", type=part, default=parts, help=f"of {', '.join(parts)}; by default all"
+        )
     parser.add_argument("--data", type=_absolute, default="../shared/data", help="the public data sets")
     parser.add_argument("--work", type=_absolute, default="work", help="the project folder for the runs")
     return parser

@@ -12,6 +12,11 @@ from mofkit.training.trainer import train
 
 PAPER_ROWS = 413_535 * 15
 MOST_MINUTES, EPOCHS = 20, 4
+WAYS = {
+    "Plain steps": {},
+    "Replayed steps": {"replay": True},
+    "Replayed steps, streamed rows": {"replay": True, "memory_mb": 0},
+}
 
 
 def first_epochs(corpus: str, settings: dict[str, object]) -> list[dict[str, float]]:
@@ -26,7 +31,7 @@ def first_epochs(corpus: str, settings: dict[str, object]) -> list[dict[str, flo
 
 def main() -> None:
     corpus, checks = workspace.all_pairs(workspace.enter(workspace.parser(__doc__)).data), workspace.Checks()
-    for name, settings in {"Rows in memory": {}, "Rows streamed": {"memory_mb": 0}}.items():
+    for name, settings in WAYS.items():
         first, *later = first_epochs(corpus, settings | {"device": "gpu"})
         speed = median(epoch["mofs_per_second"] for epoch in later)
         start = first["seconds"] * (1 - first["mofs_per_second"] / speed)

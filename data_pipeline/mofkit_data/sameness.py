@@ -15,7 +15,6 @@ _ROUNDING = 1e-4 / 12**0.5
 """The standard deviation of a fractional coordinate that is written with four decimals."""
 _LARGEST_ERROR = 0.0015
 _SLACK = 2.5
-_BETWEEN_KEYS = 1e4
 
 
 def signature(structure: Structure) -> tuple[str, list[float]]:
@@ -44,28 +43,27 @@ def signature(structure: Structure) -> tuple[str, list[float]]:
     return formula, [_tolerance(structure, pairs.distance), float(room), *histogram.tolist()]
 
 
-def duplicate_groups(keys: list[str], vectors: np.ndarray) -> np.ndarray:
+def duplicate_groups(keys: list[str] | np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """For the signatures of many rows, a number that copies share: that of the first row among them."""
+    groups = np.arange(len(keys))
+    key = np.unique(keys, return_inverse=True)[1]
+    for rows in np.split(key.argsort(kind="stable"), np.bincount(key).cumsum()[:-1]):
+        if len(rows) > 1:
+            groups[rows] = rows[_first_copies(vectors[rows, 1:], vectors[rows, 0])]
+    return groups
+
+
+def _first_copies(points: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
     from scipy.spatial import KDTree
 
-    groups = np.arange(len(keys))
-    codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    key = np.array([codes[key] for key in keys], np.int64)
-    rows = np.flatnonzero(np.bincount(key)[key] > 1)
-    if not len(rows):
-        return groups
-    tolerance = vectors[rows, 0]
-    points = np.column_stack([key[rows] * _BETWEEN_KEYS, vectors[rows, 1:]])
-    tree = KDTree(points)
-    free = np.ones(len(rows), bool)
+    tree, first = KDTree(points), np.full(len(points), -1)
     # Each group gathers around its least precise row, so a series of small steps never chains into one.
     for leader in np.argsort(-tolerance, kind="stable"):
-        if free[leader]:
+        if first[leader] < 0:
             near = np.array(tree.query_ball_point(points[leader], tolerance[leader]))
-            near = near[free[near]]
-            free[near] = False
-            groups[rows[near]] = rows[near].min()
-    return groups
+            near = near[first[near] < 0]
+            first[near] = near.min()
+    return first
 
 
 def _tolerance(structure: Structure, distances: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mofkit.settings import Finetuning
+from mofkit.settings import Finetuning, Running
 from mofkit.training.batches import Examples
 from mofkit.training.learner import Learner
 from mofkit_models.blueprint import Blueprint
@@ -96,6 +96,7 @@ def test_the_trainer_resumes_it_exactly():
         blueprint = Blueprint("regression", {"bondnet": {"width": 24}}, 1, [20], 0, [], vocabulary().elements)
         settings = Finetuning(optimiser="muon")
         job = SimpleNamespace(blueprint=blueprint, settings=settings, seed=0, pretrained=None, scales=[1])
+        job.running = Running()
         return Learner(job, Alone(), steps=4)
 
     whole, resumed = learner(), learner()

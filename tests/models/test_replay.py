@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from mofkit.settings import Finetuning
+from mofkit.settings import Finetuning, Running
 from mofkit.training.batches import Examples
 from mofkit.training.learner import Learner
 from mofkit_models.blueprint import Blueprint
@@ -20,6 +20,7 @@ def learner(kind, optimiser):
     blueprint = Blueprint("regression", {kind: SMALL[kind]}, 1, [20], 0, **vars(vocabulary()))
     settings = Finetuning(optimiser=optimiser, learning_rate=1e-3)
     job = SimpleNamespace(blueprint=blueprint, settings=settings, seed=0, pretrained=None, scales=[1])
+    job.running = Running(replay=True)
     nothing = {"share_batch": lambda *_: None, "add_up": lambda _: None}
     return Learner(job, SimpleNamespace(rank=0, size=1, device=torch.device("cuda"), **nothing), STEPS)
 

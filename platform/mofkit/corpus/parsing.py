@@ -16,7 +16,7 @@ PARSED = pa.schema(
         ("error", pa.string()),
         ("row", pa.int64()),
         ("key", pa.string()),
-        ("vector", pa.list_(pa.float64())),
+        ("vector", pa.list_(pa.float32())),
     ]
 )
 

@@ -116,8 +116,11 @@ def _structure_groups(summary: pa.Table) -> np.ndarray:
     groups = np.arange(len(summary))
     rows = np.flatnonzero(summary["key"].is_valid())
     if len(rows):
-        vectors = pc.list_flatten(summary["vector"]).to_numpy().reshape(len(rows), -1)
-        groups[rows] = len(summary) + duplicate_groups(summary["key"].drop_null().to_pylist(), vectors)
+        vectors = np.concatenate([chunk.flatten() for chunk in summary["vector"].chunks]).reshape(
+            len(rows), -1
+        )
+        formulas = summary["key"].drop_null().combine_chunks().dictionary_encode().indices
+        groups[rows] = len(summary) + duplicate_groups(formulas.to_numpy(), vectors)
     return groups
 
 

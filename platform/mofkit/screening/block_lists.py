@@ -47,8 +47,8 @@ def _rows(path: Path) -> list[list[str]]:
     lines = [line for line in path.read_text("utf-8-sig", "replace").splitlines() if not line.startswith("#")]
 
     def cut(separator: str, lines: list[str]) -> list[list[str]]:
-        if separator == " ":
-            return [line.split() for line in lines]
+        if separator == " ":  # A SMILES file, in which a name may follow.
+            return [line.split()[:1] for line in lines]
         return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
 
     def blocks(separator: str) -> int:

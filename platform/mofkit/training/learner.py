@@ -18,7 +18,7 @@ from mofkit_models.objectives import BarlowTwins, Classification, Objective, Reg
 from mofkit_models.replay import Replayed
 
 WARM_UP = 0.1
-# Compiling takes about as long as it saves in this many steps on a GPU.
+# A shorter run would not win back the time that compiling takes.
 STEPS_WORTH_COMPILING = 30_000
 
 
@@ -49,10 +49,7 @@ class Learner:
         group.share_batch(self.network, self.objective)
         if group.device.type == "cuda" and steps >= STEPS_WORTH_COMPILING:
             devices.compile_parts(self.network)
-        # Workers would record at different steps, while their sums over the batch must meet.
-        encoders = list(self.network.parts.values())
-        replays = group.size == 1 and devices.prepare_replay(encoders, group.device, self.settings.precision)
-        self.descend = Replayed(self._descend, group.device) if replays else self._descend
+        self.descend = Replayed(self._descend, group.device) if self._replays() else self._descend
 
         self.peaks = [
             self.settings.learning_rate,
@@ -65,6 +62,11 @@ class Learner:
         self.gradients = torch.zeros(sum(sizes), dtype=self.dtype, device=group.device)
         for parameter, gradient in zip(parameters, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
+
+    def _replays(self) -> bool:
+        # Several workers would record at different steps, while their sums over the batch must meet.
+        wanted, encoders = self.job.running.replay and self.group.size == 1, [*self.network.parts.values()]
+        return wanted and devices.prepare_replay(encoders, self.group.device, self.settings.precision)
 
     def _optimiser(self) -> devices.FusedAdam:
         settings = self.settings
