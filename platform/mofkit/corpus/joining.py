@@ -1,10 +1,10 @@
 """Join the rows of a table with the CIFs that carry their ids."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,13 +12,13 @@ from mofkit.inputs import CORE_MOF, cif_source
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.records import Record
-from mofkit_data.sources import CifFile, cif_files
+from mofkit_data.sources import cif_files
 from mofkit_data.table import has_ids, read_table, same_id
 
 # Finding the nearest name costs a pass over all names.
 SUGGESTIONS = 20
-Waiting = dict[str, list[int]]
-"""The table's rows that have no file yet, by id."""
+Finder = Callable[[str], list[int] | None]
+"""The table's rows that a file's name belongs to."""
 
 
 class Sources:
@@ -75,13 +75,11 @@ class Sources:
                 yield {"id": file.id, "row": row, "cif": file.content, "error": file.error}
 
     def _matched_files(self, table: pa.Table) -> Iterator[Record]:
-        waiting: Waiting = defaultdict(list)
-        for row, key in enumerate(_keys(table)):
-            waiting[key].append(row)
-        unused = yield from self._take_files(table, waiting)
-        if respelt := _in_other_case(waiting, unused):
-            yield from self._take_files(table, respelt)
-        missing = [row for rows in waiting.values() for row in rows]
+        digests = np.zeros(len(table), np.int64)
+        unused = yield from self._take_files(table, _finder(table), digests)
+        if respelt := _in_other_case(table, np.flatnonzero(digests == 0).tolist(), unused):
+            yield from self._take_files(table, respelt.get, digests)
+        missing = np.flatnonzero(digests == 0).tolist()
         for number, row in enumerate(missing):
             record = _table_record(table, row)
             cause = f"no CIF named {record['id']!r}" if record["id"] else "the id is blank"
@@ -91,42 +89,55 @@ class Sources:
                 raise InputError(f"no id in the table matches a file: {cause}")
             yield record | {"error": cause}
 
-    def _take_files(self, table: pa.Table, waiting: Waiting) -> Generator[Record, None, list[str]]:
-        """The rows that find their file leave `waiting`. Returns the names of the other files."""
-        used: dict[str, bytes] = {}
+    def _take_files(
+        self, table: pa.Table, find: Finder, digests: np.ndarray
+    ) -> Generator[Record, None, list[str]]:
+        """A row that finds its file gets the file's digest, never 0. Returns the names of the other files."""
         unused = []
         for file in (file for path in self.paths for file in cif_files(path)):
-            key = same_id(file.id)
-            if key in waiting:
-                used[key] = _digest(file)
-                for row in waiting.pop(key):
-                    yield _table_record(table, row) | {"cif": file.content, "error": file.error}
-            elif key not in used:
+            rows, digest = find(same_id(file.id)), hash(file.content) | 1
+            if not rows:
                 unused.append(file.id)
-            elif used[key] != _digest(file):
+            elif not digests[rows[0]]:
+                digests[rows] = digest
+                for row in rows:
+                    yield _table_record(table, row) | {"cif": file.content, "error": file.error}
+            elif digests[rows[0]] != digest:
                 raise InputError(
                     f"two different CIFs are named {file.id}, so its row fits either; rename one"
                 )
         return unused
 
 
-def _in_other_case(waiting: Waiting, unused: list[str]) -> Waiting:
-    """Takes from `waiting` the rows whose id is one file's name in another letter case."""
-    spellings = defaultdict(set)
+def _finder(table: pa.Table) -> Finder:
+    """By sorted hashes, since a dict takes hundreds of bytes for each row."""
+    hashes = np.fromiter(map(hash, _keys(table)), np.int64)
+    order = hashes.argsort(kind="stable")
+
+    def find(key: str) -> list[int]:
+        start, stop = hashes.searchsorted([hash(key), hash(key) + 1], sorter=order)
+        return [row for row in order[start:stop].tolist() if _key(table["id"][row]) == key]
+
+    return find
+
+
+def _in_other_case(table: pa.Table, waiting: list[int], unused: list[str]) -> dict[str, list[int]]:
+    """The rows whose id is one file's name in another letter case, by that name."""
+    spellings, respelt = defaultdict(set), defaultdict(list)
     for name in map(same_id, unused):
         spellings[name.casefold()].add(name)
-    respelt: Waiting = defaultdict(list)
-    for key in [key for key in waiting if len(spellings[key.casefold()]) == 1]:
-        respelt[min(spellings[key.casefold()])] += waiting.pop(key)
+    for row in waiting:
+        if len(names := spellings[_key(table["id"][row]).casefold()]) == 1:
+            respelt[min(names)].append(row)
     return respelt
 
 
-def _keys(table: pa.Table) -> list[str]:
-    return [same_id(text or "") for text in table["id"].to_pylist()]
+def _key(cell: pa.Scalar) -> str:
+    return same_id(cell.as_py() or "")
 
 
-def _digest(file: CifFile) -> bytes:
-    return hashlib.sha256(file.content).digest()
+def _keys(table: pa.Table) -> Iterator[str]:
+    return map(_key, table["id"])
 
 
 def _table_record(table: pa.Table, row: int) -> Record:

@@ -48,12 +48,14 @@ def write_corpus(out: Location, parsed: Iterable[pa.Table], labels: pa.Table) ->
             f"no row can be used; {first['id']}: {first['error']}" if first else "no MOF was found"
         )
 
-    summary = pa.concat_tables(summaries)
+    summary, ends = pa.concat_tables(summaries), np.cumsum([*map(len, summaries)])
+    summaries.clear()
     labels = labels.take(summary["row"]).set_column(0, "id", summary["id"])
     structures = _structure_groups(summary)
+    summary = summary.drop_columns("vector")
     original = _originals(structures, labels)
     kept = original == np.arange(len(summary))
-    masks = np.split(kept, np.cumsum([len(table) for table in summaries])[:-1])
+    masks = np.split(kept, ends[:-1])
     for number, mask in enumerate(masks):
         if not mask.all():
             shard = (out / SHARDS / shard_name(number)).read_table()
