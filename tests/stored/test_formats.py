@@ -14,7 +14,7 @@ import mofkit
 from mofkit.corpus.store import Corpus
 from mofkit.formats import VERSIONS
 from mofkit.prediction.bundle import read_bundle
-from mofkit.settings import Finetuning
+from mofkit.settings import Finetuning, Running
 from mofkit.storage import Location
 from mofkit.sweeps.study import open_study
 from mofkit.training import checkpoint
@@ -55,6 +55,7 @@ def test_a_checkpoint_restores_the_network_and_its_optimiser(stored):
     )
     settings = Finetuning(optimiser=bundle.made_from["train.optimiser"])
     job = SimpleNamespace(blueprint=bundle.blueprint, settings=settings, seed=1, pretrained=None, scales=[1])
+    job.running = Running()
     learner = Learner(job, SimpleNamespace(device=torch.device("cpu"), share_batch=lambda *_: None), 150)
     learner.restore(state)
     assert len(state.history) == state.step > 0
