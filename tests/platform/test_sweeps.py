@@ -1,7 +1,6 @@
 """Sweeps, and their dashboards in a real browser."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from mofkit.tracking.client import client
 from mofkit.training.setup import finetuning_recipe
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
-from tests.platform.running import background, run, wait_for
+from tests.platform.running import background, environment, run, wait_for
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept"}
@@ -118,13 +117,14 @@ def test_a_trial_that_is_stopped_early_frees_the_cpus_of_a_commands_own_ray(cifs
     labels.to_csv(tmp_path / "labels.csv", index=False)
     (tmp_path / "space.yaml").write_text("learning_rate: [6.0e-3, 1.0e-7, 2.0e-7, 3.0e-7, 4.0e-7, 5.0e-7]")
     prepare = f"mofkit.prepare(table='labels.csv', cifs='{cifs}', out='corpus', identify=False)"
-    settings = {"epochs": 120, "threads": len(os.sched_getaffinity(0))}
+    settings = {"epochs": 80}
     options = {"corpus": "corpus", "target": "density", "name": "own", "preset": "tiny", "set": settings}
     tune = f"mofkit.tune(**{options}, space='space.yaml', trials=3)"
-    said = run("python", "-c", f"import mofkit; {prepare}; {tune}", cwd=tmp_path).stderr
+    one_cpu = environment(RAY_OVERRIDE_RESOURCES='{"CPU": 1}')  # So that each trial needs the last one's.
+    said = run("python", "-c", f"import mofkit; {prepare}; {tune}", cwd=tmp_path, env=one_cpu).stderr
     assert "Trial 1 of 3 stopped early" in said and "Trial 0 wins" in said
     stopped = (tmp_path / "runs").glob("own/*/trial-1-member-0/progress.json")
-    assert len(json.loads(next(stopped).read_text())["history"]) < 120
+    assert len(json.loads(next(stopped).read_text())["history"]) < 80
 
 
 @pytest.mark.parametrize("kind", KINDS)
