@@ -52,8 +52,6 @@ class Row:
 
     @property
     def met(self) -> bool:
-        if self.target is None:
-            return True
         return self.ratio <= self.target if self.at_most else self.ratio >= self.target
 
 

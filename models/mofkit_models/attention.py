@@ -19,7 +19,7 @@ class Runs:
     bounds: Tensor
     """(sequences + 1,) int32, on the device: where each starts, and where the last one ends."""
     longest: int
-    """No sequence is longer. A GPU reads this and `bounds`, and never `lengths`."""
+    """No sequence is longer. Flash attention reads this and `bounds`, and never `lengths`."""
 
     def followed_by(self, length: int) -> "Runs":
         bounds = torch.cat([self.bounds, self.bounds[-1:] + length])

@@ -1,7 +1,8 @@
-"""Training steps as CUDA graphs. A step has about a thousand small kernels, and a replay is one launch."""
+"""Training steps as CUDA graphs. A step has many small kernels, and a replay is one launch."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
@@ -45,7 +46,7 @@ class Replayed:
         return {name: term.clone() for name, term in terms.items()}
 
     def _record(self, batch: Batch) -> _Recording:
-        batch, graph = _copied(batch), torch.cuda.CUDAGraph()
+        batch, graph = deepcopy(batch), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, self.memory, capture_error_mode="thread_local"):
             return _Recording(graph, _tensors(batch), self.step(batch))
 
@@ -64,9 +65,3 @@ def _values(batch: Batch) -> Iterator[Any]:
 
 def _tensors(batch: Batch) -> list[Tensor]:
     return [value for value in _values(batch) if isinstance(value, Tensor)]
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _copied(inner) for name, inner in value.items()}
-    return value.clone() if isinstance(value, Tensor) else value
