@@ -38,3 +38,9 @@ def test_an_unclear_list_is_refused(text, cause, tmp_path):
     (tmp_path / "blocks.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_blocks([str(tmp_path / "blocks.csv")])
+
+
+@pytest.mark.parametrize("slip", ["Zn40", "Cu-padlewheel", "n1ccncc"])
+def test_a_misspelt_first_block_is_not_taken_for_a_header(slip, tmp_path):
+    (tmp_path / "blocks.txt").write_text(f"Blocks\n{slip}\nZr6\n")
+    assert read_blocks([str(tmp_path / "blocks.txt")]) == [slip, "Zr6"]

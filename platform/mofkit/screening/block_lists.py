@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import dropwhile
@@ -13,6 +14,8 @@ from mofkit_data.table import is_table, read_table
 
 TYPED_SUFFIXES = (".txt", ".smi", ".csv", ".tsv")
 SAMPLE_ROWS = 100
+# A bracket, or one word with a digit, a bond or a hyphen: a faulty block rather than a title or header.
+MEANT_AS_BLOCK = re.compile(r"[(\[]|^\S*[\d=#-]\S*$")
 
 
 def read_blocks(given: Sequence[str]) -> list[str]:
@@ -38,7 +41,7 @@ def _listed(path: Path) -> list[str]:
             f"{path} has blocks in more than one column; keep the nodes and linkers in two files"
         )
     cells = (row[column] for row in rows if len(row) > column)
-    return list(dropwhile(lambda cell: not (_is_block(cell) or "(" in cell or "[" in cell), cells))
+    return list(dropwhile(lambda cell: not (_is_block(cell) or MEANT_AS_BLOCK.search(cell)), cells))
 
 
 def _rows(path: Path) -> list[list[str]]:
