@@ -1,10 +1,13 @@
 """Train the rows of docs/accuracy.md, and write its tables from the runs in MLflow.
 
-A finished run is never repeated, and an interrupted one resumes. A row with no run here stays as it is.
+A finished run is never repeated, and an interrupted one resumes. The figures of each run are kept in
+reproduced.json, so that the runs can be shared out among machines.
 """
 
+import json
 import re
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
@@ -15,13 +18,20 @@ from benchmarks import workspace
 from mofkit.tracking.client import client
 
 PAGE = Path(__file__).parents[1] / "docs/accuracy.md"
+RECORD = Path(__file__).with_name("reproduced.json")
 SPLITS = ("split1", "split2", "split3")
 TWINS = "twins-all"
 UPTAKES = [f"{gas}_{bar}" for gas in ("CO2", "CH4") for bar in (0.05, 0.5, 2.5)]
 ALL_UPTAKES = [*UPTAKES, "CO2_0.01", "CO2_0.1", "CH4_0.9", "CH4_4.5"]
+FIGURES = {"training_seconds", *(f"{target}/mae" for target in ["band_gap", *UPTAKES])}
 CURVE_ROWS = (100, 300, 1_000, 3_000)
 # One run that takes longer than this stands for all three splits.
 SLOW_SECONDS = 1_800
+# The larger corpora get fewer epochs than the preset gives `qmof`.
+EPOCHS = {"qmof-all": {"epochs": 12}, "hmof": {"epochs": 6}, "hmof-cifs": {"epochs": 6}}
+
+Figures = dict[str, float]
+Record = dict[str, Figures]
 
 
 @dataclass(frozen=True)
@@ -34,17 +44,14 @@ class Row:
     target: str = ""
 
 
-def _both(name: str, kind: str, corpus: str, paper: tuple[str, str], target: tuple[str, str]) -> list[Row]:
+def _both(
+    name: str, kind: str, corpus: str, paper: Sequence[str] = ("", ""), target: Sequence[str] = ("", "")
+) -> list[Row]:
+    scratch = {"model": kind, "set": EPOCHS.get(corpus, {})}
+    pretrained = scratch | {"pretrained": TWINS}
     return [
-        Row(name, f"`{kind}`, scratch", corpus, {"model": kind}, paper[0], target[0]),
-        Row(
-            f"{name}-twins",
-            f"`{kind}`, pretrained",
-            corpus,
-            {"model": kind, "pretrained": TWINS},
-            paper[1],
-            target[1],
-        ),
+        Row(name, f"`{kind}`, scratch", corpus, scratch, paper[0], target[0]),
+        Row(f"{name}-twins", f"`{kind}`, pretrained", corpus, pretrained, paper[1], target[1]),
     ]
 
 
@@ -62,15 +69,16 @@ GAPS = [
 ]
 HMOF = [
     Row("uptake-bondnet", "`bondnet`", "hmof", {"set": {"epochs": 20, "dropout": 0}}),
-    *_both("uptake-moformer", "moformer", "hmof", ("", ""), ("", "")),
-    *_both("uptake-cgcnn", "cgcnn", "hmof-cifs", ("", ""), ("", "")),
+    *_both("uptake-moformer", "moformer", "hmof"),
+    *_both("uptake-cgcnn", "cgcnn", "hmof-cifs"),
     Row("uptake-soap", "`soap-xgb`", "hmof-cifs", SOAP),
 ]
+# A curve that has the name of a row above ends in that row's run.
 CURVES = [
-    *_both("curve-moformer", "moformer", "qmof", ("", ""), ("", "")),
-    *_both("curve-cgcnn", "cgcnn", "qmof", ("", ""), ("", "")),
+    *_both("gap-moformer", "moformer", "qmof"),
+    *_both("curve-cgcnn", "cgcnn", "qmof"),
     Row("curve-bondnet", "`bondnet` from the MOFid", "qmof", FROM_MOFID),
-    Row("curve-fingerprint", "`fingerprint-xgb`", "qmof", {"model": "fingerprint-xgb"}),
+    Row("gap-fingerprint", "`fingerprint-xgb`", "qmof", {"model": "fingerprint-xgb"}),
 ]
 
 
@@ -80,26 +88,31 @@ def finished(name: str) -> Any:
 
 
 def planned() -> Iterator[tuple[str, Row, dict[str, Any]]]:
-    """Every row on the first split comes before any on the others."""
-    for split in SPLITS:
+    """Every run on the first split comes before any on the others."""
+    for row in [*GAPS, *HMOF, *CURVES]:
+        yield f"{row.name}-{SPLITS[0]}", row, {"split_column": SPLITS[0]}
+    for row in CURVES:
+        for count in CURVE_ROWS:
+            yield f"{row.name}-{count}", row, {"split_column": SPLITS[0], "train_rows": count}
+    for split in SPLITS[1:]:
         for row in [*GAPS, *HMOF]:
             first = finished(f"{row.name}-{SPLITS[0]}")
-            if split == SPLITS[0] or not first or first.metrics["training_seconds"] <= SLOW_SECONDS:
+            if not first or first.metrics["training_seconds"] <= SLOW_SECONDS:
                 yield f"{row.name}-{split}", row, {"split_column": split}
-    for row in CURVES:
-        for count in (*CURVE_ROWS, None):
-            yield f"{row.name}-{count or 'all'}", row, {"split_column": SPLITS[0], "train_rows": count}
 
 
-def train(name: str, row: Row, options: dict[str, Any], data: Path, hmof_cifs: Path | None) -> None:
+def train(name: str, row: Row, options: dict[str, Any], arguments: Namespace) -> None:
+    data = arguments.data
     cifs, uptakes = data / workspace.QMOF_CIFS, data / "hmof/uptakes.csv"
     sources = {
         "qmof": {"table": data / "qmof/gaps_mofid.csv", "cifs": cifs},
         "qmof-all": {"table": data / "qmof/gaps_all.csv", "cifs": cifs, "identify": False},
         "hmof": {"table": uptakes},
-        "hmof-cifs": {"table": uptakes, "cifs": hmof_cifs},
+        "hmof-cifs": {"table": uptakes, "cifs": arguments.hmof_cifs},
     }
-    if "pretrained" in row.options and not finished(TWINS):
+    if "pretrained" in row.options and arguments.twins:
+        options = options | {"pretrained": arguments.twins}
+    elif "pretrained" in row.options and not finished(TWINS):
         mofkit.pretrain(corpus=workspace.all_pairs(data), name=TWINS, preset="cpu")
     labels = (
         {"target": ALL_UPTAKES, "unit": "mol/kg"} if row in HMOF else {"target": "band_gap", "unit": "eV"}
@@ -110,42 +123,41 @@ def train(name: str, row: Row, options: dict[str, Any], data: Path, hmof_cifs: P
     mofkit.finetune(corpus=corpus, name=name, preset="cpu", minimum=0, **labels, **options)
 
 
-def errors(runs: list[Any], target: str) -> str:
-    values = [run.metrics[f"{target}/mae"] for run in runs]
+def recorded() -> Record:
+    """The committed figures, with those of this project's runs in their place."""
+    record = json.loads(RECORD.read_text())
+    for name, _, _ in planned():
+        if run := finished(name):
+            figures = {key: round(value, 4) for key, value in run.metrics.items() if key in FIGURES}
+            record[name] = figures | {"gpu": run.tags["mofkit.gpu"] == "True"}
+    return record
+
+
+def errors(runs: list[Figures], target: str) -> str:
+    values = [run[f"{target}/mae"] for run in runs]
     return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
 
 
-def measured(row: Row, targets: list[str]) -> list[str]:
-    if not (runs := [run for split in SPLITS if (run := finished(f"{row.name}-{split}"))]):
-        return []
-    minutes = mean(run.metrics["training_seconds"] for run in runs) / 60
-    time = f"{minutes:.1f} on a {'GPU' if runs[0].tags['mofkit.gpu'] == 'True' else 'core'}"
+def measured(record: Record, row: Row, targets: list[str]) -> list[str]:
+    if not (runs := [run for split in SPLITS if (run := record.get(f"{row.name}-{split}"))]):
+        return ["not run", *[""] * (len(targets) + 1)]
+    minutes = mean(run["training_seconds"] for run in runs) / 60
+    time = f"{minutes:.1f} on a {'GPU' if runs[0]['gpu'] else 'core'}"
     return [*(errors(runs, target) for target in targets), str(len(runs)), time]
 
 
-def curve(row: Row) -> list[str]:
-    runs = [finished(f"{row.name}-{count}") for count in (*CURVE_ROWS, "all")]
-    return [errors([run], "band_gap") if run else "" for run in runs] if any(runs) else []
-
-
-def merged(old: str, header: list[str], rows: list[list[str]]) -> str:
-    """A table in Markdown. A row that lacks its figures keeps those of the `old` table."""
-    known = {line.split(" | ")[0].removeprefix("| "): line for line in old.splitlines(keepends=True)}
-
-    def line(cells: list[str]) -> str:
-        if lacking := len(header) - len(cells):
-            return known.get(cells[0]) or line([*cells, "not run", *[""] * (lacking - 1)])
-        return f"| {' | '.join(cells)} |\n"
-
-    return "".join(map(line, [header, ["---"] * len(header), *rows]))
+def curve(record: Record, row: Row) -> list[str]:
+    runs = [record.get(f"{row.name}-{count}") for count in (*CURVE_ROWS, SPLITS[0])]
+    return [errors([run], "band_gap") if run else "not run" for run in runs]
 
 
 def write_tables() -> None:
+    record = recorded()
     tables = {
         "gaps": [
             ["model", "corpus", "paper", "target", "MAE, eV", "splits", "minutes"],
             *(
-                [row.label, f"`{row.corpus}`", row.paper, row.target, *measured(row, ["band_gap"])]
+                [row.label, f"`{row.corpus}`", row.paper, row.target, *measured(record, row, ["band_gap"])]
                 for row in GAPS
             ),
         ],
@@ -153,18 +165,20 @@ def write_tables() -> None:
             ["MAE, mol/kg", *(name.replace("_", " ") + " bar" for name in UPTAKES), "splits", "minutes"],
             ["The paper's pretrained MOFormer", "0.158", "0.545", "0.982", "0.033", "0.161", "0.384", "", ""],
             ["Target", "0.150", "0.52", "0.98", "0.026", "0.145", "0.35", "", ""],
-            *([row.label, *measured(row, UPTAKES)] for row in HMOF),
+            *([row.label, *measured(record, row, UPTAKES)] for row in HMOF),
         ],
         "curves": [
             ["training rows", *(f"{count:,}" for count in CURVE_ROWS), "all"],
-            *([row.label, *curve(row)] for row in CURVES),
+            *([row.label, *curve(record, row)] for row in CURVES),
         ],
     }
     page = PAGE.read_text()
     for name, (header, *rows) in tables.items():
-        [old] = re.finditer(rf"(?<=<!-- {name} -->\n)(\|.*\n)*", page)
-        page = page[: old.start()] + merged(old[0], header, rows) + page[old.end() :]
+        table = "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *rows])
+        page = re.sub(rf"(?<=<!-- {name} -->\n)(\|.*\n)*", table, page)
     PAGE.write_text(page)
+    lines = (f" {json.dumps(name)}: {json.dumps(record[name], sort_keys=True)}" for name in sorted(record))
+    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def main() -> None:
@@ -173,11 +187,16 @@ def main() -> None:
     parser.add_argument(
         "--hmof-cifs", type=lambda path: Path(path).resolve(), help="for hMOF's structure rows"
     )
+    parser.add_argument(
+        "--missing", action="store_true", help=f"train only the runs that {RECORD.name} lacks"
+    )
+    parser.add_argument("--twins", help="start the pretrained rows from this model, such as mofkit-twins")
     arguments = workspace.enter(parser)
+    known = recorded() if arguments.missing else {}
     for name, row, options in planned():
         has_data = row.corpus != "hmof-cifs" or arguments.hmof_cifs
-        if has_data and re.search(arguments.only, name) and not finished(name):
-            train(name, row, options, arguments.data, arguments.hmof_cifs)
+        if has_data and re.search(arguments.only, name) and name not in known and not finished(name):
+            train(name, row, options, arguments)
             write_tables()
     write_tables()
 

@@ -60,7 +60,8 @@ def ensemble(checks: workspace.Checks, gaps: dict) -> None:
         min(thirds) >= 0.8,
     )
     members = np.abs(np.stack(rows["band_gap_members"]) - truth[:, None]).mean()
-    surest = errors[: len(errors) * 3 // 4].mean()
+    kept = len(errors) * 3 // 4
+    surest = errors[:kept].mean()
     for check, after, before, least in (
         (f"MAE of {MEMBERS} members together, against their mean", errors.mean(), members, 0.05),
         ("MAE without the least sure quarter", surest, errors.mean(), 0.15),
@@ -72,6 +73,8 @@ def ensemble(checks: workspace.Checks, gaps: dict) -> None:
             f"at least {least:.0%}",
             gain >= least,
         )
+    draws = errors[np.sort(np.random.default_rng(0).integers(len(errors), size=(1_000, len(errors))))]
+    checks.show("... its standard error", f"{np.std(draws[:, :kept].mean(1) / draws.mean(1)):.1%}")
 
 
 def new_metals(checks: workspace.Checks, gaps: dict) -> None:

@@ -1,14 +1,19 @@
 """Whole commands, each in a process of its own."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
+from select import select
+from statistics import mean
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 import psutil
+import ray
 import torch
 
 import mofkit
@@ -19,6 +24,8 @@ from mofkit_data.reading import as_rows
 from mofkit_models.network import passes
 
 MOFIDS = 100_000
+# The forward pass is timed on one batch in so many, before the command and after it.
+STRIDE = 8
 PREDICT_REPEATS, START_REPEATS = 2, 5
 MOFKIT = [sys.executable, "-m", "mofkit"]
 
@@ -29,14 +36,13 @@ def timed(command: Sequence[object]) -> tuple[float, int]:
     process = psutil.Popen(
         [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while True:
-        peak = max(peak, process.memory_info().rss)
-        try:
-            if status := process.wait(0.02):
-                raise subprocess.CalledProcessError(status, process.args)
-            return perf_counter() - start, peak
-        except psutil.TimeoutExpired:
-            continue
+    with os.fdopen(os.pidfd_open(process.pid)) as ended:
+        # Ever more rarely, since each look takes a core from the command.
+        while not select([ended], [], [], (perf_counter() - start) / 20)[0]:
+            peak = max(peak, process.memory_info().rss)
+    if status := process.wait():
+        raise subprocess.CalledProcessError(status, process.args)
+    return perf_counter() - start, peak
 
 
 def _timing(results: Sequence[tuple[float, int]]) -> Timing:
@@ -63,6 +69,7 @@ def predict_row(corpus: str, table: Path) -> Row:
         corpus=corpus, target="band_gap", model="moformer", name="speed", preset="cpu", set={"epochs": 1}
     )
     bundle = find_bundle(trained.model)
+    ray.shutdown()
     mofids = np.resize(pd.read_csv(table)["mofid"].to_numpy(), MOFIDS)
     pd.DataFrame({"id": range(MOFIDS), "mofid": mofids}).to_csv("mofids.csv", index=False)
 
@@ -74,13 +81,18 @@ def predict_row(corpus: str, table: Path) -> Row:
         for rows in chunks
         for part in passes(rows)
     ]
-    ours, forward = [], []
-    for _ in range(PREDICT_REPEATS):
-        ours.append(timed([*MOFKIT, "predict", bundle, "mofids.csv", "--out", "predicted.csv"]))
+
+    @torch.inference_mode()
+    def forward_seconds(first: int) -> float:
         start = perf_counter()
-        with torch.inference_mode():
-            for batch in batches:
-                network(batch)
-        forward.append(perf_counter() - start)
+        for batch in batches[first::STRIDE]:
+            network(batch)
+        return (perf_counter() - start) * STRIDE
+
+    ours, probes = [], [forward_seconds(0)]
+    for repeat in range(1, PREDICT_REPEATS + 1):
+        ours.append(timed([*MOFKIT, "predict", bundle, "mofids.csv", "--out", "predicted.csv"]))
+        probes.append(forward_seconds(repeat))
+    forward = [mean(around) for around in pairwise(probes)]
     name = "Predicting 100,000 MOFids, against the forward pass"
     return Row(name, _timing(ours), Timing(forward), 1.25, at_most=True)

@@ -23,15 +23,16 @@ from mofkit.training.trainer import train
 from mofkit_data.reading import as_rows
 from mofkit_models.memory import keep_freed_memory
 
-EPOCHS, REPEATS = 3, 3
+# The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.
+EPOCHS, REPEATS = 1 + 3, 2
 Measured = tuple[float, float]
 """Seconds, and the resident bytes of a training process."""
 
 
 def through_ray(job: Job, workers: int) -> Measured:
-    """From the first step to the last, with collation, validation and checkpoints."""
+    """With collation, validation and checkpoints."""
     *_, [progress] = train([job], Allocation(workers, 1, False, 1))
-    return sum(epoch["seconds"] for epoch in progress.history), progress.history[-1]["memory_mb"] * 2**20
+    return sum(epoch["seconds"] for epoch in progress.history[1:]), progress.history[-1]["memory_mb"] * 2**20
 
 
 def bare_loop(job: Job) -> Measured:
@@ -50,10 +51,11 @@ def bare_loop(job: Job) -> Measured:
         learner.collate(Examples([view.take(step) for view in views], rows.features[step], rows.labels[step]))
         for step in steps
     ]
-    start = perf_counter()
+    starts = []
     for number, batch in enumerate(batches):
+        starts.append(perf_counter())
         learner.step(number, batch)
-    return perf_counter() - start, psutil.Process().memory_info().rss
+    return perf_counter() - starts[len(steps) // EPOCHS], psutil.Process().memory_info().rss
 
 
 def bare_loops(job: Job, count: int) -> Measured:

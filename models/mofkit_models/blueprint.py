@@ -16,8 +16,8 @@ class Model(Protocol):
 
     def load_weights(self, weights: Weights) -> None: ...
 
-    def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
-        """Standardised targets, or the logits of the classes."""
+    def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Standardised targets or the classes' logits, and a network's embeddings. Trees give none."""
 
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray: ...
 

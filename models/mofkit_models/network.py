@@ -41,13 +41,17 @@ class Network(nn.Module):
         return batch | {"features": torch.tensor(features)}
 
     def forward(self, batch: Batch) -> Tensor:
+        return self._answers(
+            [encoder(batch[kind]) for kind, encoder in self.parts.items()], batch["features"]
+        )
+
+    def _answers(self, embeddings: list[Tensor], features: Tensor) -> Tensor:
         outputs = []
-        for (kind, encoder), head in zip(self.parts.items(), self.heads, strict=True):
-            embedding = encoder(batch[kind])
+        for embedding, head in zip(embeddings, self.heads, strict=True):
             # Never in reduced precision: bfloat16 would round a prediction to three digits.
             with torch.autocast(embedding.device.type, enabled=False):
                 dtype = next(head.parameters()).dtype
-                outputs.append(head(torch.cat([embedding.to(dtype), batch["features"].to(dtype)], 1)))
+                outputs.append(head(torch.cat([embedding.to(dtype), features.to(dtype)], 1)))
         return torch.stack(outputs, 1) if self.twins else outputs[0]
 
     def load_weights(self, weights: Weights) -> None:
@@ -61,8 +65,9 @@ class Network(nn.Module):
             (tensor[: len(old)] if old.ndim else tensor).copy_(old)
 
     @torch.inference_mode()
-    def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
-        return np.concatenate([self(self.collate([rows[part]], features[part])) for part in passes(rows)])
+    def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        embeddings = self.embed(rows)
+        return self._answers([torch.from_numpy(embeddings)], torch.tensor(features)).numpy(), embeddings
 
     @torch.inference_mode()
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:

@@ -158,8 +158,8 @@ class Trees:
             _unpacked(weights[f"booster.{number}"].tobytes()) for number in range(len(weights) - 1)
         ]
 
-    def infer(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
-        return self.outputs(xgboost.DMatrix(self.matrix(rows, features)))
+    def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.outputs(xgboost.DMatrix(self.matrix(rows, features))), np.zeros((len(rows), 0))
 
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
         """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""

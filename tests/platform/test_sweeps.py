@@ -11,6 +11,7 @@ from optuna.trial import TrialState
 
 import mofkit
 from mofkit.distributed.local import free_port
+from mofkit.evaluation.calibration import Outputs
 from mofkit.options import Tune
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
 from mofkit.sweeps.space import search_space
@@ -144,7 +145,7 @@ def test_the_smallest_ensemble_within_noise_is_chosen():
 
     def chosen(own_error):
         outputs = labels + shared + own_error * rng.normal(size=(6, 400, 1))
-        return smallest_good_size(size_curve(outputs, labels, False, 1.0, 10))
+        return smallest_good_size(size_curve(Outputs(outputs, np.zeros(400)), labels, False, 1.0, 10))
 
     assert chosen(own_error=0.01) == 1
     assert chosen(own_error=3) >= 5

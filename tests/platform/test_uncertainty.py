@@ -6,33 +6,57 @@ import pyarrow as pa
 import pytest
 
 import mofkit
-from mofkit.evaluation.calibration import Interval, calibrate, probabilities
+from mofkit.evaluation.calibration import Interval, Outputs, calibrate, probabilities
+from mofkit.evaluation.landmarks import Landmarks
 from mofkit.evaluation.scores import target_scores
 from mofkit.labels.scaling import Feature, Target
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"
 
 
-def test_intervals_cover_nine_in_ten_whatever_the_spread():
+def test_intervals_cover_nine_in_ten_whatever_the_spread_and_the_distance():
     rng = np.random.default_rng(0)
-    spread = rng.lognormal(size=12_000)
-    residuals = rng.laplace(size=12_000) * (0.3 + spread)
-    interval = Interval.fitted(residuals[:3_000], spread[:3_000])
-    covered = (np.abs(residuals) <= interval.width * interval.std(spread))[3_000:]
-    for third in np.array_split(covered[spread[3_000:].argsort()], 3):
-        assert third.mean() == pytest.approx(0.9, abs=0.025)
+    spread, distance = rng.lognormal(size=(2, 12_000))
+    residuals = rng.laplace(size=12_000) * (0.3 + spread + distance)
+    interval = Interval.fitted(residuals[:3_000], spread[:3_000], distance[:3_000])
+    covered = (np.abs(residuals) <= interval.width * interval.std(spread, distance))[3_000:]
+    for cause in (spread, distance):
+        for third in np.array_split(covered[cause[3_000:].argsort()], 3):
+            assert third.mean() == pytest.approx(0.9, abs=0.025)
+
+
+def test_a_training_row_is_no_surer_than_the_nearest_validation_rows():
+    distance = np.linspace(1, 3, 201)
+    interval = Interval.fitted(distance, np.zeros(201), distance)
+    itself, near, far = interval.std(np.zeros(3), np.array([0, 1.2, 3]))
+    assert itself == pytest.approx(near)
+    assert far > 2 * near
+
+
+def test_distances_are_to_the_nearest_landmark_in_units_of_their_spread():
+    rng = np.random.default_rng(0)
+    centres, new = (5 + 100 * rng.normal(size=(rows, 20)).astype(np.float32) for rows in (50, 600))
+    known = np.concatenate([centres - 1, centres, centres + 1])
+    plain = np.linalg.norm(new[:, None] - centres, axis=2).min(1) / known.var(0).sum() ** 0.5
+    np.testing.assert_allclose(Landmarks.of(known).distances(new), plain, atol=1e-3)
+    assert Landmarks.of(known[:1]).distances(known[:1]) == 0
+
+
+def test_no_landmark_is_a_training_row_even_one_with_many_labels():
+    known = np.random.default_rng(0).normal(size=(100, 20)).astype(np.float32)
+    assert Landmarks.of(known.repeat(5, axis=0)).distances(known).min() > 0.1
 
 
 def test_too_few_rows_promise_no_interval():
-    assert Interval.fitted(np.ones(8), np.zeros(8)).width is None
-    assert Interval.fitted(np.ones(9), np.zeros(9)).width == pytest.approx(1)
+    assert Interval.fitted(np.ones(8), np.zeros(8), np.zeros(8)).width is None
+    assert Interval.fitted(np.ones(9), np.zeros(9), np.zeros(9)).width == pytest.approx(1)
 
 
 def test_overconfident_probabilities_are_mended():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(1, 4_000, 3))
     labels = (logits[0] + rng.gumbel(size=(4_000, 3))).argmax(1)
-    temperature = calibrate(3 * logits, labels[:, None], classes=True).temperature
+    temperature = calibrate(Outputs(3 * logits, np.zeros(4_000)), labels[:, None], classes=True).temperature
     np.testing.assert_allclose(probabilities(3 * logits, temperature), probabilities(logits, 1), atol=0.04)
 
 

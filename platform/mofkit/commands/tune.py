@@ -10,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 from mofkit.console import counted, say
 from mofkit.evaluation.testing import validation_outputs
 from mofkit.options import Finetune, Training, Tune
+from mofkit.prediction.ensemble import Ensemble
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
 from mofkit.sweeps.space import search_space
 from mofkit.sweeps.study import ENDED, StudySearcher, open_study
@@ -114,7 +115,7 @@ def _register(session: Session, study: optuna.Study, winner: FrozenTrial, most_m
 
 
 def _ensemble_size(run: Run, plan: Plan, jobs: list[Job]) -> int:
-    outputs = validation_outputs(plan, [job.weights() for job in jobs])
+    outputs = validation_outputs(plan, Ensemble(plan.bundle, [job.weights() for job in jobs]))
     seconds = mean(sum(epoch["seconds"] for epoch in job.progress().history) for job in jobs)
     classes = plan.bundle.blueprint.task == "classification"
     sizes = size_curve(outputs, plan.val.labels, classes, geometric_mean(jobs[0].scales), seconds)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mofkit.evaluation.calibration import calibrate, variance
+from mofkit.evaluation.calibration import Outputs, calibrate, variance
+from mofkit.evaluation.landmarks import MOST_ROWS, Landmarks
 from mofkit.prediction.ensemble import Ensemble
 from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
@@ -19,22 +20,37 @@ EMBEDDED_ROWS = 2_000
 EMBEDDING_WIDTH = 32
 
 
-def _pieces(plan: Plan, rows: Rows) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
+def _pieces(
+    plan: Plan, rows: Rows, chosen: np.ndarray | None = None
+) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
     view = replace(plan.views[0], fields=[*plan.views[0].fields, "traits", "note"])
-    for start in range(0, len(rows.numbers), PIECE_ROWS):
-        part = slice(start, start + PIECE_ROWS)
+    places = np.arange(len(rows.numbers)) if chosen is None else chosen
+    for start in range(0, len(places), PIECE_ROWS):
+        part = places[start : start + PIECE_ROWS]
         yield as_rows(view.read(rows.numbers[part])), rows.features[part]
 
 
-def validation_outputs(plan: Plan, members: Sequence[Weights]) -> np.ndarray:
-    ensemble = Ensemble(plan.bundle, members)
-    return np.concatenate([ensemble.outputs(*piece) for piece in _pieces(plan, plan.val)], axis=1)
+def validation_outputs(plan: Plan, ensemble: Ensemble) -> Outputs:
+    return Outputs.joined(ensemble.outputs(*piece) for piece in _pieces(plan, plan.val))
+
+
+def _landmarks(plan: Plan, first: Weights) -> Landmarks:
+    [member] = Ensemble(plan.bundle, [first]).members
+    chosen = np.sort(np.random.default_rng(0).permutation(len(plan.train.numbers))[:MOST_ROWS])
+    return Landmarks.of(np.concatenate([member.embed(rows) for rows, _ in _pieces(plan, plan.train, chosen)]))
 
 
 def calibrated(plan: Plan, members: Sequence[Weights]) -> Ensemble:
     classes = plan.bundle.blueprint.task == "classification"
-    calibration = calibrate(validation_outputs(plan, members), plan.val.labels, classes)
-    return Ensemble(plan.bundle.model_copy(update={"calibration": calibration}), members)
+    bundle = plan.bundle.model_copy()
+    if not classes and not bundle.blueprint.is_trees:
+        bundle.landmarks = _landmarks(plan, members[0])
+    bundle.calibration = calibrate(
+        validation_outputs(plan, Ensemble(bundle, members)), plan.val.labels, classes
+    )
+    if not bundle.calibration.needs_landmarks:
+        bundle.landmarks = None
+    return Ensemble(bundle, members)
 
 
 def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
@@ -44,7 +60,7 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
     for rows, features in _pieces(plan, plan.test):
         outputs.append(ensemble.outputs(rows, features))
         tables.append(pa.table(ensemble.results(outputs[-1], rows, features)))
-    table, said = pa.concat_tables(tables), np.concatenate(outputs, axis=1)
+    table, said = pa.concat_tables(tables), Outputs.joined(outputs).members
     known = problem.corpus.index.take(numbers)
     columns: dict[str, Any] = {
         "id": known["id"],

@@ -1,4 +1,4 @@
-"""A bundle: `bundle.json` and one safetensors file for each member. Opening one runs no code from it."""
+"""A bundle: `bundle.json`, with members and landmarks as safetensors. Opening one runs no code from it."""
 
 import hashlib
 import json
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, InstanceOf, ValidationError
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from mofkit import __version__
 from mofkit.evaluation.calibration import Calibration
+from mofkit.evaluation.landmarks import Landmarks
 from mofkit.formats import VERSIONS, check_version
 from mofkit.labels.scaling import Feature, Target
 from mofkit_data.errors import InputError
@@ -21,6 +22,7 @@ from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.registry import ENCODERS, KINDS
 
 BUNDLE_FILE = "bundle.json"
+LANDMARKS_FILE = "landmarks.safetensors"
 
 
 class Bundle(BaseModel):
@@ -37,12 +39,16 @@ class Bundle(BaseModel):
     """The settings, seed and corpus hash."""
     members: int = 1
     calibration: Calibration | None = None
+    landmarks: InstanceOf[Landmarks] | None = Field(default=None, exclude=True)
+    """In the first member's embedding space, if the error bars use them."""
     scores: dict[str, float] = {}
 
     def write(self, folder: Path, members: list[Weights]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for number, weights in enumerate(members):
             _member_file(folder, number).write_bytes(safetensors.save(weights))
+        if self.landmarks:
+            (folder / LANDMARKS_FILE).write_bytes(safetensors.save(self.landmarks._asdict()))
         (folder / BUNDLE_FILE).write_text(self.model_copy(update={"members": len(members)}).model_dump_json())
 
 
@@ -56,6 +62,8 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
         check_version("bundle", content.get("format"), folder)
         bundle = Bundle.model_validate(content)
         members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
+        if bundle.calibration and bundle.calibration.needs_landmarks:
+            bundle.landmarks = Landmarks(**safetensors.load((folder / LANDMARKS_FILE).read_bytes()))
     except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
     if unknown := {*bundle.blueprint.models, *(one.name for one in bundle.readings)} - {*KINDS, *VIEWS}:

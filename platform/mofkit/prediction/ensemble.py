@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mofkit.evaluation.calibration import Calibration, probabilities, variance
+from mofkit.evaluation.calibration import Calibration, Outputs, probabilities, variance
 from mofkit.prediction.bundle import Bundle
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights
@@ -39,25 +39,28 @@ class Ensemble:
         }
         return fields | {"in_domain": pa.bool_(), "note": text}
 
-    def outputs(self, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
-        """(members, rows, targets or classes). `features` are standardised."""
-        return np.stack([member.infer(rows, features) for member in self.members]).astype(np.float64)
+    def outputs(self, rows: pa.StructArray, features: np.ndarray) -> Outputs:
+        """`features` are standardised."""
+        said, embeddings = zip(*(member.infer(rows, features) for member in self.members), strict=True)
+        landmarks = self.bundle.landmarks
+        distances = landmarks.distances(embeddings[0]) if landmarks else np.zeros(len(rows))
+        return Outputs(np.stack(said).astype(np.float64), distances)
 
-    def results(self, outputs: np.ndarray, rows: pa.StructArray, features: np.ndarray) -> Columns:
-        columns = self._classes(outputs) if self.classifies else self._quantities(outputs)
+    def results(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
+        columns = self._classes(outputs.members) if self.classifies else self._quantities(outputs)
         notes = rows.field("note").to_pylist()
         in_domain = np.ones(len(rows), bool)
-        for row, doubt in self._doubts(outputs, rows, features):
+        for row, doubt in self._doubts(outputs.members, rows, features):
             in_domain[row], notes[row] = False, joined([notes[row], doubt])
         columns |= {"in_domain": in_domain, "note": notes}
         return {name: pa.array(columns[name], kind, from_pandas=True) for name, kind in self.fields.items()}
 
-    def _quantities(self, outputs: np.ndarray) -> Columns:
+    def _quantities(self, outputs: Outputs) -> Columns:
         columns: Columns = {}
         for target, interval, said in zip(
-            self.bundle.targets, self.calibration.intervals, outputs.transpose(2, 0, 1), strict=True
+            self.bundle.targets, self.calibration.intervals, outputs.members.transpose(2, 0, 1), strict=True
         ):
-            mean, std = said.mean(0), interval.std(said.std(0))
+            mean, std = said.mean(0), interval.std(said.std(0), outputs.distances)
             reach = std * (np.nan if interval.width is None else interval.width)
             value = target.decode(mean)
             columns |= {

@@ -40,7 +40,7 @@ class Forming:
         rows, nothing = as_rows(seen), np.zeros((len(seen), 0))
         outputs = self.ensemble.outputs(rows, nothing)
         verdict = self.ensemble.results(outputs, rows, nothing)
-        chances = probabilities(outputs, self.ensemble.calibration.temperature)[:, self.classes]
+        chances = probabilities(outputs.members, self.ensemble.calibration.temperature)[:, self.classes]
         order = np.argsort(-chances, axis=1, kind="stable")[:, : self.count]
         return Nets(
             np.array(self.names)[order],

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mofkit.evaluation.calibration import calibrate, probabilities
+from mofkit.evaluation.calibration import Outputs, calibrate, probabilities
 
 
 @dataclass(frozen=True)
@@ -22,28 +22,32 @@ class Size:
 
 
 def size_curve(
-    outputs: np.ndarray, labels: np.ndarray, classes: bool, scale: float, seconds: float
+    outputs: Outputs, labels: np.ndarray, classes: bool, scale: float, seconds: float
 ) -> list[Size]:
     """`scale` turns errors into the targets' unit, and `seconds` is the cost of one member."""
-    count, sizes = len(outputs), []
+    count, sizes = len(outputs.members), []
     for size in range(1, count + 1):
         choices = [np.roll(np.arange(count), -first)[:size] for first in range(count if size < count else 1)]
         errors, losses = zip(
-            *(_measures(outputs[chosen], labels, classes) for chosen in choices), strict=True
+            *(
+                _measures(outputs._replace(members=outputs.members[chosen]), labels, classes)
+                for chosen in choices
+            ),
+            strict=True,
         )
         sizes.append(Size(size, np.mean(errors, 0) * scale, float(np.mean(losses)), size * seconds))
     return sizes
 
 
-def _measures(outputs: np.ndarray, labels: np.ndarray, classes: bool) -> tuple[np.ndarray, float]:
-    calibration = calibrate(outputs, labels, classes)
+def _measures(said: Outputs, labels: np.ndarray, classes: bool) -> tuple[np.ndarray, float]:
+    outputs, calibration = said.members, calibrate(said, labels, classes)
     if classes:
         chances, truth = probabilities(outputs, calibration.temperature), labels[:, 0].astype(int)
         brier = np.square(chances - np.eye(chances.shape[1])[truth]).sum(1)
         return brier, -np.log(chances[np.arange(len(truth)), truth] + 1e-12).mean()
     residuals = np.abs(outputs.mean(0) - labels)
     pairs = zip(calibration.intervals, outputs.std(0).T, strict=True)
-    laplace = np.column_stack([interval.std(spread) for interval, spread in pairs]) / 2**0.5
+    laplace = np.column_stack([interval.std(spread, said.distances) for interval, spread in pairs]) / 2**0.5
     return np.nanmean(residuals, 1), float(np.nanmean(np.log(2 * laplace) + residuals / laplace))
 
 

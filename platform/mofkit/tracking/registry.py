@@ -39,13 +39,15 @@ SERVING_PACKAGES = {
 }
 
 
+def registered(name: str, run_id: str) -> int | None:
+    versions = client().search_model_versions(f"name = '{name}' and run_id = '{run_id}'")
+    return int(versions[0].version) if versions else None
+
+
 def register(name: str, bundle: Path, run_id: str) -> int:
-    """One version for each run, however often this is called."""
     store = client()
     if not store.search_registered_models(f"name = '{name}'"):
         store.create_registered_model(name)
-    if versions := store.search_model_versions(f"name = '{name}' and run_id = '{run_id}'"):
-        return int(versions[0].version)
     with tempfile.TemporaryDirectory() as scratch:
         store.log_artifacts(run_id, _as_mlflow_model(bundle, Path(scratch)), MODEL_FOLDER)
     source = f"{store.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"

@@ -18,7 +18,7 @@ from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
 from mofkit.prediction.bundle import Bundle
 from mofkit.tracking.client import plain_errors
-from mofkit.tracking.registry import register
+from mofkit.tracking.registry import register, registered
 from mofkit.tracking.run import Run
 from mofkit.training import checkpoint
 from mofkit.training.job import Epoch, Job
@@ -92,13 +92,15 @@ class Session:
     def register(
         self, bundle: Bundle, members: list[Weights], evaluation: Evaluation, run: Run | None = None
     ) -> str:
+        """A run has one version, which keeps the scores and the evaluation that it was registered with."""
         run = run or self.run
-        run.log(bundle.scores)
-        with tempfile.TemporaryDirectory() as scratch:
-            evaluation.write(Path(scratch) / EVALUATION_FOLDER)
-            run.store.log_artifacts(run.id, Path(scratch) / EVALUATION_FOLDER, EVALUATION_FOLDER)
-            bundle.write(Path(scratch) / "bundle", members)
-            version = register(self.name, Path(scratch) / "bundle", run.id)
+        if (version := registered(self.name, run.id)) is None:
+            run.log(bundle.scores)
+            with tempfile.TemporaryDirectory() as scratch:
+                evaluation.write(Path(scratch) / EVALUATION_FOLDER)
+                run.store.log_artifacts(run.id, Path(scratch) / EVALUATION_FOLDER, EVALUATION_FOLDER)
+                bundle.write(Path(scratch) / "bundle", members)
+                version = register(self.name, Path(scratch) / "bundle", run.id)
         self._update(finished=True)
         return f"{self.name}/{version}"
 
