@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 
 import pyarrow as pa
@@ -93,11 +94,11 @@ def main() -> int:
 
     encoders = MOFormer(MOFormerConfig(dropout=0), sample.vocabulary), CGCNN(CGCNNConfig(), sample.vocabulary)
     verdicts = [agrees(one, sample.batches(one.Config.view, CHECKED_MOFS)[0], device) for one in encoders]
-    for batch in options.batch:
-        bench = Bench(sample, device, "auto", batch)
+    for batch, replay in product(options.batch, [False, True] if device.type == "cuda" else [False]):
+        bench = Bench(sample, device, "auto", batch, replay)
         *_, against_peak, cgcnn = rows = [*bench.moformer_rows(), bench.cgcnn_row()]
         verdicts += [row.met for row in rows]
-        print(f"\nSteps of {batch} MOFs:\n\n{table(rows)}\n")
+        print(f"\n{'Replayed' if replay else 'Plain'} steps of {batch} MOFs:\n\n{table(rows)}\n")
         print(
             f"MOFormer: {batch / against_peak.ours.median:,.0f} MOFs/s, {against_peak.ratio:.0%} of the peak"
         )

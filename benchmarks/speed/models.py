@@ -58,11 +58,12 @@ class Bench:
     device: torch.device
     precision: devices.Precision
     batch: int = BATCH
+    replay: bool = False
+    """Whether our steps are compiled and replayed, as in a long run with `run.replay`."""
 
     def own_step(self, encoder: Encoder, rows: list[pa.Array]) -> Work:
-        if self.device.type == "cuda":
+        if self.replay and devices.prepare_replay([encoder], self.device, self.precision):
             devices.compile_parts(encoder)
-        devices.prepare_replay([encoder], self.device, self.precision)
         return self.step(encoder, encoder.embedding_width, [*map(encoder.collate, rows)])
 
     def step(self, encoder: nn.Module, width: int, batches: list[Batch], parts: int = 1) -> Work:

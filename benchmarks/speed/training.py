@@ -4,7 +4,6 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from time import perf_counter
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -22,6 +21,7 @@ from mofkit.training.setup import pretraining_recipe
 from mofkit.training.trainer import train
 from mofkit_data.reading import as_rows
 from mofkit_models.memory import keep_freed_memory
+from tests.models.learners import Alone
 
 # The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.
 EPOCHS, REPEATS = 1 + 3, 2
@@ -42,10 +42,7 @@ def bare_loop(job: Job) -> Measured:
     rows = job.train
     epochs = (order.epoch_order(rows.sizes, job.settings.batch_size, job.seed, n) for n in range(EPOCHS))
     steps = [step[step != order.EMPTY] for windows in epochs for step in np.concatenate(windows)]
-    alone = SimpleNamespace(
-        rank=0, size=1, device=torch.device("cpu"), share_batch=lambda *_: None, add_up=lambda _: None
-    )
-    learner = Learner(job, alone, len(steps))
+    learner = Learner(job, Alone(), len(steps))
     views = [as_rows(view.read(rows.numbers)) for view in job.views]
     batches = [
         learner.collate(Examples([view.take(step) for view in views], rows.features[step], rows.labels[step]))

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mofkit.settings import Finetuning, Running
+from mofkit.settings import Finetuning
 from mofkit.training.batches import Examples
-from mofkit.training.learner import Learner
 from mofkit_models.blueprint import Blueprint
 from mofkit_models.muon import Muon, orthogonalised
 from tests.models.encoders import mofs, rows_of, vocabulary
+from tests.models.learners import learner_of
 
 RATE, DECAY = 0.01, 0.1
 
@@ -94,10 +94,7 @@ def test_gradients_summed_in_another_order_give_the_same_steps(network):
 def test_the_trainer_resumes_it_exactly():
     def learner():
         blueprint = Blueprint("regression", {"bondnet": {"width": 24}}, 1, [20], 0, [], vocabulary().elements)
-        settings = Finetuning(optimiser="muon")
-        job = SimpleNamespace(blueprint=blueprint, settings=settings, seed=0, pretrained=None, scales=[1])
-        job.running = Running()
-        return Learner(job, Alone(), steps=4)
+        return learner_of(blueprint, Finetuning(optimiser="muon"), steps=4)
 
     whole, resumed = learner(), learner()
     rows = rows_of(whole.job.blueprint.config("bondnet"), mofs())
@@ -110,10 +107,3 @@ def test_the_trainer_resumes_it_exactly():
             each.step(step, batch)
     assert isinstance(whole.optimiser, Muon)
     assert_close(resumed.weights(), whole.weights(), rtol=0, atol=0)
-
-
-class Alone:
-    """A group of one worker."""
-
-    rank, size, device = 0, 1, torch.device("cpu")
-    share_batch = add_up = staticmethod(lambda *_: None)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from mofkit.settings import Finetuning, Running
+from mofkit.settings import Finetuning
 from mofkit.training.batches import Examples
-from mofkit.training.learner import Learner
 from mofkit_models.blueprint import Blueprint
 from tests.models.encoders import SMALL, mofs, rows_of, vocabulary
+from tests.models.learners import learner_of
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 STEPS = 30
@@ -19,10 +19,7 @@ STEPS = 30
 def learner(kind, optimiser):
     blueprint = Blueprint("regression", {kind: SMALL[kind]}, 1, [20], 0, **vars(vocabulary()))
     settings = Finetuning(optimiser=optimiser, learning_rate=1e-3)
-    job = SimpleNamespace(blueprint=blueprint, settings=settings, seed=0, pretrained=None, scales=[1])
-    job.running = Running(replay=True)
-    nothing = {"share_batch": lambda *_: None, "add_up": lambda _: None}
-    return Learner(job, SimpleNamespace(rank=0, size=1, device=torch.device("cuda"), **nothing), STEPS)
+    return learner_of(blueprint, settings, STEPS, "cuda", replay=True)
 
 
 def losses(learner, steps):

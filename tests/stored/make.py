@@ -49,7 +49,7 @@ def make(out):
         else:
             trained = mofkit.finetune(**COMMON, model=kind, name=kind, set=SMALL.get(kind, FEW_TREES))
         shutil.copytree(find_bundle(trained.model), out / "bundles" / kind)
-        expected[kind] = mofkit.predict(trained.model, "corpus")["density"].tolist()
+        expected[kind] = mofkit.predict(trained.model, "corpus")[["density", "density_std"]].to_dict("list")
     shutil.copy("optuna.db", out / "study.db")
 
     job = finetuning_recipe(Finetune(**CHECKPOINTED)).plan().job(Location.of("paused"))

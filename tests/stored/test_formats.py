@@ -3,23 +3,22 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pytest
-import torch
 
 import mofkit
 from mofkit.corpus.store import Corpus
 from mofkit.formats import VERSIONS
-from mofkit.prediction.bundle import read_bundle
-from mofkit.settings import Finetuning, Running
+from mofkit.prediction.bundle import LANDMARKS_FILE, read_bundle
+from mofkit.prediction.finding import SHIPPED
+from mofkit.settings import Finetuning
 from mofkit.storage import Location
 from mofkit.sweeps.study import open_study
 from mofkit.training import checkpoint
-from mofkit.training.learner import Learner
 from mofkit_models.registry import KINDS
+from tests.models.learners import learner_of
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name)
@@ -37,9 +36,17 @@ def study_of(stored):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_bundle_predicts_on_a_corpus_what_it_did(stored, kind):
     expected = json.loads((stored / "expected.json").read_text())[kind]
-    assert np.nanstd(expected) > 0
-    predicted = mofkit.predict(stored / "bundles" / kind, stored / "corpus")["density"]
-    np.testing.assert_allclose(predicted, expected, atol=1e-4)
+    assert np.nanstd(expected["density"]) > 0
+    predicted = mofkit.predict(stored / "bundles" / kind, stored / "corpus")
+    for column, values in expected.items():
+        np.testing.assert_allclose(predicted[column], values, atol=1e-4)
+
+
+def test_a_bundle_without_its_landmarks_is_damaged(tmp_path):
+    bundle = shutil.copytree(SHIPPED / "hmof-uptake", tmp_path / "bundle")
+    (bundle / LANDMARKS_FILE).unlink()
+    with pytest.raises(mofkit.InputError, match=r"damaged.*landmarks"):
+        mofkit.load(bundle)
 
 
 def test_a_corpus_keeps_its_labels(stored):
@@ -54,9 +61,7 @@ def test_a_checkpoint_restores_the_network_and_its_optimiser(stored):
         read_bundle(stored / "bundles/moformer"),
     )
     settings = Finetuning(optimiser=bundle.made_from["train.optimiser"])
-    job = SimpleNamespace(blueprint=bundle.blueprint, settings=settings, seed=1, pretrained=None, scales=[1])
-    job.running = Running()
-    learner = Learner(job, SimpleNamespace(device=torch.device("cpu"), share_batch=lambda *_: None), 150)
+    learner = learner_of(bundle.blueprint, settings, 150)
     learner.restore(state)
     assert len(state.history) == state.step > 0
     np.testing.assert_equal(learner.weights(), state.network)
