@@ -1,6 +1,7 @@
 """Time per row and peak memory at the size of the paper's corpus, against a tenth of it, on two nodes.
 
 The rows are QMOF's small structures, strained and shaken. They serve for speed and memory alone.
+Each stage reads what the one before it wrote.
 """
 
 import io
@@ -8,6 +9,7 @@ import json
 import shutil
 import subprocess
 import tarfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +31,7 @@ STRAIN, SHAKE = 0.05, 0.08  # The second in Å.
 Originals = list[tuple[Structure, dict]]
 Figures = tuple[float, float]
 """Seconds, and the peak memory of the command and all Ray's processes, with shared pages counted once."""
+Stage = Callable[[Cluster, int], Figures]
 CACHE_VIEWS = """
 from mofkit.options import Training
 from mofkit.training.setup import pretraining_recipe
@@ -102,25 +105,22 @@ def predict(cluster: Cluster, rows: int) -> Figures:
     return figures
 
 
-def run_all(data: Path, rows: int) -> dict[str, Figures]:
-    """A stage whose figures are on disk is not run again."""
+def run_stages(stages: list[Stage], data: Path, rows: int) -> dict[str, Figures]:
     (folder := Path(f"scale-{rows}").absolute()).mkdir(exist_ok=True)
     if not (folder / "made.csv").exists():
         write_perturbed(originals(data), rows, folder / "made")
-    files = {stage: folder / f"{stage.__name__}.json" for stage in (prepare, epoch, predict)}
     with two_nodes(folder) as cluster:
-        for stage, file in files.items():
-            if not file.exists():
-                file.write_text(json.dumps(stage(cluster, rows)))
-    return {stage.__name__: json.loads(file.read_text()) for stage, file in files.items()}
+        return {stage.__name__: stage(cluster, rows) for stage in stages}
 
 
 def main() -> None:
-    parser = workspace.parser(__doc__)
+    stages = {stage.__name__: stage for stage in (prepare, epoch, predict)}
+    parser = workspace.parser(__doc__, list(stages))
     parser.add_argument("--rows", type=int, default=PAPER_ROWS)
     options = workspace.enter(parser)
     sizes = round(options.rows / 10), options.rows
-    small, large = (run_all(options.data, rows) for rows in sizes)
+    chosen = [stages[name] for name in options.parts]
+    small, large = (run_stages(chosen, options.data, rows) for rows in sizes)
     print(f"{sizes[0]:,} and {sizes[1]:,} rows.\n")
     checks = workspace.Checks()
     for name in small:

@@ -5,6 +5,7 @@ import pytest
 
 from mofkit import InputError
 from mofkit.screening.block_lists import read_blocks
+from mofkit_data.limits import MAX_BLOCK_LIST_BYTES
 
 BLOCKS = ["OC(=O)c1ccc(cc1)C(=O)O", "n1ccncc1", "Zn4O", "C1CC("]
 NAMES = ["terephthalic acid", "1,4-diazine", "MOF-5 node", "a slip"]
@@ -38,6 +39,13 @@ def test_an_unclear_list_is_refused(text, cause, tmp_path):
     (tmp_path / "blocks.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_blocks([str(tmp_path / "blocks.csv")])
+
+
+def test_a_list_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "blocks.txt").open("w") as file:
+        file.truncate(MAX_BLOCK_LIST_BYTES + 1)
+    with pytest.raises(InputError, match="the limit is 128 MiB"):
+        read_blocks([str(tmp_path / "blocks.txt")])
 
 
 @pytest.mark.parametrize("slip", ["Zn40", "Cu-padlewheel", "n1ccncc"])

@@ -9,6 +9,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from mofkit_data.errors import InputError
+from mofkit_data.limits import MAX_BLOCK_LIST_BYTES
 from mofkit_data.mofid import parse_mofid
 from mofkit_data.table import is_table, read_table
 
@@ -31,10 +32,12 @@ def _listed(path: Path) -> list[str]:
     """The column with the most blocks, below any title and header. A faulty block keeps its place."""
     if not path.is_file():
         raise InputError(f"there is no list of blocks at {path}")
+    if (size := path.stat().st_size) > MAX_BLOCK_LIST_BYTES:
+        raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_BLOCK_LIST_BYTES / 2**20:g} MiB")
     rows = _rows(path)
     counts = Counter(place for row in rows[:SAMPLE_ROWS] for place, cell in enumerate(row) if _is_block(cell))
     if not counts:
-        raise InputError(f"{path} lists no SMILES and no named node")
+        raise InputError(f"{path} lists no SMILES and no named node, or is not saved as UTF-8")
     (column, most), *others = counts.most_common()
     if others and others[0][1] == most:
         raise InputError(
