@@ -10,9 +10,8 @@ from mofkit.storage import Location
 from mofkit.training.learner import objective_of
 from mofkit.training.setup import pretraining_recipe
 from mofkit_data.reading import as_rows
-from mofkit_models.device import to_device
 
-PAPER_ROWS, COUNTED_STEPS = 413_535 * 15, 16
+PAPER_ROWS, COUNTED_STEPS = 413_535 * 15, 8
 # Assumed: the host's pace, and the all-reduce's bytes per second within a node and between nodes.
 STEP_SECONDS, LINKS = 0.01, {8: 200e9, 64: 25e9}
 
@@ -21,18 +20,17 @@ def main() -> None:
     corpus = workspace.qmof(workspace.enter(workspace.parser(__doc__)).data)
     recipe = pretraining_recipe(Training(corpus=corpus, name="estimate", preset="paper"), [])
     job = recipe.plan().job(Location.of("estimate"))
-    # Tensors without values take a GPU's path through the models, and cost no arithmetic.
-    device, size = torch.device("meta"), job.settings.batch_size
-    network, objective = job.blueprint.build().to(device), objective_of(job)
-    input_bytes = 0
+    # Products in float32 may go to oneDNN, where the counter does not see them.
+    network, objective = job.blueprint.build().double(), objective_of(job)
+    size, input_bytes = job.settings.batch_size, 0
     with FlopCounterMode(display=False) as counter:
         for rows in np.random.default_rng(0).choice(job.train.numbers, (COUNTED_STEPS, size), replace=False):
             views = [as_rows(view.read(rows)) for view in job.views]
-            batch = to_device(network.collate(views, np.zeros((size, 0))), device)
+            batch = network.collate(views, np.zeros((size, 0)))
             objective(network(batch), torch.zeros(size, 0))["loss"].backward()
             input_bytes += sum(view.nbytes for view in views)
     flops, steps = counter.get_total_flops() / COUNTED_STEPS, PAPER_ROWS / size
-    gradient_bytes = sum(parameter.grad.nbytes for parameter in network.parameters())
+    gradient_bytes = sum(torch.float32.itemsize * parameter.numel() for parameter in network.parameters())
     print(
         f"A step of {size} rows: {flops / 1e9:.0f} GFLOP, {input_bytes / COUNTED_STEPS / 1e6:.2f} MB read, "
         f"{gradient_bytes / 1e6:.0f} MB of gradients."
