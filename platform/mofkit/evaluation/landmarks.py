@@ -36,7 +36,8 @@ class Landmarks(NamedTuple):
 def _group_means(places: np.ndarray) -> np.ndarray:
     """In random order, each row that is still free takes its nearest free neighbours."""
     places = np.unique(places.round(4), axis=0)  # The mean of a MOF's copies would be that MOF.
-    halves, means = np.square(places).sum(1) / 2, []
+    halves = np.square(places).sum(1) / 2
+    means: list[np.ndarray] = []
     for row in np.random.default_rng(0).permutation(len(places)):
         if np.isfinite(halves[row]) and len(means) < len(places) // GROUP:
             group = np.argpartition(halves - places @ places[row], GROUP - 1)[:GROUP]
