@@ -18,7 +18,10 @@ class Ranking:
     def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema, spool: Path, lowest: bool) -> None:
         self.spool = spool
         packed = pa.ipc.IpcWriteOptions(compression="zstd")
-        with pa.ipc.new_stream(str(spool), schema, options=packed) as writer, progress("Screening") as bar:
+        with (
+            pa.ipc.new_stream(str(spool), schema, options=packed) as writer,
+            progress("Screening", position=0) as bar,
+        ):
             for table in tables:
                 writer.write_table(table.cast(schema))
                 bar.update(len(table))
