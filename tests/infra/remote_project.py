@@ -5,11 +5,11 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from mofkit.distributed.local import CLUSTER_FILE, LOOPBACK, free_port
+from mofkit.distributed.local import CLUSTER_FILE, LOOPBACK
 from mofkit_data import core_mof
 from tests.data.crystals import small_cifs
 from tests.infra.stores import BUCKET, SILENT
-from tests.platform.running import background, run, wait_for
+from tests.platform.running import background, run, unused_port, wait_for
 
 CORPUS = f"s3://{BUCKET}/corpus"
 MOFS = 40
@@ -27,7 +27,7 @@ class RemoteProject:
         settings = stores.environment("ray-head").items()
         # Outside the image, it is for mofkit to keep its libraries silent.
         self.environment = {name: text for name, text in settings if name not in SILENT}
-        self.port = free_port()
+        self.port = unused_port()
         self.environment |= {"RAY_TMPDIR": str(ray_folder), "RAY_ADDRESS": f"{LOOPBACK}:{self.port}"}
 
     def mofkit(self, *arguments, **variables):
@@ -84,7 +84,16 @@ def remote_project(stores, folder):
     """Its Ray runs in another folder than its commands."""
     with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
         project = RemoteProject(stores, folder, Path(ray_folder))
-        command = ("mofkit", "cluster", "--cpus", 2, "--port", project.port, "--dashboard-port", free_port())
+        command = (
+            "mofkit",
+            "cluster",
+            "--cpus",
+            2,
+            "--port",
+            project.port,
+            "--dashboard-port",
+            unused_port(),
+        )
         with background(
             *command, log=folder / "cluster.log", cwd=project.node, env=project.environment
         ) as ray:

@@ -10,9 +10,9 @@ from pathlib import Path
 import boto3
 import requests
 
-from mofkit.distributed.local import LOOPBACK, free_port
+from mofkit.distributed.local import LOOPBACK
 from tests.infra.recipes import INFRA, compose_services, new_secrets, program
-from tests.platform.running import background, descendants, environment, run, wait_for
+from tests.platform.running import background, descendants, environment, run, unused_port, wait_for
 
 BUCKET = "mofkit"
 OWN_SETTINGS = ("AWS_", "MLFLOW_", "MOFKIT_", "PG", "RAY_")
@@ -27,7 +27,7 @@ class Stores(ExitStack):
         super().__init__()
         self.folder, self.secrets = folder, new_secrets()
         self.services = compose_services(self.secrets)
-        self.ports = {name: free_port() for name in ("s3", "postgres", "mlflow")}
+        self.ports = {name: unused_port() for name in ("s3", "postgres", "mlflow")}
         self.replacements = {
             "s3:8333": f"{LOOPBACK}:{self.ports['s3']}",
             "postgres:5432": f"{LOOPBACK}:{self.ports['postgres']}",
@@ -62,7 +62,7 @@ class Stores(ExitStack):
 
     def start_s3(self):
         parts = ("master.port", "volume.port", "filer.port")
-        ports = [f"-{name}={free_port()}" for name in (*parts, *(f"{p}.grpc" for p in (*parts, "s3.port")))]
+        ports = [f"-{name}={unused_port()}" for name in (*parts, *(f"{p}.grpc" for p in (*parts, "s3.port")))]
         sockets = [f"-{part}.localSocket={self._short_folder()}/socket" for part in ("filer", "s3")]
         server = self._start("s3", program("weed"), *self.command("s3"), *ports, *sockets)
         self.callback(server.kill)  # Asked to stop, it waits ten seconds for clients.

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import mofkit
-from mofkit.distributed.local import CLUSTER_FILE, free_port
+from mofkit.distributed.local import CLUSTER_FILE
 from mofkit_data import core_mof
 from tests.data.crystals import small_cifs
-from tests.platform.running import ONE_THREAD, background, wait_for
+from tests.platform.running import ONE_THREAD, background, unused_port, wait_for
 
 MOFS = 240
 
@@ -24,7 +24,7 @@ def project(tmp_path_factory):
         patch.setenv("RAY_TMPDIR", ray_folder)
         for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MOFKIT_STORAGE", "MOFKIT_STUDY_URI"):
             patch.delenv(name, raising=False)
-        ports = ("--port", free_port(), "--dashboard-port", free_port())
+        ports = ("--port", unused_port(), "--dashboard-port", unused_port())
         with background("mofkit", "cluster", "--cpus", 4, *ports, log=folder / "cluster.log") as cluster:
             wait_for(CLUSTER_FILE.exists, cluster)
             yield folder

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from mofkit.distributed import local
-from tests.platform.running import background, descendants, environment, run, wait_for
+from tests.platform.running import background, descendants, environment, run, unused_port, wait_for
 
 # The setting that keeps Ray on loopback also makes `ray start` refuse a second node. Only that is lifted.
 RAY = """
@@ -24,9 +24,9 @@ class Cluster:
     """A head and further nodes of one CPU each. Every node has a working folder of its own."""
 
     def __init__(self, folder, stack):
-        self.folder, self.stack, self.port, self.nodes = folder, stack, local.free_port(), []
+        self.folder, self.stack, self.port, self.nodes = folder, stack, unused_port(), []
         self.env = environment(RAY_TMPDIR=stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        ports = ("--port", self.port, "--dashboard-port", local.free_port())
+        ports = ("--port", self.port, "--dashboard-port", unused_port())
         self.head = stack.enter_context(self.background("mofkit", "cluster", "--cpus", 1, *ports))
         wait_for((folder / local.CLUSTER_FILE).exists, self.head)
 

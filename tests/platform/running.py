@@ -1,19 +1,29 @@
 """Commands as a user runs them: in processes of their own."""
 
+import itertools
 import os
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import requests
 
-from mofkit.distributed.local import free_port, is_listening
+from mofkit.distributed.local import LOOPBACK, is_listening
 
 ROOT = Path(__file__).parents[2]
 ONE_THREAD = {"preset": "tiny", "set": {"threads": 1}}
+# Below the ports that the system hands out by itself, and apart from those of the other test processes.
+PORTS = itertools.count(20_000 + os.getpid() % 60 * 200)
+
+
+def unused_port():
+    while True:
+        with suppress(OSError), socket.create_server((LOOPBACK, next(PORTS))) as probe:
+            return probe.getsockname()[1]
 
 
 def environment(**more):
@@ -62,7 +72,7 @@ def wait_for(condition, process=None, seconds=240):
 
 @contextmanager
 def served(model, folder):
-    port = free_port()
+    port = unused_port()
     command = ("mlflow", "models", "serve", "-m", model, "--env-manager", "local", "--port", port)
     with background(*command, log=folder / "server.log", cwd=folder) as server:
         wait_for(lambda: is_listening(port), server)

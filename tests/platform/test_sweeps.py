@@ -10,16 +10,16 @@ import pytest
 from optuna.trial import TrialState
 
 import mofkit
-from mofkit.distributed.local import free_port
 from mofkit.evaluation.calibration import Outputs
 from mofkit.options import Tune
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
 from mofkit.sweeps.space import search_space
 from mofkit.tracking.client import client
+from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
-from tests.platform.running import background, environment, run, wait_for
+from tests.platform.running import background, environment, run, unused_port, wait_for
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept"}
@@ -77,8 +77,16 @@ def test_mlflow_has_a_child_for_each_trial_and_test_scores_for_the_winner_alone(
     assert sweep[1].scores["best_val_error"] == pytest.approx(best)
 
 
+def test_a_child_run_is_found_again_after_a_kill_as_it_was_made(corpus):
+    parent, other = Run.open(None, "parent", {}), Run.open(None, "parent", {})
+    begun = parent.child("trial-1", {})
+    assert parent.child("trial-1", {"depth": 3}).id == begun.id
+    assert client().get_run(begun.id).data.params == {"depth": "3"}
+    assert len({begun.id, parent.child("trial-10", {}).id, other.child("trial-1", {}).id}) == 3
+
+
 def test_the_dashboards_show_the_trials(sweep):
-    mlflow, sweeps = free_port(), free_port()
+    mlflow, sweeps = unused_port(), unused_port()
     record = client().get_run(sweep[1].run_id)
     with (
         background("mofkit", "ui", "--port", mlflow, "--sweep-port", sweeps, log="ui.log") as ui,

@@ -45,7 +45,7 @@ def run(options: Tune) -> Trained:
         if searcher.has_work():
             say(f"Running {counted(allocation.side_by_side, 'trial')} at a time. To watch them: mofkit ui")
             run_trials(searcher, recipe, session.folder, allocation)
-        return _register(session, study, _winner(session, study, epochs), options.ensemble)
+        return _register(session, _winner(session, study, epochs), options.ensemble)
 
 
 def _recipe(options: Tune) -> Recipe:
@@ -94,7 +94,7 @@ def _short(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value).replace(" ", "")
 
 
-def _register(session: Session, study: optuna.Study, winner: FrozenTrial, most_members: int) -> Trained:
+def _register(session: Session, winner: FrozenTrial, most_members: int) -> Trained:
     recipe = session.recipe.with_settings(winner.user_attrs["settings"])
     plan = recipe.plan()
     jobs = [plan.job(member_folder(session.folder, winner.number, n), n) for n in range(most_members)]
@@ -104,10 +104,7 @@ def _register(session: Session, study: optuna.Study, winner: FrozenTrial, most_m
         jobs = jobs[: _ensemble_size(session.run, plan, jobs)]
     # A sweep that is extended registers a new version only if it has a new winner.
     name = f"winner-trial-{winner.number}-size-{len(jobs)}"
-    child = Run.open(
-        study.user_attrs.get(name), name, recipe.facts() | {"ensemble": len(jobs)}, session.run.id
-    )
-    study.set_user_attr(name, child.id)
+    child = session.run.child(name, recipe.facts() | {"ensemble": len(jobs)})
     with child.active():
         trained = finish(session, [(plan, jobs)], child)
     session.run.log(trained.scores)

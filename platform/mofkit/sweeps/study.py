@@ -63,7 +63,7 @@ class StudySearcher(Searcher):
             else self.study.ask()
         )
         settings = self.space.suggest(trial)
-        run = Run.open(trial.user_attrs.get("run_id"), f"trial-{trial.number}", settings, self.parent.id)
+        run = self.parent.child(f"trial-{trial.number}", settings)
         run.store.update_run(run.id, "RUNNING")
         trial.set_user_attr("run_id", run.id)
         trial.set_user_attr("settings", settings)

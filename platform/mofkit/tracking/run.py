@@ -18,6 +18,8 @@ import mofkit_models
 from mofkit.tracking.client import client, plain_errors, without_credentials
 
 EXPERIMENT = os.environ.get("MLFLOW_EXPERIMENT_NAME", "mofkit")
+PARENT_TAG = "mlflow.parentRunId"
+VERSION_TAG = "mofkit.code_version"
 
 
 def code_version() -> str:
@@ -33,19 +35,29 @@ class Run:
         self.logged_epochs: dict[str, int] = {}
 
     @classmethod
-    def open(
-        cls, run_id: str | None, name: str, parameters: Mapping[str, Any], parent: str | None = None
-    ) -> "Run":
+    def open(cls, run_id: str | None, name: str, parameters: Mapping[str, Any]) -> "Run":
         """The run with this id if the store has it, else a new one."""
+        return cls._found_or_new(f"attributes.run_id = '{run_id}'", name, parameters, {})
+
+    def child(self, name: str, parameters: Mapping[str, Any]) -> "Run":
+        """Found again by its name: a kill could come before its id is stored elsewhere."""
+        query = f"tags.{PARENT_TAG} = '{self.id}' and attributes.run_name = '{name}'"
+        return self._found_or_new(query, name, parameters, {PARENT_TAG: self.id})
+
+    @classmethod
+    def _found_or_new(
+        cls, query: str, name: str, parameters: Mapping[str, Any], tags: dict[str, str]
+    ) -> "Run":
         store = client()
         experiment = store.get_experiment_by_name(EXPERIMENT)
         experiment_id = experiment.experiment_id if experiment else store.create_experiment(EXPERIMENT)
-        if run_id and store.search_runs([experiment_id], f"attributes.run_id = '{run_id}'"):
-            return cls(run_id)
-        tags = {"mofkit.code_version": code_version()} | ({"mlflow.parentRunId": parent} if parent else {})
-        run_id = store.create_run(experiment_id, run_name=name, tags=tags).info.run_id
-        store.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
-        return cls(run_id)
+        [run] = store.search_runs([experiment_id], query, max_results=1) or [
+            store.create_run(experiment_id, run_name=name, tags=tags | {VERSION_TAG: code_version()})
+        ]
+        if not run.data.params:
+            logged = [Param(key, str(value)) for key, value in parameters.items()]
+            store.log_batch(run.info.run_id, params=logged)
+        return cls(run.info.run_id)
 
     @contextmanager
     def active(self) -> Iterator[None]:
