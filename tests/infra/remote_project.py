@@ -84,16 +84,8 @@ def remote_project(stores, folder):
     """Its Ray runs in another folder than its commands."""
     with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
         project = RemoteProject(stores, folder, Path(ray_folder))
-        command = (
-            "mofkit",
-            "cluster",
-            "--cpus",
-            2,
-            "--port",
-            project.port,
-            "--dashboard-port",
-            unused_port(),
-        )
+        ports = ("--port", project.port, "--dashboard-port", unused_port())
+        command = ("mofkit", "cluster", "--cpus", 2, *ports)
         with background(
             *command, log=folder / "cluster.log", cwd=project.node, env=project.environment
         ) as ray:
