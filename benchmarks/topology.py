@@ -4,6 +4,7 @@ python -m benchmarks.topology [PART...]
 """
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,22 @@ import pandas as pd
 
 import mofkit
 from benchmarks import workspace
+from mofkit.corpus.store import Corpus
 from mofkit.evaluation.scores import class_scores
+from mofkit.labels.problem import labelled_problem
+from mofkit.options import Finetune
 from mofkit.reports.subject import find_subjects
 from mofkit_data.mofid import TAIL_MARK, UNKNOWN, net_name
 
-TREES = {"epochs": 2, "learning_rate": 0.075, "depth": 14, "column_share": 0.2, "split_share": 0.15}
-TREES |= {"min_child_weight": 0.05, "bins": 32, "min_rows": 5}
-BEST = {"model": "fingerprint-xgb", "set": TREES}
-# Smaller trees keep the shipped model under 5 MB.
-SHIPPED_TREES = TREES | {"depth": 9, "split_share": 0.3, "min_child_weight": 0.2, "min_rows": 10}
-WITH_SHAPES = {"shapes": True, "dropout": 0.35, "word_dropout": 0.5, "epochs": 24}
-CG2NN_ENSEMBLE = {"model": "cg2nn", "ensemble": 5, "set": WITH_SHAPES}
+TREES = {"epochs": 4, "learning_rate": 0.05, "depth": 8, "column_share": 0.3, "split_share": 0.2}
+TREES |= {"min_child_weight": 0.05, "bins": 32, "min_rows": 15}
+BEST = {"model": "fingerprint-xgb", "ensemble": 3, "set": TREES}
+# Fewer and smaller trees keep the shipped model under 5 MB.
+SHIPPED_TREES = TREES | {"epochs": 3, "learning_rate": 0.06, "min_child_weight": 0.2, "min_rows": 20}
+CG2NN = {"model": "cg2nn"}
+FOLDS = 5
+# The sources differ in which nets they hold, so a model that is scored on one is told each row's.
+SOURCES = ["added", "in_core", "identified"]
 TARGETS = {
     ("best", 50): {"accuracy": 0.83, "balanced_accuracy": 0.70, "mcc": 0.79, "dropped": 0.18},
     ("best", 10): {"accuracy": 0.78, "top3_accuracy": 0.92},
@@ -32,43 +38,74 @@ TARGETS = {
 MEASURES = ("accuracy", "balanced_accuracy", "mcc", "top3_accuracy")
 CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "best-50": ("published", 50, BEST),
-    "cg2nn-50": ("published", 50, {"model": "cg2nn"}),
+    "best-more-50": ("larger", 50, BEST),
+    "cg2nn-50": ("published", 50, CG2NN),
+    "cg2nn-ensemble-50": ("published", 50, CG2NN | {"ensemble": 5}),
     "best-10": ("published", 10, BEST),
-    "cg2nn-10": ("published", 10, {"model": "cg2nn"}),
-    "no-symmetry-50": ("published", 50, {"model": "cg2nn", "set": {"symmetry": False}}),
-    "shapes-50": ("published", 50, {"model": "cg2nn", "set": {"shapes": True}}),
-    "ensemble-50": ("published", 50, CG2NN_ENSEMBLE),
-    "ensemble-10": ("published", 10, CG2NN_ENSEMBLE),
+    "best-more-10": ("larger", 10, BEST),
+    "cg2nn-10": ("published", 10, CG2NN),
+    "cg2nn-ensemble-10": ("published", 10, CG2NN | {"ensemble": 5}),
+    "no-symmetry-50": ("published", 50, CG2NN | {"set": {"symmetry": False}}),
+    "as-paper-50": ("published", 50, CG2NN | {"set": {"counts": False, "width": 128}}),
     "bondnet-50": ("published", 50, {"model": "bondnet", "set": {"epochs": 12}}),
     "core-50": ("core", 50, BEST),
 }
+TABLES = {"published": "qmof/gaps_mofid.csv", "core": "core/mofids.csv"}
 
 
-def corpus(name: str, options: argparse.Namespace) -> str:
-    tables = {"published": options.data / "qmof/gaps_mofid.csv", "core": options.data / "core/mofids.csv"}
-    if name == "larger" and not Path("larger.csv").exists():
-        identified = Path(workspace.all_pairs(options.data))
-        found = [*map(pd.read_csv, tables.values()), pd.read_parquet(identified / "index.parquet")]
-        rows = pd.concat(table[["id", "mofid"]].dropna() for table in found)
-        rows = rows[rows["mofid"].map(_has_net)].drop_duplicates("id")
-        # A combination of blocks that is in both sets counts as CoRE MOF's.
-        rows.sort_values("id", key=lambda ids: ids.str.startswith("qmof-"), kind="stable").to_csv(
-            "larger.csv", index=False
-        )
-    return workspace.corpus(f"nets-{name}", table=tables.get(name, "larger.csv"))
+def corpus(name: str, rows: pd.DataFrame) -> str:
+    rows.to_csv(f"{name}.csv", index=False)
+    return workspace.corpus(name, table=f"{name}.csv")
 
 
-def _has_net(mofid: str) -> bool:
+def larger_set(data: Path) -> pd.DataFrame:
+    """QMOF's published MOFids, then CoRE MOF's, then mofkit's own for the other structures of both."""
+    published, core = (pd.read_csv(data / table)[["id", "mofid"]] for table in TABLES.values())
+    identified = pd.read_parquet(Path(workspace.all_pairs(data), "index.parquet"))[["id", "mofid"]]
+    sources = [published.assign(added=0), core.assign(added=1), identified.assign(added=1, identified=1)]
+    rows = pd.concat(sources).fillna({"identified": 0}).dropna()
+    rows = rows[rows["mofid"].map(_net) != UNKNOWN].drop_duplicates("id")
+    return rows.assign(in_core=1 - rows["id"].str.startswith("qmof-"))
+
+
+def _net(mofid: str) -> str:
     tail = TAIL_MARK.split(mofid)[1:]
-    return bool(tail) and net_name(tail[0].replace(",", ".").replace(";", ".").partition(".")[0]) != UNKNOWN
+    return net_name(re.split("[,;.]", tail[0])[0]) if tail else UNKNOWN
 
 
-def train(name: str, corpus: str, rare: int, **choices: Any) -> tuple[Any, pd.DataFrame]:
+def train(name: str, corpus: str, **choices: Any) -> tuple[Any, pd.DataFrame]:
     choices["set"] = choices.get("set", {}) | {"threads": 1}
-    trained = mofkit.finetune(
-        corpus=corpus, target="net", name=f"net-{name}", preset="cpu", rare_class=rare, **choices
-    )
+    trained = mofkit.finetune(corpus=corpus, target="net", name=f"net-{name}", preset="cpu", **choices)
     return trained, find_subjects(trained.model)[0].evaluation.predictions.to_pandas()
+
+
+def with_more_rows(name: str, published: str, rare: int, data: Path, choices: dict[str, Any]) -> pd.DataFrame:
+    """The folds of the published MOFids, each with the larger set's rows of its nets added to its training.
+
+    `finetune` leaves out an added row whose blocks are among those held out.
+    """
+    options = Finetune(corpus=published, target=["net"], name=name, rare_class=rare, folds=FOLDS)
+    problem = labelled_problem(Corpus(published), options)
+    ids = problem.corpus.index["id"].to_numpy()
+    rows = larger_set(data)
+    rows = rows[rows["mofid"].map(_net).isin(problem.targets[0].classes)].set_index("id")
+    for fold, split in enumerate(problem.splits):
+        rows[f"fold{fold}"] = "train"
+        for part in ("val", "test"):
+            rows.loc[ids[getattr(split, part)], f"fold{fold}"] = part
+    folded = corpus(f"nets-folds-{rare}", rows.reset_index())
+    return pd.concat(
+        train(f"{name}-{fold}", folded, split_column=f"fold{fold}", features=SOURCES, **choices)[1].assign(
+            fold=fold
+        )
+        for fold in range(FOLDS)
+    )
+
+
+def scores_of(rows: pd.DataFrame) -> pd.Series:
+    top3 = rows[["net", "net_2", "net_3"]].eq(rows["net_true"], axis=0).any(axis=1).mean()
+    scores = class_scores(rows["net_true"].to_numpy(), rows["net"].to_numpy()) | {"top3_accuracy": top3}
+    return pd.Series(scores)[list(MEASURES)]
 
 
 def share_to_drop(rows: pd.DataFrame) -> float:
@@ -80,15 +117,19 @@ def share_to_drop(rows: pd.DataFrame) -> float:
 
 def cross_validate(name: str, options: argparse.Namespace, checks: workspace.Checks) -> None:
     source, rare, choices = CROSS_VALIDATED[name]
-    trained, rows = train(name, corpus(source, options), rare, folds=5, **choices)
+    tested = "published" if source == "larger" else source
+    prepared = workspace.corpus(f"nets-{tested}", table=options.data / TABLES[tested])
+    if source == "larger":
+        rows = with_more_rows(name, prepared, rare, options.data, choices)
+    else:
+        trained, rows = train(name, prepared, rare_class=rare, folds=FOLDS, **choices)
+        error = trained.scores["best_val_error"]
+        checks.show(f"{name}: Brier score on the first fold's validation rows", f"{error:.3f}")
     checks.show(f"{name}: rows, nets", f"{len(rows):,}, {rows['net_true'].nunique()}")
-    checks.show(
-        f"{name}: Brier score on the first fold's validation rows", f"{trained.scores['best_val_error']:.3f}"
-    )
-    targets = TARGETS.get((name.rpartition("-")[0], rare), {})
-    for measure in MEASURES:
-        score = trained.scores[f"net/{measure}"]
-        text = f"{name}: {measure}", f"{score:.3f} ± {trained.scores[f'net/{measure}_sd']:.3f}"
+    targets = TARGETS.get((name.partition("-")[0], rare), {})
+    for measure, by_fold in rows.groupby("fold").apply(scores_of).items():
+        score = by_fold.mean()
+        text = f"{name}: {measure}", f"{score:.3f} ± {by_fold.std():.3f}"
         if measure in targets:
             checks.judge(*text, str(targets[measure]), score >= targets[measure])
         else:
@@ -101,14 +142,16 @@ def cross_validate(name: str, options: argparse.Namespace, checks: workspace.Che
 
 
 def larger(options: argparse.Namespace, checks: workspace.Checks) -> None:
-    _, rows = train("larger", corpus("larger", options), 15, model="fingerprint-xgb", set=SHIPPED_TREES)
+    # A combination of blocks that is in both sets counts as CoRE MOF's.
+    rows = larger_set(options.data).sort_values("in_core", ascending=False, kind="stable")
+    # More of the rows train than by default, as this model is shipped.
+    draws = np.random.default_rng(0).choice(["train", "val", "test"], len(rows), p=[0.85, 0.05, 0.1])
+    prepared = corpus("nets-larger", rows[["id", "mofid"]].assign(split=draws))
+    choices = {"model": "fingerprint-xgb", "set": SHIPPED_TREES, "rare_class": 15, "split_column": "split"}
+    _, rows = train("larger", prepared, **choices)
     in_qmof = rows["id"].str.startswith("qmof-")
     for name, part in {"all": rows, "QMOF": rows[in_qmof], "CoRE MOF": rows[~in_qmof]}.items():
-        scores = class_scores(part["net_true"].to_numpy(), part["net"].to_numpy())
-        scores["top3_accuracy"] = (
-            part[["net", "net_2", "net_3"]].eq(part["net_true"], axis=0).any(axis=1).mean()
-        )
-        text = ", ".join(f"{measure} {score:.3f}" for measure, score in scores.items())
+        text = ", ".join(f"{measure} {score:.3f}" for measure, score in scores_of(part).items())
         checks.show(
             f"larger set, {name}: {len(part):,} test rows", f"{text}, dropped {share_to_drop(part):.1%}"
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import lru_cache
-from itertools import combinations, groupby, pairwise
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from mofkit_data.block_symmetry import symmetry_count
 from mofkit_data.bonds import is_metal
 from mofkit_data.building_blocks import framework_of
 from mofkit_data.elements import COVALENT_RADII, LAST_ELEMENT
+from mofkit_data.linker_paths import span_measures, span_of, turns_of
 from mofkit_data.mofid import molecule
 
 # As `framework_of` writes them. A linker is taken to bind through the strong ones.
@@ -31,6 +32,10 @@ _WEAK = {
     "chelate": "[$([#7D2H0R]~@*~!@[#6]~[OD1]),$([#7D2H0R]~@*~!@*~@[#7D2H0R])]",
 }
 _PATTERNS = {name: Chem.MolFromSmarts(smarts) for name, smarts in (_STRONG | _WEAK).items()}
+_CROWDED = {
+    "crowded carboxylates": Chem.MolFromSmarts("[$([#6X3](~[OD1])(~[OD1])~*~@[D3])]"),
+    "crowded nitrogens": Chem.MolFromSmarts("[$([#7D2H0R]~[D3])]"),
+}
 _METALS = is_metal(np.arange(LAST_ELEMENT + 1))
 _MOST_SITES = 16
 LINKER_MEASURES = (*_PATTERNS, "sites", "arms", "shortest", "longest", "bends", "hinges", "spare", "size")
@@ -44,6 +49,8 @@ class Shape(NamedTuple):
     words: list[str]
     measures: dict[str, float]
     symmetry: int
+    role: str = "node"
+    """Of a linker: small, acid, base, both or other."""
 
 
 @lru_cache(maxsize=2**14)
@@ -81,10 +88,13 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
     )
     kind = ", ".join(f"{arms[name]} {name}" for name in _STRONG if arms[name]) or "no site"
     backbone: set[int] = set()
-    words, lengths, bends, hinges = [], [], [], []
+    words, lengths, bends, hinges, spans = [], [], [], [], []
     for first, second in combinations(sorted(sites)[:_MOST_SITES], 2):
         path = Chem.GetShortestPath(mol, first, second)
-        turns = _turns(mol, atoms, path)
+        bendings = turns_of(mol, atoms, path)
+        turns = [turn.name for turn in bendings]
+        if len(sites) == 2 or not rings.AreAtomsInSameRing(first, second):
+            spans.append(span_of(len(path) - 1, bendings))
         backbone.update(path)
         lengths.append(len(path) - 1)
         hinges.append(turns.count("hinge"))
@@ -102,21 +112,22 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
         len(atoms) - len(backbone),
         len(atoms),
     )
-    return Shape(False, kind, words, dict(zip(LINKER_MEASURES, values, strict=True)), symmetry_count(mol))
+    measures = dict(zip(LINKER_MEASURES, values, strict=True)) | span_measures(spans)
+    measures |= {
+        name: len(mol.GetSubstructMatches(form)) / max(1, len(sites)) for name, form in _CROWDED.items()
+    }
+    measures |= {"rings": rings.NumRings(), "bulk": len(atoms) / (measures["longest"] + 1)}
+    acids = len(found["carboxylate"]) + len(found["oxyanion"])
+    measures["donors"] = len(sites) + acids + len(found["oxyanion"])
+    role = _role(atoms, acids, len(sites) - acids)
+    return Shape(False, kind, words, measures, symmetry_count(mol), role)
 
 
-def _turns(mol: Chem.Mol, atoms: list[Chem.Atom], path: tuple[int, ...]) -> list[str]:
-    """What makes a path leave a straight line. Alkynes and rings crossed through their middle do not."""
-    rings = mol.GetRingInfo()
-    sizes = [rings.MinBondRingSize(mol.GetBondBetweenAtoms(*ends).GetIdx()) for ends in pairwise(path)]
-    crossed = [list(run) for in_ring, run in groupby(sizes, bool) if in_ring]
-    turns = [f"{len(run)} of {min(run)}" for run in crossed if 2 * len(run) != min(run)]
-    for index, around in zip(path[1:-1], pairwise(sizes), strict=True):
-        atom = atoms[index]
-        if not any(around) and (atom.GetAtomicNum(), atom.GetTotalDegree()) != (6, 2):
-            is_flat = atom.GetAtomicNum() in (6, 7) and atom.GetTotalDegree() < 4
-            turns.append("flat" if is_flat else "hinge")
-    return turns
+def _role(atoms: list[Chem.Atom], acids: int, bases: int) -> str:
+    """Acids balance the metal's charge, and neutral bases then join what they have made."""
+    if len(atoms) <= 4 or sum(atom.GetAtomicNum() == 6 for atom in atoms) <= 1:
+        return "small"
+    return "both" if acids and bases else "acid" if acids else "base" if bases else "other"
 
 
 def combination_words(shapes: list[Shape]) -> list[str]:
@@ -131,3 +142,19 @@ def combination_words(shapes: list[Shape]) -> list[str]:
         f"{nodes} and only {kinds}",
         f"{nodes} and all {linkers}",
     ]
+
+
+def role_measures(shapes: list[Shape]) -> dict[str, float]:
+    """The greatest measures among the linkers of each role, and how the acid compares with the base."""
+    greatest: dict[str, float] = dict(Counter(f"{shape.role} blocks" for shape in shapes))
+    for shape in (shape for shape in shapes if not shape.is_node):
+        for name, value in shape.measures.items():
+            greatest[f"{shape.role}: {name}"] = max(value, greatest.get(f"{shape.role}: {name}", 0))
+    for name in ("longest", "size", "farthest straightest", "farthest most_bent", "farthest hinges"):
+        acid, base = greatest.get(f"acid: {name}"), greatest.get(f"base: {name}")
+        if acid is not None and base is not None:
+            greatest |= {
+                f"acid and base: {name}": acid + base,
+                f"acid by base: {name}": (acid + 1) / (base + 1),
+            }
+    return greatest

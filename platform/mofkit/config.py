@@ -40,6 +40,12 @@ class Config:
         """The settings that shape the model."""
         return dict(flatten({name: asdict(part) for name, part in self.sections.items() if name != "run"}))
 
+    def unset(self) -> "Config":
+        """With no preset or option. A setting's default is how models were before the setting came."""
+        return Config(
+            {name: _validated(name, type(part), {}) for name, part in self.sections.items()}, self.kinds
+        )
+
     def full_name(self, key: str) -> str:
         """`epochs` may stand for `train.epochs`, and `moformer.width` for `model.width`."""
         names = [f"{name}.{field.name}" for name, part in self.sections.items() for field in fields(part)]

@@ -2,7 +2,7 @@ import networkx as nx
 import pyarrow as pa
 import pytest
 
-from mofkit_data.block_shape import block_shape
+from mofkit_data.block_shape import block_shape, role_measures
 from mofkit_data.building_blocks import as_bound, building_blocks, framework_of
 from mofkit_data.errors import InputError
 from mofkit_data.mofid import NODES, looks_like_mofid, molecule, parse_mofid
@@ -138,3 +138,32 @@ def test_the_symmetry_count_agrees_with_a_list_of_all_automorphisms(linker):
 def test_where_a_linker_binds_and_how_it_bends(linker, kind, bends, hinges):
     shape = block_shape(linker)
     assert (shape.kind, shape.measures["bends"], shape.measures["hinges"]) == (kind, bends, hinges)
+
+
+@pytest.mark.parametrize(
+    ("linker", "straightest", "most_bent"),
+    [
+        (BDC, 0, 0),
+        (ISOPHTHALATE, 60, 60),
+        ("OC(=O)c1ccccc1C(=O)O", 120, 120),
+        ("OC(=O)c1ccc(s1)C(=O)O", 36, 36),
+        ("OC(=O)C=CC(=O)O", 0, 120),
+        (f"O({ARM}){ARM}", 70, 70),
+        ("n1cccc(c1)c1cnccc1", 0, 120),
+        ("OC(=O)c1ccc2cc(ccc2c1)C(=O)O", 0, 0),
+        (f"OC(=O){'C' * 40}C(=O)O", 0, 360),
+    ],
+)
+def test_by_how_many_degrees_a_linker_can_bend(linker, straightest, most_bent):
+    measures = block_shape(linker).measures
+    assert (measures["farthest straightest"], measures["farthest most_bent"]) == (straightest, most_bent)
+
+
+def test_acids_and_bases_are_measured_apart_and_compared():
+    fragments = [ISOPHTHALATE, BDC, "n1ccc(cc1)c1ccncc1", "OC(=O)c1cccnc1", "OC=O", "[Zn]"]
+    shapes = [block_shape(fragment) for fragment in fragments]
+    assert [shape.role for shape in shapes] == ["acid", "acid", "base", "both", "small", "node"]
+    measures = role_measures(shapes)
+    assert (measures["acid blocks"], measures["acid: longest"], measures["base: longest"]) == (2, 5, 7)
+    assert (measures["acid: farthest straightest"], measures["acid and base: longest"]) == (60, 12)
+    assert "acid and base: longest" not in role_measures(shapes[:2])

@@ -29,6 +29,7 @@ SMALL = {
     "moformer": {"width": 32, "heads": 4, "layers": 3, "feedforward": 48},
     "cgcnn": {"atom_width": 16, "embedding": 24},
     "bondnet": {"width": 24, "layers": 2, "noise": 0.0},
+    "cg2nn": {"mol2vec": True, "counts": True},
 }
 
 

@@ -1,7 +1,11 @@
+import hashlib
+
+import numpy as np
 import torch
 
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
+from mofkit_models.block_features import MATSCHOLAR, MOL2VEC, substructure_ranks
 from tests.models.encoders import build, embed, gradients, rows_of
 
 LINKERS = ["OC(=O)c1ccc(cc1)C(=O)O", "OC(=O)c1cc(cc(c1)C(=O)O)C(=O)O", "OC(=O)c1cccnc1"]
@@ -33,7 +37,38 @@ def test_the_symmetry_network_learns_the_counts_whatever_the_main_loss_is():
 
 
 def test_with_shapes_and_without_symmetry_every_weight_still_learns():
-    encoder, seen, _ = build("cg2nn", shapes=True, symmetry=False)
+    encoder, seen, _ = build("cg2nn", shapes=True, symmetry=False, mol2vec=False)
     learnt = gradients(encoder, embed(encoder, seen))
     assert all(gradient.any() for gradient in learnt.values())
     assert {name.partition(".")[0] for name in learnt} & {"shapes", "symmetry"} == {"shapes"}
+
+
+def test_the_tables_that_stored_bundles_rely_on_are_unchanged():
+    digests = [hashlib.sha256(file.read_bytes()).hexdigest()[:12] for file in (MATSCHOLAR, MOL2VEC)]
+    assert digests == ["ddc099d69751", "da708bb8782b"]
+
+
+def test_a_substructure_that_the_table_lacks_has_no_rank():
+    codes = np.load(MOL2VEC)["codes"].tolist()
+    asked = torch.tensor([codes[7], 0, codes[0], 2**31 - 1, codes[-1], codes[7] + 1])
+    assert substructure_ranks(asked).tolist() == [8, 0, 1, 0, len(codes), 0]
+
+
+def test_like_linkers_have_like_embeddings():
+    encoder, _, config = build("cg2nn")
+    linkers = [LINKERS[0], "OC(=O)c1ccc(c(F)c1)C(=O)O", "n1ccc(cc1)c1ccncc1", "n1ccc(cc1)C=Cc1ccncc1"]
+    batch = encoder.collate(rows(config, [f"[Zn].{linker}" for linker in linkers]))
+    vectors = encoder.substructures(batch["substructures"])[~batch["is_node"]]
+    assert (vectors @ vectors.T).fill_diagonal_(0).argmax(1).tolist() == [1, 0, 3, 2]
+
+
+def test_counts_tell_a_node_by_its_metals_and_not_by_what_caps_them():
+    encoder, _, config = build("cg2nn")
+    batch = encoder.collate(
+        rows(config, [f"{node}.OC=O" for node in ("[Zn]", "[OH2][Zn][OH2]", "Zn4O", "[Cu]")])
+    )
+    seen = encoder.counts(batch)[batch["is_node"]]
+    metal, steps = seen.tensor_split([encoder.elements.shape[1]], 1)
+    torch.testing.assert_close(metal, encoder.elements[[30, 30, 30, 29]])
+    # The steps that the metals, the other atoms and the nodes of the MOF exceed.
+    assert steps[:, :18].view(4, 3, 6).sum(2).tolist() == [[1, 0, 1], [1, 2, 1], [4, 1, 1], [1, 0, 1]]

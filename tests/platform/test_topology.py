@@ -1,4 +1,6 @@
+import json
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from mofkit.corpus.store import Corpus
 from mofkit.labels.problem import labelled_problem
 from mofkit.options import Finetune
 from mofkit.prediction.finding import SHIPPED
-from tests.platform.running import run
+from tests.platform.running import ROOT, run
 
 BDC, BDC_ANION = "OC(=O)c1ccc(cc1)C(=O)O", "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 BTC_ANION = "[O-]C(=O)c1cc(cc(c1)C(=O)[O-])C(=O)[O-]"
@@ -64,6 +66,21 @@ def test_cg2nn_learns_nets_and_can_serve_a_screen(made_up, uptake):
     assert trained.scores["net/accuracy"] > 0.75 > trained.scores["net/guess_accuracy"]
     rows = mofkit.screen(nodes=list(NETS), linkers=BDC, model=uptake, property="high", topology=trained.model)
     assert rows["net"].tolist() == list(NETS.values())
+
+
+def test_a_network_and_a_run_from_before_a_setting_came_are_taken_up(made_up):
+    options = {"corpus": made_up, "target": "high", "name": "made-up-later", "preset": "tiny"}
+    options |= {
+        "pretrained": str(ROOT / "tests/stored/format-2/bundles/cg2nn"),
+        "set": {"threads": 1, "epochs": 1},
+    }
+    first = mofkit.finetune(**options)
+    [file] = Path("runs/made-up-later").glob("*/run.json")
+    record = json.loads(file.read_text())
+    assert record["facts"].pop("model.mol2vec") is False
+    file.write_text(json.dumps(record))
+    file.parent.rename(file.parent.with_name("0123456789"))
+    assert mofkit.finetune(**options).model == first.model
 
 
 def test_the_shipped_model_knows_famous_mofs():

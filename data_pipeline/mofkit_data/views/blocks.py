@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from rdkit.Chem import rdFingerprintGenerator
 
+from mofkit_data.block_atoms import metals_of
 from mofkit_data.block_shape import LINKER_MEASURES, NODE_MEASURES, block_shape, combination_words
 from mofkit_data.building_blocks import building_blocks
 from mofkit_data.mof import MOF
@@ -21,11 +22,12 @@ from mofkit_data.views.base import Row, View
 _MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=1)
 _CODES = 2**31
 _INTEGERS, _FLOATS = pa.list_(pa.int32()), pa.list_(pa.float32())
-BAGS = ("elements", "substructures", "words")
+BAGS = ("elements", "metals", "substructures", "words")
 
 
 @dataclass(frozen=True)
 class Blocks(View):
+    revision = 2
     fields = {
         "is_node": pa.list_(pa.bool_()),
         "symmetry": _INTEGERS,
@@ -49,15 +51,21 @@ def _codes(words: Iterable[str]) -> list[int]:
     return [zlib.crc32(word.encode()) % _CODES for word in words]
 
 
+def substructures(linker: str) -> dict[int, int]:
+    """How often the linker holds each substructure, by its code."""
+    found = _MORGAN.GetSparseCountFingerprint(molecule(linker)).GetNonzeroElements()
+    return {code % _CODES: count for code, count in found.items()}
+
+
 @lru_cache(maxsize=2**14)
 def _block(fragment: str) -> dict[str, np.ndarray]:
     mol, shape = molecule(fragment), block_shape(fragment)
     bags: dict[str, Any] = {"elements": {}, "substructures": {}, "words": Counter(_codes(shape.words))}
+    bags["metals"] = Counter(metals_of(fragment))
     if shape.is_node:
         bags["elements"] = Counter(atom.GetAtomicNum() for atom in mol.GetAtoms())
     else:
-        found = _MORGAN.GetSparseCountFingerprint(mol).GetNonzeroElements()
-        bags["substructures"] = {code % _CODES: count for code, count in found.items()}
+        bags["substructures"] = substructures(fragment)
     integers = {"symmetry": [shape.symmetry]}
     for name, bag in bags.items():
         integers |= {name: list(bag), f"{name}_counts": list(bag.values()), f"{name}_sizes": [len(bag)]}

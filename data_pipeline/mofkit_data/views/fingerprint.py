@@ -11,7 +11,7 @@ from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
 from mofkit_data.block_atoms import atomic_numbers, bond_steps, metals_of
-from mofkit_data.block_shape import block_shape, combination_words
+from mofkit_data.block_shape import block_shape, combination_words, role_measures
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import mofid_traits, molecule
@@ -42,7 +42,7 @@ class _Block(NamedTuple):
 class Fingerprint(SparseView):
     """Nodes, which hold a metal, and linkers are counted apart."""
 
-    revision = 2
+    revision = 3
 
     radius: int = 2
 
@@ -87,7 +87,7 @@ def _shapes(fragments: tuple[str, ...]) -> dict[int, float]:
         features[_index(f"least {name}")] = min(values)
         features[_index(f"greatest {name}")] = max(values)
         features[_index(f"total {name}")] = sum(values)
-    return features
+    return features | {_index(name): value for name, value in role_measures(shapes).items()}
 
 
 @lru_cache(maxsize=2**12)

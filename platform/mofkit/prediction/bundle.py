@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -96,5 +96,5 @@ class Pretrained:
         held = [held for held in self.blueprint.models if held in ENCODERS]
         if kind not in held:
             raise InputError(f"{self.name} has no {kind} encoder; it has {' and '.join(held) or 'none'}")
-        free = self.blueprint.config(kind).free_fields
-        return {name: value for name, value in self.blueprint.models[kind].items() if name not in free}
+        config = self.blueprint.config(kind)
+        return {name: value for name, value in asdict(config).items() if name not in config.free_fields}

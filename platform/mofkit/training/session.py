@@ -34,9 +34,9 @@ class Session:
     def __init__(self, name: str, storage: str | None, recipe: Recipe, more_facts: Mapping[str, Any]) -> None:
         """Other facts give another folder, so nothing is resumed wrongly and nothing is overwritten."""
         self.name, self.recipe = name, recipe
-        self.facts = json.loads(json.dumps(recipe.facts() | dict(more_facts)))
-        self.key = hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()[:10]
+        self.facts = _as_stored(recipe.facts() | dict(more_facts))
         self.home = project.storage(storage) / name
+        self.key = self._key()
         self.folder = self.home / self.key
         self.record = {
             "format": VERSIONS["checkpoint"],
@@ -47,8 +47,6 @@ class Session:
         if (self.folder / RECORD).exists():
             self.record = (self.folder / RECORD).read_json()
             check_version("checkpoint", self.record.get("format"), self.folder)
-        else:
-            self._mention_unfinished()
         self.home.keep_out_of_uploads()
         (self.folder / RECORD).write_json(self.record)
         require_shared(self.folder / RECORD, recipe.problem.corpus.location / MANIFEST)
@@ -56,12 +54,22 @@ class Session:
             self.run = Run.open(self.record["run_id"], name, self.facts | {"preset": recipe.preset})
         self._update(run_id=self.run.id)
 
-    def _mention_unfinished(self) -> None:
-        for file in (self.home / key / RECORD for key in self.home.names() if not key.startswith(".")):
-            if file.exists() and not (other := file.read_json())["finished"]:
-                changed = [key for key, value in self.facts.items() if other["facts"].get(key) != value]
-                say(f"An unfinished run of {self.name} differs in {', '.join(changed)}: starting a new one.")
-                return
+    def _key(self) -> str:
+        """The stored run with these facts, which may lack settings that came later, or else a new one."""
+        own = hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()[:10]
+        if (self.home / own / RECORD).exists():
+            return own
+        unset, changed = _as_stored(self.recipe.config.unset().flat()), []
+        for key in (key for key in self.home.names() if not key.startswith(".")):
+            if (file := self.home / key / RECORD).exists():
+                record = file.read_json()
+                if (facts := unset | record["facts"]) == self.facts:
+                    return key
+                if not record["finished"]:
+                    changed = [name for name in self.facts | facts if facts.get(name) != self.facts.get(name)]
+        if changed:
+            say(f"An unfinished run of {self.name} differs in {', '.join(changed)}: starting a new one.")
+        return own
 
     def _update(self, **changes: Any) -> None:
         self.record |= changes
@@ -103,6 +111,10 @@ class Session:
                 version = register(self.name, Path(scratch) / "bundle", run.id)
         self._update(finished=True)
         return f"{self.name}/{version}"
+
+
+def _as_stored(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(facts))
 
 
 @contextmanager
