@@ -32,7 +32,7 @@ __all__ = [
     "tune",
     "ui",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 Keywords = ParamSpec("Keywords")
 

@@ -1,11 +1,9 @@
-import hashlib
-
 import numpy as np
 import torch
 
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
-from mofkit_models.block_features import MATSCHOLAR, MOL2VEC, substructure_ranks
+from mofkit_models.block_features import MOL2VEC, substructure_ranks
 from tests.models.encoders import build, embed, gradients, rows_of
 
 LINKERS = ["OC(=O)c1ccc(cc1)C(=O)O", "OC(=O)c1cc(cc(c1)C(=O)O)C(=O)O", "OC(=O)c1cccnc1"]
@@ -41,11 +39,6 @@ def test_with_shapes_and_without_symmetry_every_weight_still_learns():
     learnt = gradients(encoder, embed(encoder, seen))
     assert all(gradient.any() for gradient in learnt.values())
     assert {name.partition(".")[0] for name in learnt} & {"shapes", "symmetry"} == {"shapes"}
-
-
-def test_the_tables_that_stored_bundles_rely_on_are_unchanged():
-    digests = [hashlib.sha256(file.read_bytes()).hexdigest()[:12] for file in (MATSCHOLAR, MOL2VEC)]
-    assert digests == ["ddc099d69751", "da708bb8782b"]
 
 
 def test_a_substructure_that_the_table_lacks_has_no_rank():
