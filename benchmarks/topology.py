@@ -41,7 +41,6 @@ CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "best-more-50": ("larger", 50, BEST),
     "cg2nn-50": ("published", 50, CG2NN),
     "cg2nn-ensemble-50": ("published", 50, CG2NN | {"ensemble": 5}),
-    "cg2nn-more-50": ("larger", 50, CG2NN),
     "best-10": ("published", 10, BEST),
     "best-more-10": ("larger", 10, BEST),
     "cg2nn-10": ("published", 10, CG2NN),

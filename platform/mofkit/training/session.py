@@ -38,7 +38,7 @@ class Session:
         self.home = project.storage(storage) / name
         self.key = self._key()
         self.folder = self.home / self.key
-        self.record = {
+        self.record: dict[str, Any] = {
             "format": VERSIONS["checkpoint"],
             "facts": self.facts,
             "run_id": None,
