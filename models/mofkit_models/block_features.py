@@ -14,7 +14,7 @@ from mofkit_models.encoder import Batch
 # Stored bundles rely on both tables, so neither may change.
 MATSCHOLAR = Path(__file__).with_name("matscholar") / "embeddings.npy"
 MOL2VEC = Path(__file__).with_name("mol2vec") / "embeddings.npz"
-MEASURES = 25
+MEASURES, MARKS = 25, 294
 MOST_SYMMETRY = 8
 COUNTED_SUBSTRUCTURES = 40
 # Keeps the symmetry network's gradient from using up the trainer's limit on the whole gradient.
@@ -73,7 +73,7 @@ class Bags(nn.Module):
 class Mol2vec(Fixed):
     """The sum of a linker's substructure embeddings, at a length that does not grow with its size."""
 
-    LENGTH = 3.0
+    LENGTH = 1.5
     vectors: Tensor
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class Mol2vec(Fixed):
 
 
 class Counts(Fixed):
-    """What sums and means blur: the metal, and how many atoms, common substructures and blocks there are."""
+    """What sums and means blur: the metal, the shape, and how many atoms, substructures and blocks."""
 
     elements: Tensor
     commonest: Tensor
@@ -94,7 +94,7 @@ class Counts(Fixed):
     def __init__(self) -> None:
         commonest = np.eye(len(_mol2vec()["codes"]) + 1, COUNTED_SUBSTRUCTURES, -1)
         super().__init__(elements=np.load(MATSCHOLAR), commonest=commonest, steps=_COUNT_STEPS)
-        self.width = self.elements.shape[1] + (COUNTED_SUBSTRUCTURES + 3) * len(_COUNT_STEPS)
+        self.width = self.elements.shape[1] + (COUNTED_SUBSTRUCTURES + 3) * len(_COUNT_STEPS) + MARKS
 
     def forward(self, batch: Batch) -> Tensor:
         metals, atoms, found = batch["metals"], batch["elements"], batch["substructures"]
@@ -103,7 +103,8 @@ class Counts(Fixed):
         metal = sums(self.elements, metals, metals["counts"]) / metal_count.clamp(min=1)
         of_block = torch.cat([metal_count, atom_count - metal_count, batch["peers"][:, None]], 1)
         common = sums(self.commonest, found, found["counts"], by="ranks")
-        return torch.cat([metal, exceeded(of_block, self.steps), 0.4 * exceeded(common, self.steps)], 1)
+        details = torch.cat([exceeded(common, self.steps), batch["marks"].to(metal.dtype)], 1)
+        return torch.cat([metal, exceeded(of_block, self.steps), 0.4 * details], 1)
 
 
 class Shapes(Fixed):

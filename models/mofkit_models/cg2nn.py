@@ -42,9 +42,9 @@ class CG2NNConfig(ModelConfig):
     symmetry_scale: float = 1.0
     """That layer's weight beside the linker's other features."""
     counts: bool = False
-    """Also read the numbers of atoms, of common substructures and of blocks. The paper does not."""
+    """Also read the numbers of atoms, substructures and blocks, and their shapes. The paper does not."""
     shapes: bool = False
-    """Also read where each linker binds and how it bends, and each node's make-up. The paper does not."""
+    """Also train embeddings for each kind of shape, and for the kinds that meet. The paper does not."""
     dropout: float = 0.1
     """The share of hidden values that training drops."""
     word_dropout: float = 0.2
@@ -96,6 +96,7 @@ class CG2NN(Encoder):
         target = ragged.starts(counts)[mof[source]] + ragged.positions(counts[mof])
         side = 2 * mof + is_node
         combination = rows.field("combination")
+        marks = rows.field("marks").flatten().to_numpy().reshape(-1, (features.MARKS + 7) // 8)
         bags = {bag: _bags_of(rows, bag) for bag in ("elements", "metals", "substructures", "words")}
         bags["substructures"]["ranks"] = features.substructure_ranks(bags["substructures"]["items"])
         return {
@@ -107,6 +108,7 @@ class CG2NN(Encoder):
             "peers": torch.from_numpy(np.bincount(side)[side]),
             "symmetry": ragged.values(rows.field("symmetry"), np.int64).clamp(max=features.MOST_SYMMETRY),
             "measures": ragged.values(rows.field("measures")).view(-1, features.MEASURES),
+            "marks": torch.from_numpy(np.unpackbits(marks, axis=1, count=features.MARKS)),
             "edges": torch.from_numpy(np.stack([source, target])[:, is_node[source] != is_node[target]]),
             "mof": torch.from_numpy(mof),
             "mofs": len(rows),

@@ -1,9 +1,11 @@
 import numpy as np
 import torch
 
+from mofkit_data.block_marks import STEPS, marks_of
+from mofkit_data.block_shape import block_shape
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
-from mofkit_models.block_features import MOL2VEC, substructure_ranks
+from mofkit_models.block_features import MARKS, MOL2VEC, substructure_ranks
 from tests.models.encoders import build, embed, gradients, rows_of
 
 LINKERS = ["OC(=O)c1ccc(cc1)C(=O)O", "OC(=O)c1cc(cc(c1)C(=O)O)C(=O)O", "OC(=O)c1cccnc1"]
@@ -65,3 +67,17 @@ def test_counts_tell_a_node_by_its_metals_and_not_by_what_caps_them():
     torch.testing.assert_close(metal, encoder.elements[[30, 30, 30, 29]])
     # The steps that the metals, the other atoms and the nodes of the MOF exceed.
     assert steps[:, :18].view(4, 3, 6).sum(2).tolist() == [[1, 0, 1], [1, 2, 1], [4, 1, 1], [1, 0, 1]]
+
+
+def test_every_mark_of_a_block_reaches_the_network():
+    encoder, _, config = build("cg2nn")
+    blocks = ["[Cu][Cu]", "OC(=O)c1cccc(c1)C(=O)O"]
+    node, linker = shapes = [block_shape(block) for block in blocks]
+    assert set(STEPS) <= {*node.measures, *linker.measures}
+    batch = encoder.collate(rows(config, [".".join(blocks)]))
+    seen = encoder.counts(batch)[(~batch["is_node"]).argsort(), -MARKS:] > 0
+    assert seen.tolist() == [marks_of(shape) for shape in shapes]
+    names = np.array([name for name, steps in STEPS.items() for _ in steps])
+    exceeded = names[seen[1, : len(names)].numpy()].tolist()
+    # Isophthalate has two carboxylates, four bonds apart, and bends by 60 degrees.
+    assert [exceeded.count(name) for name in ("carboxylate", "mean bonds", "mean most_bent")] == [2, 1, 2]

@@ -12,6 +12,7 @@ import pyarrow as pa
 from rdkit.Chem import rdFingerprintGenerator
 
 from mofkit_data.block_atoms import metals_of
+from mofkit_data.block_marks import marks_of
 from mofkit_data.block_shape import LINKER_MEASURES, NODE_MEASURES, block_shape, combination_words
 from mofkit_data.building_blocks import building_blocks
 from mofkit_data.mof import MOF
@@ -32,6 +33,7 @@ class Blocks(View):
         "is_node": pa.list_(pa.bool_()),
         "symmetry": _INTEGERS,
         "measures": _FLOATS,  # A row for each block: those of a linker, then those of a node.
+        "marks": pa.list_(pa.uint8()),  # A row for each block, at a bit each.
         # The blocks' bags, end to end: the distinct items, their counts, and how many items each block has.
         **{bag + part: _INTEGERS for bag in BAGS for part in ("", "_counts", "_sizes")},
         "combination": _INTEGERS,
@@ -73,4 +75,5 @@ def _block(fragment: str) -> dict[str, np.ndarray]:
     return {name: np.array(values, np.int32) for name, values in integers.items()} | {
         "is_node": np.array([shape.is_node]),
         "measures": np.array(measures, np.float32),
+        "marks": np.packbits(marks_of(shape)),
     }
