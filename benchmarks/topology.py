@@ -26,6 +26,7 @@ BEST = {"model": "fingerprint-xgb", "ensemble": 3, "set": TREES}
 # Fewer and smaller trees keep the shipped model under 5 MB.
 SHIPPED_TREES = TREES | {"epochs": 3, "learning_rate": 0.06, "min_child_weight": 0.2, "min_rows": 20}
 CG2NN = {"model": "cg2nn"}
+AS_PAPER = {"counts": False, "width": 128, "convolutions": 3, "head": [], "input_dropout": 0.2}
 FOLDS = 5
 # The sources differ in which nets they hold, so a model that is scored on one is told each row's.
 SOURCES = ["added", "in_core", "identified"]
@@ -45,7 +46,7 @@ CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "best-more-10": ("larger", 10, BEST),
     "cg2nn-10": ("published", 10, CG2NN),
     "no-symmetry-50": ("published", 50, CG2NN | {"set": {"symmetry": False}}),
-    "as-paper-50": ("published", 50, CG2NN | {"set": {"counts": False, "width": 128}}),
+    "as-paper-50": ("published", 50, CG2NN | {"set": AS_PAPER}),
     "bondnet-50": ("published", 50, {"model": "bondnet", "set": {"epochs": 12}}),
     "core-50": ("core", 50, BEST),
 }
@@ -88,10 +89,11 @@ def with_more_rows(name: str, published: str, rare: int, data: Path, choices: di
     ids = problem.corpus.index["id"].to_numpy()
     rows = larger_set(data)
     rows = rows[rows["mofid"].map(_net).isin(problem.targets[0].classes)].set_index("id")
+    # Added rows validate, so that the other four folds train whole.
+    validates = (rows["added"] == 1) & (np.random.default_rng(0).random(len(rows)) < 0.08)
     for fold, split in enumerate(problem.splits):
-        rows[f"fold{fold}"] = "train"
-        for part in ("val", "test"):
-            rows.loc[ids[getattr(split, part)], f"fold{fold}"] = part
+        rows[f"fold{fold}"] = np.where(validates, "val", "train")
+        rows.loc[ids[split.test], f"fold{fold}"] = "test"
     folded = corpus(f"nets-folds-{rare}", rows.reset_index())
     return pd.concat(
         train(f"{name}-{fold}", folded, split_column=f"fold{fold}", features=SOURCES, **choices)[1].assign(
