@@ -44,7 +44,7 @@ class CG2NNConfig(ModelConfig):
     counts: bool = False
     """Also read the numbers of atoms, substructures and blocks, and their shapes. The paper does not."""
     shapes: bool = False
-    """Also train embeddings for each kind of shape, and for the kinds that meet. The paper does not."""
+    """Also read some measures of shape, and embed each kind and the kinds that meet. The paper does not."""
     dropout: float = 0.1
     """The share of hidden values that training drops."""
     word_dropout: float = 0.2
