@@ -1,7 +1,7 @@
 """Records: MOFs as rows of Arrow tables, from any source.
 
-A record has an `id` and any of `mofid`, `cif` (the file's bytes), the three columns of a parsed structure,
-a `note` and an `error`.
+A record has an `id` and any of `mofid`, `cif` (the file's bytes), the columns of a parsed structure,
+a `note`, a `doubt` and an `error`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -21,22 +21,26 @@ STRUCTURE_FIELDS = {
     "cell": pa.list_(pa.float64()),
     "fractional": pa.list_(pa.float64()),
     "numbers": pa.list_(pa.uint8()),
+    "listed_bonds": pa.list_(pa.int32()),
 }
 RECORD = pa.schema(
     {"id": pa.string(), "mofid": pa.string(), "cif": pa.large_binary()}
     | STRUCTURE_FIELDS
-    | {"note": pa.string(), "error": pa.string()}
+    | {"note": pa.string(), "doubt": pa.string(), "error": pa.string()}
 )
 CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
 
 
 def structure_record(structure: Structure) -> Record:
+    bonds = structure.listed_bonds
     return {
         "cell": structure.cell.ravel(),
         "fractional": structure.fractional.ravel(),
         "numbers": structure.numbers.astype(np.uint8),
+        "listed_bonds": None if bonds is None else bonds.ravel().astype(np.int32),
         "note": joined(structure.notes),
+        "doubt": joined(structure.doubts),
     }
 
 
@@ -44,8 +48,11 @@ def read_mof(record: Record) -> MOF:
     structure = None
     if record.get("numbers") is not None:
         cell, fractional = (np.reshape(record[name], (-1, 3)) for name in ("cell", "fractional"))
-        notes = (record["note"],) if record.get("note") else ()
-        structure = Structure(cell, fractional, np.array(record["numbers"]), notes)
+        notes, doubts = ((record[name],) if record.get(name) else () for name in ("note", "doubt"))
+        bonds = (
+            np.reshape(record["listed_bonds"], (-1, 5)) if record.get("listed_bonds") is not None else None
+        )
+        structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds)
     elif record.get("cif") is not None:
         from mofkit_data.cif import read_cif  # A table of MOFids does without it.
 
@@ -58,7 +65,7 @@ def read_mof(record: Record) -> MOF:
 
 
 def each_mof(function: Callable[[MOF], Record], records: pa.Table) -> list[Record]:
-    """`function` of each record's MOF, with `id` and all notes. A failure costs only its own row."""
+    """`function` of each record's MOF, with `id`, all notes and all doubts. A failure costs only its row."""
     used = [name for name in RECORD.names if name in records.column_names]
     return [{"id": record["id"]} | _attempt(function, record) for record in records.select(used).to_pylist()]
 
@@ -71,10 +78,16 @@ def _attempt(function: Callable[[MOF], Record], record: Record) -> Record:
         result = function(mof)
     except InputError as error:
         return {"error": str(error)}
+    except (MemoryError, ImportError):
+        raise  # Faults of the machine. As a row's error they would be cached for good.
     except Exception as error:
         return {"error": f"mofkit failed on this row: {error!r}"}
-    repairs = mof.given_structure.notes if mof.given_structure else ()
-    return result | {"note": joined([*repairs, *mof.notes, result.get("note")])}
+    structure = mof.given_structure
+    repairs, doubts = (structure.notes, structure.doubts) if structure else ((), ())
+    return result | {
+        "note": joined([*repairs, *mof.notes, result.get("note")]),
+        "doubt": joined([*doubts, result.get("doubt")]),
+    }
 
 
 def joined(notes: Iterable[str | None]) -> str | None:

@@ -15,6 +15,10 @@ class Structure:
     """(atoms,) atomic numbers."""
     notes: tuple[str, ...] = ()
     """Repairs made while reading it."""
+    doubts: tuple[str, ...] = ()
+    """Why it is chemically impossible or incomplete even so. No prediction for it is in domain."""
+    listed_bonds: np.ndarray | None = None
+    """(bonds, 5) integers from its file's bond table: two atoms, and the cell in which the second lies."""
 
     def __len__(self) -> int:
         return len(self.numbers)
