@@ -53,6 +53,18 @@ def check_destination(out: Path) -> None:
         raise InputError(f"cannot write {out}: the folder is read-only")
 
 
+def holds_results(path: Path) -> bool:
+    """Whether a file has the columns that every result begins and ends with."""
+    import pyarrow.parquet as pq
+
+    try:
+        names = pq.read_schema(path).names
+    except pa.ArrowInvalid:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            names = file.readline(2**20).strip().split(",")
+    return [*names[:1], *names[-2:]] == ["id", "note", "error"]
+
+
 def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
     import pyarrow.parquet as pq
 

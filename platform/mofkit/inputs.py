@@ -35,6 +35,11 @@ def _missing(path: Path) -> InputError:
     return unknown_name("file or folder", str(path), beside)
 
 
+def items_of(inputs: Any) -> list[Any]:
+    single = isinstance(inputs, str | os.PathLike) or _is_frame(inputs) or _is_structure(inputs)
+    return [inputs] if single or not isinstance(inputs, Iterable) else list(inputs)
+
+
 def read_inputs(
     inputs: Any,
     columns: Sequence[str] = (),
@@ -42,8 +47,7 @@ def read_inputs(
     mofid_column: str | None = None,
 ) -> Iterator[pa.Table]:
     """`columns` are carried along, as text, from the tables and corpora that have them."""
-    single = isinstance(inputs, str | os.PathLike) or _is_frame(inputs) or _is_structure(inputs)
-    items = [inputs] if single else list(inputs)
+    items = items_of(inputs)
     # Every name is checked before the first row is worked on.
     sources = [
         _source(item, number, columns, id_column, mofid_column) for number, item in enumerate(items, 1)

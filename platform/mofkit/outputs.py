@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -30,10 +30,17 @@ def map_chunks(
     return map_rows(function, chunks, schema)
 
 
-def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
+def to_frame(tables: Iterable[pa.Table], inputs: Any = None) -> "pd.DataFrame":
+    """Keeps the index of `inputs`, since pandas lines up rows by their index and not by their order."""
+    import pandas as pd
+
     if not (results := list(tables)):
         raise InputError("the input holds no MOF")
-    return pa.concat_tables(results).to_pandas()
+    frame = pa.concat_tables(results).to_pandas()
+    if not isinstance(inputs, pd.DataFrame | pd.Series):
+        return frame
+    added = pd.Index(frame["id"].iloc[len(inputs) :])  # `screen` adds the blocks that it crosses.
+    return frame.set_axis(inputs.index.append(added) if len(added) else inputs.index.copy())
 
 
 def write(tables: Iterable[pa.Table], out: str | None) -> None:

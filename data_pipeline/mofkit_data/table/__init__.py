@@ -12,7 +12,16 @@ from mofkit_data.table.formats import read_json_lines, read_parquet, read_smi, r
 from mofkit_data.table.header import without_margins
 from mofkit_data.table.values import categories, numbers, with_decimal_points
 
-__all__ = ["categories", "find_column", "has_ids", "is_table", "numbers", "read_table", "same_id"]
+__all__ = [
+    "categories",
+    "find_column",
+    "has_ids",
+    "is_table",
+    "is_workbook",
+    "numbers",
+    "read_table",
+    "same_id",
+]
 
 _READERS = {
     ".csv": read_delimited,
@@ -28,6 +37,10 @@ _READERS = {
 
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in _READERS
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
 
 
 def read_table(path: Path, *, id_column: str | None = None, mofid_column: str | None = None) -> pa.Table:

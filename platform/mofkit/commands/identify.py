@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from mofkit.files import check_files
 from mofkit.inputs import read_inputs
 from mofkit.options import Identify
 from mofkit.outputs import map_chunks
@@ -20,12 +21,16 @@ SCHEMA = pa.schema(
 
 
 def run(options: Identify) -> Iterator[pa.Table]:
+    check_files(options)
     chunks = read_inputs(options.inputs, id_column=options.id_column, mofid_column=options.mofid_column)
     yield from map_chunks(_identify_chunk, chunks, SCHEMA, options.ray)
 
 
 def _identify_chunk(records: pa.Table) -> pa.Table:
-    return pa.Table.from_pylist(each_mof(_identify_one, records), SCHEMA)
+    rows = each_mof(_identify_one, records)
+    return pa.Table.from_pylist(
+        [row | {"note": joined([row.get("doubt"), row.get("note")])} for row in rows], SCHEMA
+    )
 
 
 def _identify_one(mof: MOF) -> Record:

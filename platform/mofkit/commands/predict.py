@@ -5,6 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from mofkit.files import check_files
 from mofkit.inputs import read_inputs
 from mofkit.options import Predict
 from mofkit.outputs import map_chunks
@@ -13,6 +14,7 @@ from mofkit_data.errors import InputError
 
 
 def run(options: Predict) -> Iterator[pa.Table]:
+    check_files(options)
     predictor = load(options.model)
     if wrong := next((pair for pair in options.feature if "=" not in pair), None):
         raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")

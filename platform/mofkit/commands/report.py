@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mofkit import project
 from mofkit.console import say
+from mofkit.files import check_files
 from mofkit.options import Report
 from mofkit.reports.page import page
 from mofkit.reports.subject import Subject, find_subjects
@@ -17,6 +18,7 @@ from mofkit_data.errors import InputError
 def run(options: Report) -> Path:
     if not options.models:
         raise InputError("name a MODEL to report on, or several to compare")
+    check_files(options)
     out = _destination(options.out)
     subjects = _named_apart([one for model in dict.fromkeys(options.models) for one in find_subjects(model)])
     text = page(subjects)

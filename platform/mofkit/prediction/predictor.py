@@ -44,9 +44,8 @@ class Predictor:
     def predict(self, inputs: Any, features: Constants | None = None) -> "pd.DataFrame":
         """A row for each MOFid, CIF, table row or pymatgen structure. `features` fill blank extra inputs."""
         constants = self.constants(features or {})
-        return to_frame(
-            self.predict_records(chunk, constants) for chunk in read_inputs(inputs, self.feature_names)
-        )
+        chunks = read_inputs(inputs, self.feature_names)
+        return to_frame((self.predict_records(chunk, constants) for chunk in chunks), inputs)
 
     def embed(self, inputs: Any, encoder: str | None = None) -> np.ndarray:
         """(inputs, width) from the first member, with NaN for an input that cannot be read."""
