@@ -62,7 +62,7 @@ class Prepare(Options):
 class Training(Options):
     corpus: Annotated[str, Option(help="A prepared corpus, or core-mof.")]
     name: Annotated[str, Option(help="The name under which the model is registered.")]
-    preset: Annotated[Text, Option(help=f"{', '.join(PRESETS)}. Default: paper on a GPU, else cpu.")] = None
+    preset: Annotated[Text, Option(help=f"{', '.join(PRESETS)}. Default: cpu, on any hardware.")] = None
     config: Annotated[Text, Option(help="A YAML file of settings that override the preset.")] = None
     set: Annotated[list[str], Option(help="Settings as KEY=VALUE, such as train.epochs=20.")] = _many()
     workers: Annotated[int | None, _number("Workers for each model. Default: every GPU, or one.")] = None

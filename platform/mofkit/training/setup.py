@@ -1,11 +1,10 @@
 """The recipe that a command's options ask for. Faults in them show before Ray starts."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from mofkit.commands.prepare import open_corpus
 from mofkit.config import finetuning_config, known_kind, overrides, pretraining_config
-from mofkit.console import say
 from mofkit.distributed.connection import connect
 from mofkit.labels.problem import labelled_problem, pretraining_problem
 from mofkit.options import Finetune, Training
@@ -16,6 +15,7 @@ from mofkit_data.errors import InputError
 from mofkit_models.registry import ENCODERS
 
 DEFAULT_KIND = "bondnet"
+DEFAULT_PRESET = "cpu"
 DEFAULT_TWINS = ("moformer", "cgcnn")
 
 
@@ -27,13 +27,12 @@ def finetuning_recipe(options: Finetune) -> Recipe:
     kind = known_kind(options.model or (pretrained.blueprint.kind if pretrained else DEFAULT_KIND))
     sizes = {f"model.{name}": size for name, size in pretrained.sizes(kind).items()} if pretrained else {}
     problem = labelled_problem(open_corpus(options.corpus, options.storage), options)
-
-    def recipe(preset: str) -> Recipe:
-        config = finetuning_config(kind, preset, pretrained is not None).updated(sizes)
-        chosen = Recipe(problem, config, preset, options.seed, options.workers, pretrained)
-        return chosen.with_settings(overrides(options.config, options.set))
-
-    return _for_hardware(recipe, options.preset)
+    preset = options.preset or DEFAULT_PRESET
+    config = finetuning_config(kind, preset, pretrained is not None).updated(sizes)
+    recipe = Recipe(problem, config, preset, options.seed, options.workers, pretrained)
+    recipe = recipe.with_settings(overrides(options.config, options.set))
+    connect()
+    return recipe
 
 
 def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
@@ -41,16 +40,12 @@ def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
     kinds = [known_kind(name) for name in models or DEFAULT_TWINS]
     if len(kinds) != 2 or len(set(kinds) & set(ENCODERS)) != 2:
         raise InputError(f"--models takes two different ones of {', '.join(ENCODERS)}")
-    settings = overrides(options.config, options.set)
-    pretraining_config(kinds, options.preset or "cpu").updated(settings)
+    preset = options.preset or DEFAULT_PRESET
+    config = pretraining_config(kinds, preset).updated(overrides(options.config, options.set))
     corpus = open_corpus(options.corpus, options.storage)
-
-    def recipe(preset: str) -> Recipe:
-        config = pretraining_config(kinds, preset).updated(settings)
-        problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
-        return Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
-
-    return _for_hardware(recipe, options.preset)
+    problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
+    connect()
+    return Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
 
 
 def _check_name(name: str) -> None:
@@ -58,14 +53,3 @@ def _check_name(name: str) -> None:
         raise InputError(f"the name {name!r} may hold only letters, digits, '_', '-' and '.', 100 at most")
     if name in shipped_models():
         raise InputError(f"{name} is the name of a shipped model; choose another --name")
-
-
-def _for_hardware(recipe: Callable[[str], Recipe], preset: str | None) -> Recipe:
-    chosen = recipe(preset or "cpu")
-    connect()
-    if preset:
-        return chosen
-    if chosen.allocation(1).gpu:
-        chosen = recipe("paper")
-    say(f"Using the {chosen.preset} preset, as this run has {'no' if chosen.preset == 'cpu' else 'a'} GPU.")
-    return chosen
