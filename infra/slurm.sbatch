@@ -50,7 +50,9 @@ start_node=(bash -c '
     mkdir -p -m 700 "$RAY_TMPDIR"
     # With this HOME, Ray asks no cloud metadata address where it runs.
     HOME=$(python -c "from mofkit.distributed.local import ray_home; print(ray_home())")
-    exec ray start --block --disable-usage-stats --num-cpus="$SLURM_CPUS_PER_TASK" \
+    # Ray would take the memory and the GPUs of the whole machine.
+    allowed=$(python -c "from mofkit.distributed import allowance; print(*allowance.ray_start_options())")
+    exec ray start --block --disable-usage-stats $allowed \
         --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0 "$@" >/dev/null
 ' ray-node)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from ray._common.utils import get_ray_address_file
 
 from mofkit.console import say
-from mofkit.distributed import local
+from mofkit.distributed import allowance, local
 from mofkit.options import Cluster
 from mofkit.servers import require_free, started
 from mofkit_data.errors import InputError
@@ -30,7 +30,7 @@ def run(options: Cluster) -> None:
         "--dashboard-agent-listen-port=0",
         f"--ray-client-server-port={local.free_port()}",
         *("--min-worker-port=0", "--max-worker-port=0"),
-        *([f"--num-cpus={options.cpus}"] if options.cpus else []),
+        *allowance.ray_start_options(options.cpus),
     ]
     latest, since = Path(get_ray_address_file(None)), time.time()
     with started("Ray", [*ray, *start], options.dashboard_port, environment) as server:

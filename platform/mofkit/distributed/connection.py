@@ -14,7 +14,7 @@ import psutil
 import mofkit
 import mofkit_data
 import mofkit_models
-from mofkit.distributed import local
+from mofkit.distributed import allowance, local
 from mofkit.project import in_uploaded_folder
 from mofkit_data.errors import InputError
 
@@ -50,8 +50,11 @@ def connect() -> None:
     if address:
         ray.init(address, runtime_env=_uploaded_code(), **quiet)
         return
+    resources = allowance.ray_resources()
     with _environment(local.environment()), _ending_with_this_process():
-        ray.init("local", include_dashboard=False, **quiet)
+        ray.init(
+            "local", include_dashboard=False, _memory=resources.pop("memory", None), **resources, **quiet
+        )
 
 
 def _uploaded_code() -> dict[str, Any] | None:

@@ -1,19 +1,19 @@
 """What the cluster can give a training run."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from mofkit.console import counted
+from mofkit.console import counted, say
+from mofkit.distributed.gpus import gpu_faults
+from mofkit.distributed.nodes import Node, live_nodes
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
 
 MOST_THREADS = 8
 CPUS_PER_GPU = 4
-# A cluster that grows on demand has more than it shows, and its owner says how much.
-CAPACITY_VARIABLES = {"CPU": "MOFKIT_MAX_CPUS", "GPU": "MOFKIT_MAX_GPUS"}
 
 
 @dataclass(frozen=True)
@@ -23,35 +23,108 @@ class Allocation:
     gpu: bool
     side_by_side: int
     """How many such runs fit at once."""
+    avoided_nodes: tuple[str, ...] = ()
+    """The ids of those whose GPUs do not work."""
 
 
-def capacity(resource: str) -> int:
-    return int(os.environ.get(CAPACITY_VARIABLES[resource]) or ray.cluster_resources().get(resource, 0))
+@dataclass(frozen=True)
+class Capacity:
+    nodes: Sequence[Node]
+    max_cpus: int | None = None
+    max_gpus: int | None = None
+    """A cluster that grows on demand has more than it shows, and its owner says how much."""
+
+    def places(self, threads: int, gpu: bool) -> int:
+        """How many workers fit, each on one node. Nodes that are yet to come are like one that is up."""
+        places = sum(node.places(threads, gpu) for node in self.nodes)
+        if self.grows(gpu):
+            useful = [node for node in self.nodes if node.places(threads, gpu)]
+            places += max((self._room_for(node) * node.places(threads, gpu) for node in useful), default=0)
+        if self.max_cpus is not None:
+            places = min(places, self.max_cpus // threads)
+        return min(places, self.max_gpus) if gpu and self.max_gpus is not None else places
+
+    def grows(self, gpu: bool) -> bool:
+        return bool(self.max_gpus if gpu else self.max_cpus)
+
+    def _room_for(self, kind: Node) -> int:
+        counts = []
+        if self.max_cpus is not None:
+            counts.append((self.max_cpus - sum(node.cpus for node in self.nodes)) // kind.cpus)
+        if self.max_gpus is not None and kind.gpus:
+            counts.append((self.max_gpus - sum(node.gpus for node in self.nodes)) // kind.gpus)
+        return max(0, min(counts))
+
+    def share(self, workers: int | None, threads: int | None, gpu: bool, runs: int) -> Allocation:
+        """Share it among `runs` runs that may go side by side."""
+        most = self.places(threads or 1, gpu)
+        workers = workers or (max(1, most // runs) if gpu else 1)
+        if most < workers:
+            raise InputError(self._shortage(workers, threads or 1, gpu))
+        # As many threads as leave no GPU idle, or no run waiting.
+        wanted, limit = (most, CPUS_PER_GPU) if gpu else (workers * runs, MOST_THREADS)
+        threads = threads or next((n for n in range(limit, 1, -1) if self.places(n, gpu) >= wanted), 1)
+        return Allocation(workers, threads, gpu, min(runs, self.places(threads, gpu) // workers))
+
+    def _shortage(self, workers: int, threads: int, gpu: bool) -> str:
+        gpus = sum(node.gpus for node in self.nodes) if self.max_gpus is None else self.max_gpus
+        if gpu and gpus < workers:
+            return f"this run needs {counted(workers, 'GPU')}, and the cluster has {gpus}"
+        largest = max((node.cpus for node in self.nodes if node.gpus or not gpu), default=0)
+        each = f"{counted(threads, 'CPU')}{' and a GPU' if gpu else ''}"
+        if largest < threads:
+            kind = "node with a GPU" if gpu else "node"
+            return f"a worker needs {each} on one node, and the largest {kind} has {counted(largest, 'CPU')}"
+        return (
+            f"this run needs {counted(workers, 'worker')} of {each} each, and the cluster's nodes hold "
+            f"{self.places(threads, gpu)}"
+        )
 
 
 def allocate(workers: int | None, threads: int | None, device: str, runs: int) -> Allocation:
-    """Share the cluster among `runs` runs that may go side by side."""
-    cpus, gpus = capacity("CPU"), capacity("GPU")
-    gpu = device == "gpu" or (device == "auto" and gpus > 0)
-    workers = workers or (max(1, gpus // runs) if gpu else 1)
-    if gpu and workers > gpus:
-        raise InputError(f"this run needs {counted(workers, 'GPU')}, and the cluster has {gpus}")
-    node_cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-    if CAPACITY_VARIABLES["CPU"] in os.environ:
-        node_cpus = [cpus]
-    share = min(CPUS_PER_GPU, cpus // gpus) if gpu else min(MOST_THREADS, cpus // (workers * runs))
+    if device != "cpu":
+        capacity = _capacity(threads or 1, gpu=True)
+        faults = gpu_faults(capacity.nodes)
+        causes = [
+            fault if len(capacity.nodes) == 1 else f"on node {node}, {fault}"
+            for node, fault in faults.items()
+        ]
+        capacity = replace(capacity, nodes=[node for node in capacity.nodes if node not in faults])
+        if capacity.places(1, gpu=True):
+            for cause in causes:
+                say(f"Leaving out a node's GPUs: {cause}.")
+            allocation = capacity.share(workers, threads, True, runs)
+            return replace(allocation, avoided_nodes=tuple(node.id for node in faults))
+        causes += [
+            f"node {node} has a GPU but no CPU" for node in capacity.nodes if node.gpus and not node.cpus
+        ]
+        if device == "gpu" and causes:
+            raise InputError(
+                f"this run needs {counted(workers or 1, 'GPU')}, and none can be used: {causes[0]}"
+            )
+        if device == "gpu":
+            return capacity.share(workers, threads, True, runs)
+        if causes:
+            say(f"Training on the CPU, since no GPU can be used: {causes[0]}.")
+    return _capacity(threads or 1, gpu=False).share(workers, threads, False, runs)
 
-    def places(threads: int) -> int:
-        return sum(count // threads for count in node_cpus)
 
-    threads = threads or next((count for count in range(share, 1, -1) if places(count) >= workers), 1)
-    if places(threads) < workers:
-        raise InputError(
-            f"this run needs {counted(workers, 'worker')} of {counted(threads, 'CPU')} each, and the "
-            f"cluster's {counted(cpus, 'CPU')} hold {places(threads)}"
-        )
-    fitting = min(places(threads), gpus) if gpu else places(threads)
-    return Allocation(workers, threads, gpu, min(runs, fitting // workers))
+def _capacity(threads: int, gpu: bool) -> Capacity:
+    """Ray does not tell what nodes an autoscaler can add, so where none is up to judge by, one is called."""
+    capacity = Capacity(live_nodes(), _declared("MOFKIT_MAX_CPUS"), _declared("MOFKIT_MAX_GPUS"))
+    known = [node for node in capacity.nodes if (node.gpus if gpu else node.cpus)]
+    could_fit = capacity.grows(gpu) and threads <= (capacity.max_cpus or threads)
+    if could_fit and all(node.is_managed_head and not node.places(threads, gpu) for node in known):
+        say(f"Waiting for the cluster to add a node with {'a GPU' if gpu else counted(threads, 'CPU')}.")
+        ray.get(ray.remote(num_cpus=1 if gpu else threads, num_gpus=int(gpu))(lambda: None).remote())
+        return replace(capacity, nodes=live_nodes())
+    return capacity
+
+
+def _declared(variable: str) -> int | None:
+    if (value := os.environ.get(variable)) and not value.isdecimal():
+        raise InputError(f"{variable} must be a whole number, not {value!r}")
+    return int(value) if value else None
 
 
 def has_queue() -> bool:
@@ -61,15 +134,11 @@ def has_queue() -> bool:
 
 def require_shared(*files: Location) -> None:
     """Refuse at the start a run whose files some node cannot see."""
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     here = ray.get_runtime_context().get_node_id()
-    look = ray.remote(num_cpus=0)(lambda: [file.uri for file in files if not file.exists()])
     answers = {
-        node["NodeManagerAddress"] + " " + node["NodeID"][:8]: look.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
-        ).remote()
-        for node in nodes
-        if node["NodeID"] != here
+        node: node.submit(lambda: [file.uri for file in files if not file.exists()])
+        for node in live_nodes()
+        if node.cpus and node.id != here
     }
     for node, answer in answers.items():
         if missing := ray.get(answer):

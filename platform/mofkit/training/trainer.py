@@ -42,6 +42,7 @@ class _Run(threading.Thread):
 
     def run(self) -> None:
         first, allocation = self.jobs[0], self.allocation
+        avoided = ",".join(allocation.avoided_nodes)
         logging.getLogger("ray.train").setLevel(logging.CRITICAL)
         try:
             DataParallelTrainer(
@@ -52,6 +53,7 @@ class _Run(threading.Thread):
                     num_workers=allocation.workers,
                     use_gpu=allocation.gpu,
                     resources_per_worker={"CPU": allocation.threads} | ({"GPU": 1} if allocation.gpu else {}),
+                    label_selector={"ray.io/node-id": f"!in({avoided})"} if avoided else None,
                 ),
                 run_config=RunConfig(
                     name=first.attempt,

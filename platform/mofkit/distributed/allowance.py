@@ -1,0 +1,81 @@
+"""What this process may use of its machine. Ray itself sees only the limits of a whole container."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+MIB = 2**20
+# Ray starts a process for each CPU, with the chemistry libraries in it.
+MEMORY_PER_CPU = 512 * MIB
+
+
+def cpus() -> int:
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = [
+        quota // period
+        for folder in _cgroups("cpu")
+        for quota, period in _limits(folder / "cpu.max")
+        + _limits(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
+    ]
+    return max(1, min(affinity, _slurm_cpus() or affinity, *quotas))
+
+
+def memory() -> int:
+    """In bytes."""
+    limits = [
+        limit
+        for folder in _cgroups("memory")
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
+        for [limit] in _limits(folder / name)
+    ]
+    if slurm := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * (_slurm_cpus() or 1):
+        limits.append(slurm * MIB)
+    return min([psutil.virtual_memory().total, *limits])
+
+
+def ray_resources() -> dict[str, int]:
+    """The options of `ray start` that keep a node within these limits."""
+    from ray._private import ray_constants, utils
+
+    allowed = memory()
+    resources = {"num_cpus": max(1, min(cpus(), allowed // MEMORY_PER_CPU))}
+    if allowed < utils.estimate_available_memory():
+        store = utils.resolve_object_store_memory(allowed)
+        resources["object_store_memory"] = max(store, ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES)
+        resources["memory"] = allowed - store
+    # Slurm names the GPUs that it gives, and Ray keeps to those. Where it gives none, Ray would take all.
+    named = {"CUDA_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE"} & set(os.environ)
+    if _slurm_cpus() and not named:
+        resources["num_gpus"] = 0
+    return resources
+
+
+def ray_start_options(chosen_cpus: int | None = None) -> list[str]:
+    resources = ray_resources() | ({"num_cpus": chosen_cpus} if chosen_cpus else {})
+    return [f"--{name.replace('_', '-')}={value}" for name, value in resources.items()]
+
+
+def _slurm(name: str) -> int:
+    return int(os.environ.get(f"SLURM_{name}") or 0)
+
+
+def _slurm_cpus() -> int:
+    return _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """This process's cgroups of version 1 and 2, and those above them, whose limits hold too."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            yield from (CGROUPS / controllers / folder for folder in (own, *own.parents))
+
+
+def _limits(*files: Path) -> list[list[int]]:
+    """The numbers in the files as one limit, or none if they say "max" or -1."""
+    words = [word for file in files if os.access(file, os.R_OK) for word in file.read_text().split()]
+    return [[int(word) for word in words]] if words and all(map(str.isdigit, words)) else []

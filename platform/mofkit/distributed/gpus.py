@@ -1,0 +1,56 @@
+"""Whether torch can use the GPUs that Ray counts: Ray counts Apple's, and any card that has a driver."""
+
+import warnings
+from collections.abc import Sequence
+
+import ray
+from ray.exceptions import RayError
+from ray.experimental import internal_kv
+
+from mofkit.distributed.nodes import Node
+
+SECONDS_TO_ANSWER = 300
+
+
+def gpu_faults(nodes: Sequence[Node]) -> dict[Node, str]:
+    """Why each node whose GPUs do not all run a kernel cannot train on them."""
+    # The cluster remembers a pass: a card that another run has filled since then might fail the test.
+    tests = {
+        node: node.submit(kernel_fault, node.gpus, max_calls=1, max_retries=0)
+        for node in nodes
+        if node.gpus and not internal_kv._internal_kv_exists(_passed(node))
+    }
+    faults = {}
+    for node, test in tests.items():
+        try:
+            fault = ray.get(test, timeout=SECONDS_TO_ANSWER)
+        except RayError as error:
+            ray.cancel(test, force=True)
+            fault = f"a test kernel crashed or hung ({type(error).__name__})"
+        if fault:
+            faults[node] = fault
+        else:
+            internal_kv._internal_kv_put(_passed(node), b"yes")
+    return faults
+
+
+def _passed(node: Node) -> str:
+    return f"mofkit/gpus-work/{node.id}"
+
+
+def kernel_fault(count: int) -> str | None:
+    """Runs in a process that ends afterwards, and so frees the cards."""
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} is built without CUDA"
+    for index in range(count):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ones = torch.ones(2, 2, device=f"cuda:{index}")
+                (ones @ ones).sum().item()
+        except RuntimeError as error:
+            cause = str(error).strip().partition("\n")[0]
+            advice = "; CUDA_VISIBLE_DEVICES can leave that card out" if count > 1 else ""
+            return f"torch {torch.__version__} cannot run on GPU {index} ({cause}){advice}"
+    return None
