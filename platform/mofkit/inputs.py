@@ -45,12 +45,13 @@ def read_inputs(
     columns: Sequence[str] = (),
     id_column: str | None = None,
     mofid_column: str | None = None,
+    sheet: str | None = None,
 ) -> Iterator[pa.Table]:
     """`columns` are carried along, as text, from the tables and corpora that have them."""
     items = items_of(inputs)
     # Every name is checked before the first row is worked on.
     sources = [
-        _source(item, number, columns, id_column, mofid_column) for number, item in enumerate(items, 1)
+        _source(item, number, columns, id_column, mofid_column, sheet) for number, item in enumerate(items, 1)
     ]
     for is_record, run in groupby(sources, lambda source: isinstance(source, dict)):
         if is_record:
@@ -60,7 +61,12 @@ def read_inputs(
 
 
 def _source(
-    item: Any, number: int, columns: Sequence[str], id_column: str | None, mofid_column: str | None
+    item: Any,
+    number: int,
+    columns: Sequence[str],
+    id_column: str | None,
+    mofid_column: str | None,
+    sheet: str | None,
 ) -> Record | Iterable[pa.Table]:
     if _is_frame(item):
         return _table_chunks(frame_table(item, id_column, mofid_column), columns, "the data frame")
@@ -79,7 +85,9 @@ def _source(
         return {"id": text, "mofid": text}
     path = cif_source(text)
     if is_table(path) and not path.is_dir():
-        return _table_chunks(read_table(path, id_column=id_column, mofid_column=mofid_column), columns, text)
+        return _table_chunks(
+            read_table(path, id_column=id_column, mofid_column=mofid_column, sheet=sheet), columns, text
+        )
     if not is_cif_source(path):
         raise InputError(f"{text} is no CIF, folder, archive, table or corpus")
     return chunked({"id": file.id, "cif": file.content, "error": file.error} for file in cif_files(path))

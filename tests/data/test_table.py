@@ -95,8 +95,8 @@ def test_layouts(read, text, expected):
         ("name,mof\na,b\n", "'name', 'mof' .* --id-column"),
         ("a,pcu\nb,dia\n", "whether the first row"),
         ("id;gap;area\na;0,5;1.200\n", "'area': '1.200' is ambiguous"),
-        ("id,gap\né,1\n".encode("cp1252"), "not UTF-8"),
-        ("id,gap\na,1\n".encode("utf-16"), "not UTF-8"),
+        (b"id,gap\n\x81,1\n", "no text in UTF-8, UTF-16 or Windows-1252"),
+        ("id,gap\na,1\n".encode("utf-32"), "no text in UTF-8"),
     ],
 )
 def test_refusals(read, text, cause):
@@ -123,7 +123,7 @@ def test_xlsx(tmp_path):
     assert is_table(path) and rows_of(read_table(path)) == ROWS
     book.copy_worksheet(sheet)
     book.save(path)
-    with pytest.raises(InputError, match="sheets 'gaps', 'gaps Copy'"):
+    with pytest.raises(InputError, match=r"sheets 'gaps', 'gaps Copy' .* --sheet"):
         read_table(path)
 
 
@@ -154,15 +154,18 @@ def test_size_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("mofkit_data.table.formats.MAX_TABLE_BYTES", 10**5)
     with pytest.raises(InputError, match="unpacks to 1,000,000"):
         read_table(tmp_path / "a.parquet")
-    monkeypatch.setattr("mofkit_data.table.MAX_TABLE_BYTES", 10)
-    with pytest.raises(InputError, match=f"the limit is {10 / 2**30:g} GiB"):
+    with (tmp_path / "a.parquet").open("wb") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="the limit is 2 GiB"):
         read_table(tmp_path / "a.parquet")
 
 
 @settings(max_examples=300)
 @given(
     st.lists(st.sampled_from([*",,;\t\n\n\r\"'{}[]: \x00a", "id", "mofid", "1,5", "2", A, B])).map("".join),
-    st.sampled_from([".csv", ".csv", ".csv", ".jsonl", ".smi", ".xlsx", ".parquet", ".xls"]),
+    st.sampled_from(
+        [".csv", ".csv", ".csv", ".csv.gz", ".json", ".jsonl", ".smi", ".xlsx", ".parquet", ".xls"]
+    ),
 )
 def test_any_file_is_read_or_refused(read, text, suffix):
     try:
@@ -199,6 +202,22 @@ def test_a_label_that_is_no_number_names_its_row(cell):
 def test_categories():
     cells = ["Train", "train", " TRAIN", "train", None, "n/a", "nan", "cafe\u0301", "café", "café"]
     assert categories(pa.chunked_array([cells])) == [*["train"] * 4, None, None, "nan", *["café"] * 3]
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        ("Na Nd NA ND na n.d. Zn", ["Na", "Nd", None, None, None, None, "Zn"]),
+        ("Co CO CO2 CO₂ CO2", ["Co", "CO", "CO2", "CO2", "CO2"]),
+        ("co co co Co Co CO", [*["Co"] * 5, "CO"]),
+        ("Zn Zn ZN zn", ["Zn"] * 4),
+        ("No No NO no Yes Yes YES", [*["No"] * 4, *["Yes"] * 3]),
+        ("1 1 1.0 1.00 10 0.50 0.5 0.5", ["1", "1", "1", "1", "10", "0.5", "0.5", "0.5"]),
+        ("007 7 1e3 1000", ["007", "7", "1e3", "1000"]),
+    ],
+)
+def test_formulas_are_classes_of_their_own_and_a_number_is_one_class(cells, classes):
+    assert categories(pa.chunked_array([cells.split()])) == classes
 
 
 def test_names():

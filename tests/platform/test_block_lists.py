@@ -52,3 +52,24 @@ def test_a_list_past_the_limit_is_refused(tmp_path):
 def test_a_misspelt_first_block_is_not_taken_for_a_header(slip, tmp_path):
     (tmp_path / "blocks.txt").write_text(f"Blocks\n{slip}\nZr6\n")
     assert read_blocks([str(tmp_path / "blocks.txt")]) == [slip, "Zr6"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("separator", "\t|")
+def test_a_list_is_read_as_any_table_is(encoding, separator, tmp_path):
+    TABLE.assign(name="é").to_csv(tmp_path / "blocks.txt.gz", sep=separator, encoding=encoding)
+    TABLE.to_json(tmp_path / "blocks.json", orient="records")
+    for name in ("blocks.txt.gz", "blocks.json"):
+        assert read_blocks([str(tmp_path / name)]) == BLOCKS
+
+
+def test_names_and_comments_may_hold_commas_and_a_space_in_a_block_is_no_name(tmp_path):
+    (tmp_path / "blocks").write_text("n1ccncc1 1,4-diazine\n# too dear, for now\nZr6\nOC=O C(=O)O\n")
+    assert read_blocks([str(tmp_path / "blocks")]) == ["n1ccncc1", "Zr6", "OC=O C(=O)O"]
+
+
+def test_a_sheet_is_chosen(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "blocks.xlsx") as book:
+        TABLE[:2].to_excel(book, sheet_name="old")
+        TABLE.to_excel(book, sheet_name="new")
+    assert read_blocks([str(path)], "new") == BLOCKS

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
 from mofkit_data.table.grid import Grid
-from mofkit_data.table.values import BLANKS, NUMBER
+from mofkit_data.table.values import NUMBER, means_blank
 
+ROLES = ("id", "mofid", "cif")
 # The first group with a match decides. A file's name comes before a common name, as it finds the CIF.
 _ID_NAMES = (
     {"id"},
@@ -33,6 +34,10 @@ Columns = dict[str, pa.ChunkedArray]
 
 def name_key(name: str) -> str:
     return re.sub(r"[\s_#-]", "", name).casefold()
+
+
+def label_name(number: int) -> str:
+    return "label" if number == 1 else f"label_{number}"
 
 
 def same_id(text: str) -> str:
@@ -73,9 +78,9 @@ def name_columns(grid: Grid, id_column: str | None, mofid_column: str | None) ->
     result |= {role: columns[name] for role, name in (("mofid", mofid_name), ("cif", cif_name)) if name}
     for i, name in enumerate((name for name in others if name != id_name), 1):
         if not headed:
-            result["label" if i == 1 else f"label_{i}"] = columns[name]
+            result[label_name(i)] = columns[name]
         else:
-            result[f"other_{name}" if name.lower() in ("id", "mofid", "cif") else name] = columns[name]
+            result[f"other_{name}" if name.lower() in ROLES else name] = columns[name]
     return pa.table(result, metadata={_ID_SOURCE: b"column" if id_name else b"row numbers"})
 
 
@@ -126,7 +131,7 @@ def _is_cif_text(column: pa.ChunkedArray) -> bool:
 
 def _sample(column: pa.ChunkedArray) -> list[str]:
     cells = column.drop_null()[:_SAMPLE].to_pylist()
-    return [cell for cell in cells if cell.lower() not in BLANKS]
+    return [cell for cell in cells if not means_blank(cell)]
 
 
 def _mostly(tests: Iterable[object]) -> bool:

@@ -2,11 +2,11 @@
 
 import contextlib
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,8 +15,9 @@ import pyarrow.csv
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_CIF_BYTES
 from mofkit_data.mofid import TAIL_MARK
-from mofkit_data.table.grid import Grid
+from mofkit_data.table.grid import Grid, Hints
 from mofkit_data.table.header import HEAD_ROWS, find_header, is_number, named_header
+from mofkit_data.table.text import decoded
 
 FORMULA = r"'*[=+\-@\t\r]"
 """How text begins that results guard with an apostrophe."""
@@ -27,29 +28,34 @@ _SEPARATORS = ("\t", ";", ",", "|", _ONE_COLUMN)
 _WHOLE_MOFID = re.compile(rf"[^,;\t|]*(?:{TAIL_MARK.pattern})[^;\t|,]*(?:,[\w-]+\.\w+)?(?:;[^;\t|]*)?", re.I)
 _FIRST_NET = re.compile(rf"(?:{TAIL_MARK.pattern})[\w-]+$", re.I)
 _SECOND_NET = re.compile(r"[\w-]+\.cat\d", re.I)
+_COMMENT = re.compile(rb"(?<![^\r\n])#[^\r\n]*")
 
 Line = tuple[int, list[str]]
 
 csv.field_size_limit(MAX_CIF_BYTES)  # A cell may hold a whole CIF.
 
 
-def read_delimited(path: Path, given: Sequence[str]) -> Grid:
-    separator = max(_SEPARATORS, key=lambda separator: _fit(path, separator, given))
-    head = list(islice(_lines(path, separator), HEAD_ROWS))
-    names, start = find_header([row for _, row in head], given)
+def read_delimited(content: bytes, hints: Hints) -> Grid:
+    data = decoded(content).encode()
+    if hints.is_list:
+        data = _COMMENT.sub(b"", data)
+    separator = max(_SEPARATORS, key=lambda separator: _fit(data, separator, hints))
+    head = list(islice(_lines(data, separator), HEAD_ROWS))
+    names, start = find_header([row for _, row in head], hints)
     if start == len(head):
         raise InputError("the table has no rows")
     width = len(names) if names else Counter(len(row) for _, row in head[start:]).most_common(1)[0][0]
-    columns = _read_regular(path, separator, width, skip=head[start][0] - 1)
-    if columns is None:
-        rows = [_fitted(line, width) for line in islice(_lines(path, separator), start, None)]
-        columns = Grid.of_rows([""] * width, rows).columns
-    return Grid(names, [_unguarded(column) for column in columns])
+    if (columns := _read_regular(data, separator, width, skip=head[start][0] - 1)) is not None:
+        grid = Grid(names, columns)
+    else:
+        lines = islice(_lines(data, separator), start, None)
+        grid = Grid.of_rows(names, [line[1] if hints.is_list else _fitted(line, width) for line in lines])
+    return Grid(grid.names, [_unguarded(column) for column in grid.columns])
 
 
-def _lines(path: Path, separator: str) -> Iterator[Line]:
+def _lines(data: bytes, separator: str) -> Iterator[Line]:
     """The rows that are not empty, each with the number of its first line."""
-    with path.open(encoding="utf-8-sig") as file:
+    with io.TextIOWrapper(io.BytesIO(data), "utf-8") as file:
         reader, number = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True), 1
         try:
             for row in reader:
@@ -68,23 +74,26 @@ def _with_nets_joined(row: list[str]) -> list[str]:
     return row
 
 
-def _fit(path: Path, separator: str, given: Sequence[str]) -> tuple[int, int, int]:
+def _fit(data: bytes, separator: str, hints: Hints) -> tuple[int, int, int]:
     """How well a separator cuts the head: into a known header, then into values, then at all."""
     rows = []
     with contextlib.suppress(InputError):  # Quotes are misplaced under every separator but the right one.
-        for _, row in islice(_lines(path, separator), HEAD_ROWS):
+        for _, row in islice(_lines(data, separator), HEAD_ROWS):
             rows.append(row)
-    header = named_header(rows, given)
+    header = named_header(rows, hints)
     if header is not None:
         width = len(rows[header])
         return width, sum(len(row) == width for row in rows), separator == _ONE_COLUMN
-    values = sum(is_number(cell) or bool(_WHOLE_MOFID.fullmatch(cell)) for row in rows for cell in row)
+    values = sum(map(hints.is_entry or _is_value, chain.from_iterable(rows)))
     return 0, values, sum(len(row) > 1 for row in rows)
 
 
-def _read_regular(path: Path, separator: str, width: int, skip: int) -> Sequence[pa.ChunkedArray] | None:
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(_WHOLE_MOFID.fullmatch(cell))
+
+
+def _read_regular(data: bytes, separator: str, width: int, skip: int) -> Sequence[pa.ChunkedArray] | None:
     """Arrow's reader, ten times as fast as Python's; None for ragged rows or doubtful quotes."""
-    data = path.read_bytes()
     if data.count(b'"') % 2 or f'{separator} "'.encode() in data:
         return None
     names = [str(i) for i in range(width)]

@@ -1,6 +1,7 @@
 """Cells of text, as every format gives them, before any column has a meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,6 +12,21 @@ from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_TABLE_BYTES
 
 _BYTES_PER_CELL = 16
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller knows of a table before it is read."""
+
+    names: Sequence[str] = ()
+    """Names that its header may hold, besides the usual ones."""
+    sheet: str | None = None
+    is_entry: Callable[[str], bool] | None = None
+    """Makes it a list of such entries: typed by hand, with comments and with rows of any length."""
+
+    @property
+    def is_list(self) -> bool:
+        return self.is_entry is not None
 
 
 @dataclass(frozen=True)
@@ -31,7 +47,7 @@ class Grid:
     def tidy(self) -> "Grid":
         """Cells stripped and null where blank; no empty rows, repeated headers or nameless empty columns."""
         names = [" ".join(name.split()) for name in self.names or [""] * len(self.columns)]
-        named = zip(names, map(_strip, self.columns), strict=True)
+        named = zip(names, map(stripped, self.columns), strict=True)
         kept = [(name, column) for name, column in named if name or column.null_count < len(column)]
         if not kept:
             raise InputError("the table has no rows")
@@ -50,7 +66,23 @@ def check_cells(cells: int) -> None:
         raise InputError(f"the table has {cells:,} cells or more; the limit is {limit:,}")
 
 
-def _strip(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def check_unpacked(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"the table unpacks to {size:,} bytes; the limit for this file is {limit:,}")
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_nested(column.type):
+        texts = [None if value is None else str(value) for value in column.to_pylist()]
+        return pa.chunked_array([texts], pa.string())
+    if pa.types.is_floating(column.type):
+        # One blank turns pandas' whole numbers into floats, and Arrow writes long ones with an exponent.
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())
+    return column.cast(pa.string())
+
+
+def stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = pc.utf8_trim_whitespace(column)
     blank = pc.equal(pc.binary_length(column), 0)
     return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column

@@ -8,7 +8,8 @@ import pyarrow as pa
 from mofkit_data.errors import InputError
 from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
 from mofkit_data.table.columns import KNOWN_NAMES, name_key
-from mofkit_data.table.values import BLANKS, NUMBER
+from mofkit_data.table.grid import Hints
+from mofkit_data.table.values import NUMBER, means_blank
 
 HEAD_ROWS = 100
 """The rows that decide a table's layout."""
@@ -19,27 +20,32 @@ _NUMBER = re.compile(NUMBER)
 Rows = Sequence[Sequence[str]]
 
 
-def find_header(head: Rows, given: Sequence[str]) -> tuple[Sequence[str] | None, int]:
+def find_header(head: Rows, hints: Hints) -> tuple[Sequence[str] | None, int]:
     """The header, if there is one, and the index of the first row of data. `head` has no empty rows."""
-    header = named_header(head, given)
+    header = named_header(head, hints)
     if header is None:
-        first_data = _first_data_row(head)
+        first_data = _first_data_row(head, hints)
         header = max(range(first_data), key=lambda i: (_filled(head[i]), i), default=None)
         if header is None or not _spans(head[header], head[first_data:]):
             return None, next((i for i in range(first_data) if not _is_title(head[i])), first_data)
     return head[header], header + 1
 
 
-def named_header(head: Rows, given: Sequence[str]) -> int | None:
+def named_header(head: Rows, hints: Hints) -> int | None:
     """The fullest row, above any MOFid, that has a name such as `id`, or one that the user gave."""
-    known = KNOWN_NAMES | {name_key(name) for name in given}
     found = []
     for index, row in enumerate(head):
         if any(TAIL_MARK.search(cell) for cell in row):
             break
-        if any(name_key(cell) in known and not _recurs(head, row, i) for i, cell in enumerate(row)):
+        if any(names_a_column(cell, hints) and not _recurs(head, row, i) for i, cell in enumerate(row)):
             found.append(index)
+        if hints.is_entry and any(map(hints.is_entry, row)) and (found or _filled(row) > 1):
+            break
     return max(found, key=lambda index: _filled(head[index]), default=None)
+
+
+def names_a_column(text: str, hints: Hints) -> bool:
+    return (key := name_key(text)) in KNOWN_NAMES or key in map(name_key, hints.names)
 
 
 def without_margins(table: pa.Table) -> pa.Table:
@@ -64,7 +70,9 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def _first_data_row(head: Rows) -> int:
+def _first_data_row(head: Rows, hints: Hints) -> int:
+    if hints.is_entry:
+        return next((index for index, row in enumerate(head) if any(map(hints.is_entry, row))), 0)
     for index, row in enumerate(head):
         if any(is_number(cell) or looks_like_mofid(cell) or _is_plainly_a_value(cell) for cell in row):
             return index
@@ -83,8 +91,8 @@ def _recurs(head: Rows, row: Sequence[str], column: int) -> bool:
 
 
 def _is_plainly_a_value(cell: str) -> bool:
-    cell = cell.strip().lower()
-    return cell.endswith(".cif") or cell in BLANKS
+    cell = cell.strip()
+    return cell.lower().endswith(".cif") or means_blank(cell)
 
 
 def _spans(row: Sequence[str], data: Rows) -> bool:

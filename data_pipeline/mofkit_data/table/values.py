@@ -1,6 +1,5 @@
-"""Labels as numbers or as classes."""
+"""Labels as numbers."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,8 +28,6 @@ BLANKS = frozenset(
         "?",
     }
 )
-# `nan` is the name of a net, and `none` a likely class.
-_BLANK_CLASSES = BLANKS - {"nan", "none"} | {"NaN", ""}
 
 _SIGN, _EXPONENT = r"[+\-−]?", r"(?:[eE][+\-−]?[0-9]+)?"
 _SPACE = "[ '’\u00a0\u202f]"
@@ -65,18 +62,9 @@ def numbers(column: pa.ChunkedArray, name: str, ids: Sequence[str] | pa.ChunkedA
     return np.array(values.to_numpy(zero_copy_only=False))
 
 
-def categories(column: pa.ChunkedArray) -> list[str | None]:
-    """Classes or split names. Spellings that differ in case or spaces become the commonest of them."""
-    column = column.cast(pa.string())
-    counts = pc.value_counts(column.drop_null()).to_pylist()
-    spelling: dict[str, str] = {}
-    result = {}
-    for entry in sorted(counts, key=lambda entry: (-entry["counts"], entry["values"].swapcase())):
-        text = " ".join(entry["values"].split())
-        if not {text, text.lower()} & _BLANK_CLASSES:
-            key = unicodedata.normalize("NFKC", text).casefold().replace(" ", "")
-            result[entry["values"]] = spelling.setdefault(key, text)
-    return [result.get(cell) for cell in column.to_pylist()]
+def means_blank(cell: str) -> bool:
+    """`Na` and `Nd` are elements."""
+    return cell.lower() in BLANKS and cell not in ("Na", "Nd")
 
 
 def with_decimal_points(table: pa.Table) -> pa.Table:

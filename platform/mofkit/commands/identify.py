@@ -22,7 +22,7 @@ SCHEMA = pa.schema(
 
 def run(options: Identify) -> Iterator[pa.Table]:
     check_files(options)
-    chunks = read_inputs(options.inputs, id_column=options.id_column, mofid_column=options.mofid_column)
+    chunks = read_inputs(options.inputs, (), options.id_column, options.mofid_column, options.sheet)
     yield from map_chunks(_identify_chunk, chunks, SCHEMA, options.ray)
 
 

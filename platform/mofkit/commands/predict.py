@@ -19,6 +19,8 @@ def run(options: Predict) -> Iterator[pa.Table]:
     if wrong := next((pair for pair in options.feature if "=" not in pair), None):
         raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
     constants = predictor.constants(dict(pair.split("=", 1) for pair in options.feature))
-    chunks = read_inputs(options.inputs, predictor.feature_names, options.id_column, options.mofid_column)
+    chunks = read_inputs(
+        options.inputs, predictor.feature_names, options.id_column, options.mofid_column, options.sheet
+    )
     predict = partial(predictor.predict_records, constants=constants)
     yield from map_chunks(predict, chunks, predictor.schema, options.ray)
