@@ -1,121 +1,229 @@
-"""The CIFs in a file, a folder or an archive, one at a time. Nothing is extracted to disk."""
+"""The structures in a file, a folder or an archive, one at a time. Nothing is extracted to disk."""
 
-import lzma
-import tarfile
-import zipfile
-import zlib
+import io
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, NamedTuple
 
+from mofkit_data.archives import (
+    ARCHIVE_SUFFIXES,
+    DAMAGED,
+    DECOMPRESSORS,
+    Allowance,
+    ExpansionError,
+    tar_members,
+    zip_members,
+)
 from mofkit_data.errors import InputError
-from mofkit_data.limits import MAX_ARCHIVE_EXPANSION, MAX_CIF_BYTES
+from mofkit_data.file_formats.recognition import file_format, is_structure_name, without_suffix
+from mofkit_data.file_formats.splitting import split
+from mofkit_data.limits import (
+    MAX_ARCHIVE_DEPTH,
+    MAX_CIF_BYTES,
+    MAX_NESTED_ARCHIVE_BYTES,
+)
 
-_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
-_BROKEN = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+_NAMED_KINDS = 5
 
 
 class CifFile(NamedTuple):
+    """One structure, as a CIF or in another format."""
+
     id: str
-    """The file's name without `.cif`."""
     content: bytes
     error: str | None = None
     """Why there is no content."""
 
 
+def is_source_name(name: str) -> bool:
+    return _is_archive(name) or is_structure_name(_unpacked_name(name))
+
+
 def is_cif_source(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().endswith((".cif", ".zip", *_TAR_SUFFIXES))
+    return path.is_dir() or is_source_name(path.name)
 
 
-def cif_files(source: Path) -> Iterator[CifFile]:
-    """A folder's CIFs in the order of their paths, an archive's in its own order."""
+def bare_name(name: str) -> str:
+    """A file's name without the suffixes of its format and its compression."""
+    return without_suffix(_unpacked_name(name))
+
+
+def cif_files(source: Path, report: Callable[[str], None] | None = None) -> Iterator[CifFile]:
+    """A folder's in the order of their paths, an archive's in its own. `report` is told what was left out."""
     if not source.exists():
         raise InputError(f"no such file or folder: {source}")
-    name = source.name.lower()
+    if not is_cif_source(source):
+        raise InputError(f"{source} is no CIF or other structure file, folder, tar or zip archive")
+    walk = _Walk()
     if source.is_dir():
-        paths = sorted(path for path in source.rglob("*") if _is_cif(path) and not path.is_dir())
-        yield from map(_from_disk, paths)
-    elif name.endswith(".cif"):
-        yield _from_disk(source)
-    elif is_cif_source(source):
-        try:
-            yield from _from_zip(source) if name.endswith(".zip") else _from_tar(source)
-        except _BROKEN as error:
-            raise InputError(f"the archive {source} is damaged or cut off: {error}".splitlines()[0]) from None
+        yield from walk.folder(source, PurePosixPath(source.resolve().name))
+    elif _is_archive(source.name):
+        yield from walk.archive_on_disk(source, PurePosixPath(source.name))
     else:
-        raise InputError(f"{source} is no CIF, folder, tar or zip archive")
-
-
-def _is_cif(path: PurePath) -> bool:
-    return path.suffix.lower() == ".cif" and not path.name.startswith("._")
-
-
-def _read(path: PurePath, size: int, opened: Callable[[], IO[bytes] | None]) -> CifFile:
-    if size > MAX_CIF_BYTES:
-        return _refused(path, f"the CIF is larger than the limit of {MAX_CIF_BYTES // 2**20} MiB")
-    stream = opened()
-    assert stream is not None
-    with stream:
-        return CifFile(_id(path), stream.read(size))
-
-
-def _refused(path: PurePath, cause: str) -> CifFile:
-    return CifFile(_id(path), b"", cause)
-
-
-def _id(path: PurePath) -> str:
-    return path.stem.encode(errors="replace").decode()
-
-
-def _from_disk(path: Path) -> CifFile:
-    if not path.is_file():
-        return _refused(path, "it is a broken link, or no ordinary file")
-    try:
-        return _read(path, path.stat().st_size, lambda: path.open("rb"))
-    except OSError as error:
-        return _refused(path, f"the file cannot be read: {error.strerror}")
-
-
-def _check_expansion(archive: Path, expanded: int) -> None:
-    if expanded > max(MAX_ARCHIVE_EXPANSION * archive.stat().st_size, MAX_CIF_BYTES):
-        raise InputError(
-            f"the archive {archive} expands more than the limit of {MAX_ARCHIVE_EXPANSION:,} times"
+        yield from walk.file_on_disk(source, PurePosixPath(source))
+    if walk.passed_over and report:
+        kinds = [f"{count:,} {kind}" for kind, count in walk.passed_over.most_common(_NAMED_KINDS)]
+        more = ", ..." if len(walk.passed_over) > _NAMED_KINDS else ""
+        total = walk.passed_over.total()
+        report(
+            f"Passed over {total:,} {'file' if total == 1 else 'files'} in {source} that "
+            f"{'is no structure' if total == 1 else 'are no structures'}: {', '.join(kinds)}{more}."
         )
 
 
-def _from_zip(source: Path) -> Iterator[CifFile]:
-    with zipfile.ZipFile(source) as archive:
-        members = [
-            (member, PurePosixPath(member.filename.replace("\\", "/"))) for member in archive.infolist()
-        ]
-        members = [(member, path) for member, path in members if _is_cif(path) and not member.is_dir()]
-        _check_expansion(source, sum(member.file_size for member, _ in members))
-        for member, path in members:
+def structures_in(id: str, content: bytes) -> list[CifFile]:
+    """Of a file with several, each has the id `file/block`."""
+    try:
+        parts = split(content)
+    except InputError as error:
+        return [CifFile(id, b"", str(error))]
+    if len(parts) < 2:
+        return [CifFile(id, content)]
+    return [CifFile(f"{id}/{name}", text) for name, text in parts]
+
+
+def _is_archive(name: str) -> bool:
+    return name.lower().endswith(ARCHIVE_SUFFIXES) and not name.startswith("._")
+
+
+def _unpacked_name(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in DECOMPRESSORS else name
+
+
+def _text(path: PurePath | str) -> str:
+    return str(path).encode(errors="replace").decode()
+
+
+def _within(limit: int, size: int) -> None:
+    if size > limit:
+        raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB")
+
+
+class _Walk:
+    """A `path` here runs from the source's own name down, through archives as if they were folders."""
+
+    def __init__(self) -> None:
+        self.passed_over: Counter[str] = Counter()
+        self.first_suffixes: dict[str, str] = {}
+
+    def folder(self, folder: Path, path: PurePosixPath) -> Iterator[CifFile]:
+        for entry in sorted(folder.iterdir()):
             try:
-                yield _read(path, member.file_size, partial(archive.open, member))
-            except RuntimeError:
-                yield _refused(path, "it is encrypted, or compressed by an unknown method")
+                if entry.is_dir() and entry.is_symlink():
+                    self.passed_over["linked folder"] += 1
+                elif entry.is_dir():
+                    yield from self.folder(entry, path / entry.name)
+                elif _is_archive(entry.name):
+                    yield from self.archive_on_disk(entry, path / entry.name)
+                else:
+                    yield from self.file_on_disk(entry, path / entry.name)
+            except InputError as error:
+                yield CifFile(_text(entry.name), b"", str(error))
+            except PermissionError:
+                self.passed_over["without permission to read"] += 1
+
+    def file_on_disk(self, file: Path, path: PurePosixPath) -> Iterator[CifFile]:
+        size = file.stat().st_size if is_source_name(file.name) and file.is_file() else 0
+        return self._file(path, size, partial(_read, file))
+
+    def archive_on_disk(self, file: Path, path: PurePosixPath) -> Iterator[CifFile]:
+        with _opened(file) as stream:
+            yield from self._archive(path, stream, Allowance.of(str(file), file.stat().st_size), 1)
+
+    def _archive(
+        self, path: PurePosixPath, stream: IO[bytes], allowance: Allowance, depth: int
+    ) -> Iterator[CifFile]:
+        name = _unpacked_name(path.name).rpartition(".")[0]
+        is_zip = path.suffix.lower() == ".zip"
+        members = zip_members(stream, allowance, is_source_name) if is_zip else tar_members(stream, allowance)
+        try:
+            for member in members:
+                parts = [part for part in member.path.parts if part != "/"]
+                inner = path.parent.joinpath(*([] if parts[:1] == [name] else [name]), *parts)
+                if _is_archive(inner.name):
+                    yield from self._nested(inner, member.size, member.read, allowance, depth + 1)
+                else:
+                    yield from self._file(inner, member.size, member.read, allowance)
+        except DAMAGED as error:
+            cause = f"the archive {_text(path)} is damaged or cut off: {error}"
+            raise InputError(cause.splitlines()[0]) from None
+
+    def _nested(
+        self, path: PurePosixPath, size: int, read: Callable[[], bytes], allowance: Allowance, depth: int
+    ) -> Iterator[CifFile]:
+        try:
+            if depth > MAX_ARCHIVE_DEPTH:
+                raise InputError(f"archives are nested deeper than the limit of {MAX_ARCHIVE_DEPTH}")
+            _within(MAX_NESTED_ARCHIVE_BYTES, size)
+            yield from self._archive(path, io.BytesIO(read()), allowance, depth)
+        except ExpansionError:
+            raise
+        except InputError as error:
+            yield CifFile(_text(path.name), b"", str(error))
+
+    def _file(
+        self, path: PurePosixPath, size: int, read: Callable[[], bytes], allowance: Allowance | None = None
+    ) -> Iterator[CifFile]:
+        name = _unpacked_name(path.name)
+        if not is_structure_name(name):
+            hidden = name.startswith(".")
+            self.passed_over[
+                "hidden" if hidden else _text(path.suffix.lower()[:20]) or "without a suffix"
+            ] += 1
+            return
+        try:
+            _within(MAX_CIF_BYTES, size)
+            content = read() if name == path.name else _decompressed(path, read(), allowance)
+        except ExpansionError:
+            raise
+        except InputError as error:
+            yield CifFile(self._id(path), b"", str(error))
+            return
+        if ".cif" in name.lower() or file_format(content):
+            yield from structures_in(self._id(path), content)
+        elif name.lower().endswith(".res"):  # Zeo++ writes pore sizes under this suffix.
+            self.passed_over[".res"] += 1
+        else:
+            yield CifFile(self._id(path), b"", f"{_text(name)} is empty, cut off or in another format")
+
+    def _id(self, path: PurePosixPath) -> str:
+        name = _text(_unpacked_name(path.name))
+        stem = without_suffix(name)
+        if stem.upper() in ("POSCAR", "CONTCAR"):
+            return _text(path.parent / name)
+        suffix = name.removeprefix(stem).lower()
+        # Beside a.cif, a.pdb keeps its suffix.
+        first = self.first_suffixes.setdefault(stem, sys.intern(suffix))
+        return stem if suffix in (first, ".cif") else name
 
 
-class _BoundedHeader(tarfile.TarInfo):
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        """tarfile reads a long name or an extended header whole, before any limit could see it."""
-        if not self.isfile() and self.size > MAX_CIF_BYTES:
-            raise InputError("the tar archive is damaged: a header is too large")
-        return super()._proc_member(archive)  # type: ignore[misc]
+def _opened(file: Path) -> IO[bytes]:
+    if not file.is_file():
+        raise InputError(f"{_text(file.name)} is a broken link, or no ordinary file")
+    try:
+        return file.open("rb")
+    except OSError as error:
+        raise InputError(f"{_text(file.name)} cannot be read: {error.strerror}") from None
 
 
-def _from_tar(source: Path) -> Iterator[CifFile]:
-    with tarfile.open(source, tarinfo=_BoundedHeader) as archive:
-        while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header.
-            _check_expansion(source, member.offset_data + member.size)
-            path = PurePosixPath(member.name)
-            if _is_cif(path) and member.isfile():
-                yield _read(path, member.size, partial(archive.extractfile, member))
-            elif _is_cif(path) and not member.isdir():
-                yield _refused(path, "it is a link in the archive, not a file")
-        # tarfile takes a cut or damaged header for the end. The real end is a second block of zeros.
-        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("it has no end mark")
+def _read(file: Path) -> bytes:
+    with _opened(file) as stream:
+        return stream.read(file.stat().st_size)
+
+
+def _decompressed(path: PurePath, packed: bytes, allowance: Allowance | None) -> bytes:
+    content = bytearray()
+    try:
+        with DECOMPRESSORS[path.suffix.lower()](io.BytesIO(packed)) as stream:
+            while piece := stream.read(2**16):
+                content += piece
+                if allowance:
+                    allowance.spend(len(piece))
+                _within(MAX_CIF_BYTES, len(content))
+    except DAMAGED:
+        raise InputError("the compressed file is damaged or cut off") from None
+    return bytes(content)
