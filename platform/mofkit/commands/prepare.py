@@ -14,15 +14,17 @@ from mofkit.corpus.parsing import PARSED, parse
 from mofkit.corpus.store import MANIFEST, Corpus
 from mofkit.corpus.writing import DUPLICATES, REJECTED, check_destination, write_corpus
 from mofkit.distributed.connection import connect
+from mofkit.files import check_files
 from mofkit.inputs import CORE_MOF
 from mofkit.options import Prepare
 from mofkit_data.records import RECORD, chunked
 
 
 def run(options: Prepare) -> Corpus:
+    check_files(options)
     out = project.lasting(options.out)
     check_destination(out, options.overwrite)
-    sources = Sources(options.table, options.cifs, options.id_column, options.mofid_column)
+    sources = Sources(options)
     connect()
     from mofkit.distributed.datasets import map_rows
 

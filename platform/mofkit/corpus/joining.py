@@ -1,32 +1,36 @@
 """Join the rows of a table with the CIFs that carry their ids."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mofkit.console import counted, say
+from mofkit.corpus.naming import Names
 from mofkit.inputs import CORE_MOF, cif_source
+from mofkit.options import Prepare
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.file_formats.recognition import file_format
 from mofkit_data.records import Record
-from mofkit_data.sources import cif_files
+from mofkit_data.sources import CifFile, cif_files
 from mofkit_data.table import has_ids, read_table, same_id
 
 # Finding the nearest name costs a pass over all names.
 SUGGESTIONS = 20
-Finder = Callable[[str], list[int] | None]
-"""The table's rows that a file's name belongs to."""
+Finder = Callable[[CifFile], list[int] | None]
+"""The table's rows that a structure belongs to."""
 
 
 class Sources:
     """`records` gives each MOF with its `row` in `labels`, or with none."""
 
-    def __init__(
-        self, table: str | None, cifs: Sequence[str], id_column: str | None, mofid_column: str | None
-    ) -> None:
+    def __init__(self, options: Prepare) -> None:
+        table, cifs = options.table, options.cifs
+        id_column, mofid_column = options.id_column, options.mofid_column
         if table is None and not cifs:
             raise InputError("give a --table, --cifs, or both")
         if table is None and (id_column or mofid_column):
@@ -70,32 +74,42 @@ class Sources:
     def _every_file(self) -> Iterator[Record]:
         rows = {key: row for row, key in enumerate(_keys(self.labels))}
         for path in self.paths:
-            for file in cif_files(path):
+            for file in cif_files(path, say):
                 row = rows.get(same_id(file.id)) if path == core_mof.archive() else None
                 yield {"id": file.id, "row": row, "cif": file.content, "error": file.error}
 
     def _matched_files(self, table: pa.Table) -> Iterator[Record]:
         digests = np.zeros(len(table), np.int64)
-        unused = yield from self._take_files(table, _finder(table), digests)
-        if respelt := _in_other_case(table, np.flatnonzero(digests == 0).tolist(), unused):
-            yield from self._take_files(table, respelt.get, digests)
+        unused = yield from self._take_files(table, _cif_finder(table), digests, say)
+        fits = _other_fits(table, np.flatnonzero(digests == 0).tolist(), unused)
+        rows_by_name = defaultdict(list)
+        for row, names in fits.items():
+            if len(names) == 1:
+                rows_by_name[names[0]].append(row)
+        if rows_by_name:
+            yield from self._take_files(table, lambda file: rows_by_name.get(same_id(file.id)), digests)
+            unused = [name for name in unused if same_id(name) not in rows_by_name]
         missing = np.flatnonzero(digests == 0).tolist()
+        if unused and len(missing) < len(table):
+            say(f"Passed over {counted(len(unused), 'structure')} that no row names, such as {unused[0]}.")
         for number, row in enumerate(missing):
             record = _table_record(table, row)
             cause = f"no CIF named {record['id']!r}" if record["id"] else "the id is blank"
-            if record["id"] and unused and number < SUGGESTIONS:
+            if names := fits.get(row):
+                cause = f"{record['id']!r} fits {len(names):,} structures; write one id, such as {names[0]!r}"
+            elif record["id"] and unused and number < SUGGESTIONS:
                 cause = str(unknown_name("CIF named", record["id"], unused))
             if len(missing) == len(table):
                 raise InputError(f"no id in the table matches a file: {cause}")
             yield record | {"error": cause}
 
     def _take_files(
-        self, table: pa.Table, find: Finder, digests: np.ndarray
+        self, table: pa.Table, find: Finder, digests: np.ndarray, report: Callable[[str], None] | None = None
     ) -> Generator[Record, None, list[str]]:
         """A row that finds its file gets the file's digest, never 0. Returns the names of the other files."""
         unused = []
-        for file in (file for path in self.paths for file in cif_files(path)):
-            rows, digest = find(same_id(file.id)), hash(file.content) | 1
+        for file in (file for path in self.paths for file in cif_files(path, report)):
+            rows, digest = find(file), hash(file.content) | 1
             if not rows:
                 unused.append(file.id)
             elif not digests[rows[0]]:
@@ -109,27 +123,24 @@ class Sources:
         return unused
 
 
-def _finder(table: pa.Table) -> Finder:
+def _cif_finder(table: pa.Table) -> Finder:
     """By sorted hashes, since a dict takes hundreds of bytes for each row."""
     hashes = np.fromiter(map(hash, _keys(table)), np.int64)
     order = hashes.argsort(kind="stable")
 
-    def find(key: str) -> list[int]:
+    def find(file: CifFile) -> list[int]:
+        if file_format(file.content) not in ("CIF", None):
+            return []  # It waits, as a CIF of the same name comes first.
+        key = same_id(file.id)
         start, stop = hashes.searchsorted([hash(key), hash(key) + 1], sorter=order)
         return [row for row in order[start:stop].tolist() if _key(table["id"][row]) == key]
 
     return find
 
 
-def _in_other_case(table: pa.Table, waiting: list[int], unused: list[str]) -> dict[str, list[int]]:
-    """The rows whose id is one file's name in another letter case, by that name."""
-    spellings, respelt = defaultdict(set), defaultdict(list)
-    for name in map(same_id, unused):
-        spellings[name.casefold()].add(name)
-    for row in waiting:
-        if len(names := spellings[_key(table["id"][row]).casefold()]) == 1:
-            respelt[min(names)].append(row)
-    return respelt
+def _other_fits(table: pa.Table, waiting: list[int], unused: list[str]) -> dict[int, list[str]]:
+    names = Names(unused if waiting else [])
+    return {row: names.fitting(_key(table["id"][row])) for row in waiting}
 
 
 def _key(cell: pa.Scalar) -> str:

@@ -9,7 +9,9 @@ from mofkit_data.mof import MOF
 from mofkit_data.records import STRUCTURE_FIELDS, Record, each_mof, structure_record
 from mofkit_data.sameness import signature
 
-STORED = pa.schema({"id": pa.string(), "mofid": pa.string()} | STRUCTURE_FIELDS | {"note": pa.string()})
+STORED = pa.schema(
+    {"id": pa.string(), "mofid": pa.string()} | STRUCTURE_FIELDS | {"note": pa.string(), "doubt": pa.string()}
+)
 PARSED = pa.schema(
     [
         *STORED,
@@ -30,7 +32,12 @@ def _parse_one(mof: MOF, identify: bool) -> Record:
     record: Record = {}
     if mof.given_structure is not None:
         key, vector = signature(mof.given_structure)
-        record = structure_record(mof.given_structure) | {"key": key, "vector": vector, "note": None}
+        record = structure_record(mof.given_structure) | {
+            "key": key,
+            "vector": vector,
+            "note": None,
+            "doubt": None,
+        }
     if mof.given_mofid is None and not identify:
         return record
     try:

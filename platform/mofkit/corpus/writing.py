@@ -108,8 +108,10 @@ def _write_shard(out: Location, number: int, shard: pa.Table) -> bytes:
     """Returns a hash of the content, whatever Parquet's encoding of it."""
     (out / SHARDS / shard_name(number)).write_table(shard)
     digest = hashlib.sha256(json.dumps(shard.select(["id", "mofid"]).to_pydict()).encode())
-    for name in ("cell", "fractional", "numbers"):
+    for name in ("cell", "fractional", "numbers", "listed_bonds"):
         digest.update(pc.list_flatten(shard[name]).to_numpy().tobytes())
+    if shard["doubt"].null_count < len(shard):
+        digest.update(json.dumps(shard["doubt"].to_pylist()).encode())
     return digest.digest()
 
 
