@@ -37,7 +37,9 @@ class Sources:
             raise InputError("--id-column and --mofid-column name columns of a --table, and none is given")
         self.paths = [cif_source(name) for name in cifs]
         self.table = (
-            read_table(Path(table), id_column=id_column, mofid_column=mofid_column) if table else None
+            read_table(Path(table), id_column=id_column, mofid_column=mofid_column, sheet=options.sheet)
+            if table
+            else None
         )
         if self.table is None:
             self.labels = (
@@ -129,8 +131,8 @@ def _cif_finder(table: pa.Table) -> Finder:
     order = hashes.argsort(kind="stable")
 
     def find(file: CifFile) -> list[int]:
-        if file_format(file.content) not in ("CIF", None):
-            return []  # It waits, as a CIF of the same name comes first.
+        if "/" in file.id or file_format(file.content) not in ("CIF", None):
+            return []  # It waits until all names are known: a CIF of exactly the row's name comes first.
         key = same_id(file.id)
         start, stop = hashes.searchsorted([hash(key), hash(key) + 1], sorter=order)
         return [row for row in order[start:stop].tolist() if _key(table["id"][row]) == key]
