@@ -54,9 +54,10 @@ def read_mof(record: Record) -> MOF:
         )
         structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds)
     elif record.get("cif") is not None:
-        from mofkit_data.cif import read_cif  # A table of MOFids does without it.
+        # A table of MOFids does without it.
+        from mofkit_data.file_formats.conversion import read_structure
 
-        structure = read_cif(record["cif"])
+        structure = read_structure(record["cif"])
     text = record.get("mofid")
     mofid = parse_mofid(text) if text and text.strip() else None
     if structure is None and mofid is None:
