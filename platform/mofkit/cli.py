@@ -85,3 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         application()(list(one_value_each(sys.argv[1:] if arguments is None else arguments)), "mofkit")
     except (InputError, OSError) as error:
         sys.exit(f"mofkit: {error}")
+    except MemoryError:
+        sys.exit("mofkit: out of memory; free some, and run the command again")
+    except ImportError as error:
+        sys.exit(f"mofkit: a library cannot be imported ({error}); install it, and run the command again")

@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from mofkit.console import say
 from mofkit.corpus.store import Corpus, is_corpus
 from mofkit.storage import S3, Location
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.file_formats.conversion import atoms_cif, is_atoms
 from mofkit_data.mofid import TAIL_MARK, names_a_node
 from mofkit_data.records import Record, chunked, slices, structure_record
-from mofkit_data.sources import cif_files, is_cif_source
+from mofkit_data.sources import CifFile, cif_files, is_cif_source, is_source_name, structures_in
 from mofkit_data.structure import Structure
-from mofkit_data.table import find_column, is_table, read_table
+from mofkit_data.table import is_table, read_table
+from mofkit_data.table.columns import ROLES
+from mofkit_data.table.frames import is_frame, read_frame
 
 CORE_MOF = "core-mof"
 TABLE_CHUNK_ROWS = 1_024
@@ -36,7 +41,7 @@ def _missing(path: Path) -> InputError:
 
 
 def items_of(inputs: Any) -> list[Any]:
-    single = isinstance(inputs, str | os.PathLike) or _is_frame(inputs) or _is_structure(inputs)
+    single = isinstance(inputs, str | bytes | os.PathLike) or is_frame(inputs) or _is_structure(inputs)
     return [inputs] if single or not isinstance(inputs, Iterable) else list(inputs)
 
 
@@ -48,49 +53,110 @@ def read_inputs(
     sheet: str | None = None,
 ) -> Iterator[pa.Table]:
     """`columns` are carried along, as text, from the tables and corpora that have them."""
-    items = items_of(inputs)
+    reader = _Reader(columns, id_column, mofid_column, sheet)
+    if hasattr(inputs, "iloc") and not is_frame(inputs):
+        yield from chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))
+        return
     # Every name is checked before the first row is worked on.
-    sources = [
-        _source(item, number, columns, id_column, mofid_column, sheet) for number, item in enumerate(items, 1)
-    ]
-    for is_record, run in groupby(sources, lambda source: isinstance(source, dict)):
-        if is_record:
-            yield from chunked(run)  # type: ignore[arg-type]
-        else:
-            yield from (chunk for chunks in run for chunk in chunks)
+    sources = [reader.source(item, number) for number, item in enumerate(items_of(inputs), 1)]
+    for are_chunks, run in groupby(sources, lambda source: isinstance(source, _Chunks)):
+        joined: Iterator[Any] = chain.from_iterable(run)
+        yield from joined if are_chunks else chunked(joined)
 
 
-def _source(
-    item: Any,
-    number: int,
-    columns: Sequence[str],
-    id_column: str | None,
-    mofid_column: str | None,
-    sheet: str | None,
-) -> Record | Iterable[pa.Table]:
-    if _is_frame(item):
-        return _table_chunks(frame_table(item, id_column, mofid_column), columns, "the data frame")
-    if _is_structure(item):
-        return {"id": str(number)} | _structure(item)
-    if not isinstance(item, str | os.PathLike):
-        return {"id": str(number), "error": f"{item!r:.60} is no MOFid, CIF, path or structure"}
-    text = os.fspath(item)
-    if "\n" in text.strip():
-        return {"id": str(number), "cif": text.encode(errors="replace")}
-    if text.startswith(S3) or (os.path.isdir(text) and is_corpus(Location.of(text))):  # noqa: PTH112
-        return _corpus_chunks(Corpus(text), columns)
-    # Unlike pathlib, os.path takes a MOFid that is too long for a file name.
-    is_file = text == CORE_MOF or os.path.exists(text)  # noqa: PTH110
-    if not is_file and isinstance(item, str) and not _is_meant_as_file(text):
-        return {"id": text, "mofid": text}
-    path = cif_source(text)
-    if is_table(path) and not path.is_dir():
-        return _table_chunks(
-            read_table(path, id_column=id_column, mofid_column=mofid_column, sheet=sheet), columns, text
+@dataclass(frozen=True)
+class _Chunks:
+    """Rows that are in Arrow tables already."""
+
+    tables: Iterable[pa.Table]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return iter(self.tables)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    columns: Sequence[str]
+    id_column: str | None
+    mofid_column: str | None
+    sheet: str | None
+
+    def source(self, item: Any, number: int) -> Iterable[Record] | _Chunks:
+        if is_frame(item):
+            return self._frame(item)
+        if _is_structure(item):
+            return [{"id": str(number)} | _structure(item)]
+        if isinstance(item, bytes) or (isinstance(item, str) and "\n" in item.strip()):
+            content = item if isinstance(item, bytes) else item.encode(errors="replace")
+            return map(_file_record, structures_in(str(number), content))
+        if not isinstance(item, str | os.PathLike):
+            return [{"id": str(number), "error": f"{item!r:.60} is no MOFid, CIF, path or structure"}]
+        # Unlike pathlib, os.path takes a MOFid that is too long for a file name.
+        text = os.path.expanduser(item)  # noqa: PTH111
+        if text.startswith(S3) or (os.path.isdir(text) and is_corpus(Location.of(text))):  # noqa: PTH112
+            return _Chunks(self._corpus(Corpus(text)))
+        is_file = text == CORE_MOF or os.path.exists(text)  # noqa: PTH110
+        if not is_file and isinstance(item, str) and not _is_meant_as_file(text):
+            return [{"id": text, "mofid": text}]
+        if is_cif_source(path := cif_source(text)):
+            return map(_file_record, cif_files(path, report=say))
+        if not is_table(path):
+            raise InputError(f"{text} is no CIF or other structure file, folder, archive, table or corpus")
+        table = read_table(path, id_column=self.id_column, mofid_column=self.mofid_column, sheet=self.sheet)
+        return self._table(table, text)
+
+    def cell(self, item: Any, number: int) -> Record:
+        """A cell of a Series gives one row, whatever it holds, or the rows would not fit its index."""
+        try:
+            source = self.source(item, number)
+            if not isinstance(source, _Chunks) and len(records := list(islice(source, 2))) == 1:
+                return records[0]
+            cause = "the cell does not hold exactly one MOF; give it in a list, not in a Series"
+        except InputError as error:
+            cause = str(error)
+        return {"id": str(number), "error": cause}
+
+    def _frame(self, item: Any) -> _Chunks:
+        table, structures = read_frame(item, _is_structure, self.id_column, self.mofid_column)
+        if structures is None:
+            return self._table(table, "the data frame")
+        rows = (row for chunk in slices(_roles(table)) for row in chunk.to_pylist())
+        records = (
+            row | _structure(cell) if _is_structure(cell) else row
+            for row, cell in zip(rows, structures, strict=True)
         )
-    if not is_cif_source(path):
-        raise InputError(f"{text} is no CIF, folder, archive, table or corpus")
-    return chunked({"id": file.id, "cif": file.content, "error": file.error} for file in cif_files(path))
+        return _Chunks(_with_columns(chunked(records), self._carried(table)))
+
+    def _table(self, table: pa.Table, name: str) -> _Chunks:
+        if (records := _roles(table)).num_columns == 1:
+            raise InputError(
+                f"{name} has neither a mofid nor a cif column; name the first with --mofid-column"
+            )
+        return _Chunks(_with_columns(slices(records, TABLE_CHUNK_ROWS), self._carried(table)))
+
+    def _corpus(self, corpus: Corpus) -> Iterator[pa.Table]:
+        return _with_columns(corpus.records(), self._carried(corpus.labels) if self.columns else {})
+
+    def _carried(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+        present = {name.casefold(): name for name in table.column_names}
+        return {name: table[present[name.casefold()]] for name in self.columns if name.casefold() in present}
+
+
+def _roles(table: pa.Table) -> pa.Table:
+    return table.select([name for name in ROLES if name in table.column_names])
+
+
+def _with_columns(chunks: Iterable[pa.Table], columns: dict[str, pa.ChunkedArray]) -> Iterator[pa.Table]:
+    start = 0
+    for chunk in chunks:
+        for name, column in columns.items():
+            chunk = chunk.append_column(name, column.slice(start, len(chunk)))
+        start += len(chunk)
+        yield chunk
+
+
+def _file_record(file: CifFile) -> Record:
+    return {"id": file.id, "cif": file.content, "error": file.error}
 
 
 def _is_meant_as_file(text: str) -> bool:
@@ -98,57 +164,24 @@ def _is_meant_as_file(text: str) -> bool:
     if TAIL_MARK.search(text) or names_a_node(text) or not text.strip():
         return False
     name = Path(text[-200:])
-    return name.suffix.lower() == ".cif" or is_table(name) or not any(mark in text for mark in "[(=#")
-
-
-def _is_frame(item: Any) -> bool:
-    return isinstance(item, pa.Table) or hasattr(item, "columns")
+    return is_source_name(name.name) or is_table(name) or not any(mark in text for mark in "[(=#")
 
 
 def _is_structure(item: Any) -> bool:
-    return isinstance(item, Structure) or hasattr(item, "lattice")
+    """mofkit's own, ASE's `Atoms`, or pymatgen's `Structure` or `Molecule`."""
+    return isinstance(item, Structure) or is_atoms(item) or hasattr(item, "cart_coords")
 
 
 def _structure(item: Any) -> Record:
     from mofkit_data.cif import from_pymatgen
 
     try:
-        return structure_record(item if isinstance(item, Structure) else from_pymatgen(item))
+        if is_atoms(item):
+            return {"cif": atoms_cif(item)}
+        if isinstance(item, Structure):
+            return structure_record(item)
+        if not hasattr(item, "lattice"):
+            raise InputError("a pymatgen Molecule has no unit cell, so it is no crystal")
+        return structure_record(from_pymatgen(item))
     except InputError as error:
         return {"error": str(error)}
-
-
-def frame_table(frame: Any, id_column: str | None = None, mofid_column: str | None = None) -> pa.Table:
-    """A pandas or Arrow table with every column as text. No cell is ever taken for a path."""
-    table = frame if isinstance(frame, pa.Table) else pa.Table.from_pandas(frame.astype("string"))
-    names = {name: name.lower() for name in table.column_names if name.lower() in ("id", "mofid", "cif")}
-    for given, role in ((id_column, "id"), (mofid_column, "mofid")):
-        if given:
-            names = {name: to for name, to in names.items() if to != role}
-            names[find_column(table.column_names, given)] = role
-    columns = {name: table[name] for name in table.column_names} | {
-        to: table[name] for name, to in names.items()
-    }
-    columns.setdefault("id", pa.array(range(1, len(table) + 1), pa.int64()))
-    return pa.table({name: column.cast(pa.string()) for name, column in columns.items()})
-
-
-def _carried(table: pa.Table, columns: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-    present = {name.casefold(): name for name in table.column_names}
-    return {name: table[present[name.casefold()]] for name in columns if name.casefold() in present}
-
-
-def _table_chunks(table: pa.Table, columns: Sequence[str], name: str) -> Iterable[pa.Table]:
-    used = {column: table[column] for column in ("id", "mofid", "cif") if column in table.column_names}
-    if len(used) == 1:
-        raise InputError(f"{name} has neither a mofid nor a cif column; name the first with --mofid-column")
-    return slices(pa.table(used | _carried(table, columns)), TABLE_CHUNK_ROWS)
-
-
-def _corpus_chunks(corpus: Corpus, columns: Sequence[str]) -> Iterator[pa.Table]:
-    carried, start = _carried(corpus.labels, columns) if columns else {}, 0
-    for chunk in corpus.records():
-        for name, column in carried.items():
-            chunk = chunk.append_column(name, column.slice(start, len(chunk)))
-        start += len(chunk)
-        yield chunk

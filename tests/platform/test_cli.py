@@ -6,6 +6,7 @@ import re
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -73,6 +74,12 @@ def test_a_wrong_call_ends_with_one_message(command, arguments, message, tmp_pat
     assert status
     assert message in f"{status} {said}"
     assert [path.name for path in tmp_path.iterdir()] == ["my.cif"]
+
+
+def test_a_missing_library_ends_with_one_message(command, monkeypatch):
+    pd.DataFrame({"mofid": [MOF_5]}).to_excel("a.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert "cannot be imported (import of openpyxl" in command("identify", "a.xlsx")[0]
 
 
 def test_what_a_library_prints_stays_out_of_the_results(capsys):

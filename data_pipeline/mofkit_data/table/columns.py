@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.file_formats.recognition import file_format
 from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
 from mofkit_data.table.grid import Grid
-from mofkit_data.table.values import NUMBER, means_blank
+from mofkit_data.table.values import NUMBER, means_blank, without_blanks
 
 ROLES = ("id", "mofid", "cif")
 # The first group with a match decides. A file's name comes before a common name, as it finds the CIF.
@@ -61,15 +62,20 @@ def find_column(names: Iterable[str], wanted: str) -> str:
     return _only(matches, f"be {wanted!r}", "give its exact spelling")
 
 
-def name_columns(grid: Grid, id_column: str | None, mofid_column: str | None) -> pa.Table:
+def name_columns(
+    grid: Grid, id_column: str | None, mofid_column: str | None, cif_name: str | None = None
+) -> pa.Table:
     names = [name or f"column_{i}" for i, name in enumerate(grid.names or [""] * len(grid.columns), 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}; rename one")
     columns = dict(zip(names, grid.columns, strict=True))
     headed = grid.names is not None
     id_name = find_column(names, id_column) if id_column else None
-    mofid_name = find_column(names, mofid_column) if mofid_column else _mofid_name(columns, id_name, headed)
-    cif_name = next((name for name in names if name.lower() == "cif" and _is_cif_text(columns[name])), None)
+    cif_name = cif_name or _cif_name(columns)
+    rest = {name: column for name, column in columns.items() if name not in (id_name, cif_name)}
+    mofid_name = find_column(names, mofid_column) if mofid_column else _mofid_name(rest, headed)
+    if mofid_name and cif_name:  # A row may give either, and `n/a` for the other.
+        columns |= {name: without_blanks(columns[name]) for name in (mofid_name, cif_name)}
     others = {name: column for name, column in columns.items() if name not in (mofid_name, cif_name)}
     id_name = id_name or (_named_id(others) if headed else _unnamed_id(others, mofid_name != names[0]))
 
@@ -84,8 +90,25 @@ def name_columns(grid: Grid, id_column: str | None, mofid_column: str | None) ->
     return pa.table(result, metadata={_ID_SOURCE: b"column" if id_name else b"row numbers"})
 
 
-def _mofid_name(columns: Columns, id_name: str | None, headed: bool) -> str | None:
-    samples = {name: _sample(column) for name, column in columns.items() if name != id_name}
+def _cif_name(columns: Columns) -> str | None:
+    """The column that holds whole files as text, of whatever name and format."""
+    samples = {name: _sample(column) for name, column in columns.items()}
+    texts = {name: [cell for cell in cells if "\n" in cell] for name, cells in samples.items()}
+    named = [name for name in samples if name.lower() == "cif"]
+    found = (
+        [name for name in named if texts[name]]
+        or [
+            name for name, cells in texts.items() if _mostly(file_format(cell.encode()) for cell in cells[:5])
+        ]
+        or [name for name in named if not samples[name]]
+    )
+    return (
+        _only(found, "hold the structures", "give one of them, and no other, the name cif") if found else None
+    )
+
+
+def _mofid_name(columns: Columns, headed: bool) -> str | None:
+    samples = {name: _sample(column) for name, column in columns.items()}
     exact = [name for name in samples if name.lower() == "mofid"]
     whole = [name for name, cells in samples.items() if _mostly(map(TAIL_MARK.search, cells))]
     # SMILES under another name, such as `linker`, are only a part of the MOF.
@@ -122,11 +145,6 @@ def _is_distinct_text(column: pa.ChunkedArray) -> bool:
     if not cells or measured or _mostly(map(looks_like_mofid, cells)):
         return False
     return pc.count_distinct(column).as_py() > 0.9 * len(column)
-
-
-def _is_cif_text(column: pa.ChunkedArray) -> bool:
-    cells = _sample(column)
-    return not cells or any("\n" in cell for cell in cells)
 
 
 def _sample(column: pa.ChunkedArray) -> list[str]:

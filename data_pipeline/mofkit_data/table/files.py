@@ -1,16 +1,12 @@
 """From a file, perhaps compressed, to its cells."""
 
-import bz2
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from mofkit_data.archives import DAMAGED, DECOMPRESSORS, Allowance
 from mofkit_data.errors import InputError
-from mofkit_data.limits import MAX_ARCHIVE_EXPANSION, MAX_CIF_BYTES, MAX_TABLE_BYTES
+from mofkit_data.limits import MAX_ARCHIVE_EXPANSION, MAX_TABLE_BYTES
 from mofkit_data.table.delimited import read_delimited
 from mofkit_data.table.formats import read_parquet, read_smi
 from mofkit_data.table.grid import Grid, Hints
@@ -29,7 +25,6 @@ _READERS = {
     ".ndjson": read_json_lines,
     ".smi": read_smi,
 }
-_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def is_table(path: Path) -> bool:
@@ -41,7 +36,7 @@ def is_workbook(path: Path) -> bool:
 
 
 def _format(path: Path) -> str:
-    return (Path(path.stem) if path.suffix.lower() in _UNPACKERS else path).suffix.lower()
+    return (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
 
 
 def read_grid(path: Path, hints: Hints, limit: int = MAX_TABLE_BYTES) -> Grid:
@@ -67,17 +62,17 @@ def _content(path: Path, limit: int) -> bytes:
     stated = f"{limit / 2**30:g} GiB" if limit >= 2**30 else f"{limit / 2**20:g} MiB"
     if (size := path.stat().st_size) > limit:
         raise InputError(f"the table has {size:,} bytes; the limit is {stated}")
-    if (unpack := _UNPACKERS.get(path.suffix.lower())) is None:
+    if (unpack := DECOMPRESSORS.get(path.suffix.lower())) is None:
         return path.read_bytes()
-    most = min(limit, max(MAX_ARCHIVE_EXPANSION * size, MAX_CIF_BYTES))
-    with unpack(path) as file:
+    most = min(limit, Allowance.of(path.name, size).left)
+    with path.open("rb") as packed, unpack(packed) as file:
         try:
             # Seeking unpacks and forgets, so a file past the limit is never held in memory.
             if file.seek(most + 1) > most:
                 raise InputError(
                     f"the table unpacks past the limit: {stated}, or {MAX_ARCHIVE_EXPANSION:,} times its size"
                 )
-        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        except DAMAGED as error:
             raise InputError(f"the compressed file is damaged or cut off ({error})") from None
         file.seek(0)
         return file.read()

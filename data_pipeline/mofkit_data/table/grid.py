@@ -12,6 +12,7 @@ from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_TABLE_BYTES
 
 _BYTES_PER_CELL = 16
+_SAMPLE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def stripped(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    column = pc.utf8_trim_whitespace(column)
-    blank = pc.equal(pc.binary_length(column), 0)
-    return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+    """Null where blank. A whole file in a cell stays as it is: a POSCAR may begin with an empty line."""
+    bare = pc.utf8_trim_whitespace(column)
+    if pc.any(pc.match_substring(bare.drop_null()[:_SAMPLE_ROWS], "\n")).as_py():
+        bare = pc.if_else(pc.match_substring(bare, "\n"), column, bare)
+    blank = pc.equal(pc.binary_length(bare), 0)
+    return pc.if_else(blank, None, bare) if pc.any(blank).as_py() else bare

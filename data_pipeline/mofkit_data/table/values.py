@@ -44,7 +44,7 @@ NUMBER = f"{_POINT}|{_COMMA}"
 
 def numbers(column: pa.ChunkedArray, name: str, ids: Sequence[str] | pa.ChunkedArray) -> np.ndarray:
     """float64, NaN where the label is blank. `ids` name the row of a value that is no number."""
-    text = _without_blanks(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    text = without_blanks(pc.utf8_trim_whitespace(column.cast(pa.string())))
 
     def refuse(wrong: pa.ChunkedArray, why: str) -> None:
         if (row := pc.index(wrong, True).as_py()) >= 0:
@@ -71,12 +71,12 @@ def with_decimal_points(table: pa.Table) -> pa.Table:
     """Numeric columns without their commas, wherever the table shows what a comma means."""
     labels = [name for name in table.column_names if name not in ("id", "mofid", "cif")]
     with_commas = (name for name in labels if pc.any(pc.match_substring(table[name], ",")).as_py())
-    texts = {name: _without_blanks(table[name]) for name in with_commas}
+    texts = {name: without_blanks(table[name]) for name in with_commas}
     comma_is_decimal = any(_all(text, _COMMA) and not _all(text, _POINT) for text in texts.values())
     if comma_is_decimal:
         for name in labels:
             if name not in texts:
-                _refuse_doubtful_points(_without_blanks(table[name]), name)
+                _refuse_doubtful_points(without_blanks(table[name]), name)
     for name, text in texts.items():
         if _all(text, NUMBER):
             column = pc.coalesce(_plain(text, comma_is_decimal), table[name])
@@ -108,7 +108,7 @@ def _plain(text: pa.ChunkedArray, comma_is_decimal: bool) -> pa.ChunkedArray:
     return text
 
 
-def _without_blanks(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def without_blanks(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array([*BLANKS, ""])), None, text)
 
 

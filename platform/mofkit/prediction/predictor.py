@@ -41,13 +41,18 @@ class Predictor:
             )
         return pa.schema({"id": pa.string()} | self.ensembles[0].fields | {"error": pa.string()})
 
-    def predict(self, inputs: Any, features: Constants | None = None) -> "pd.DataFrame":
-        """A row for each MOFid, CIF, table row or pymatgen structure. `features` fill blank extra inputs."""
+    def predict(
+        self, inputs: Any, features: Constants | None = None, **table_options: str | None
+    ) -> "pd.DataFrame":
+        """A row for each MOFid, structure or table row, under the index of a data frame or Series.
+
+        `features` fill blank extra inputs. `table_options` are `id_column`, `mofid_column` and `sheet`.
+        """
         constants = self.constants(features or {})
-        chunks = read_inputs(inputs, self.feature_names)
+        chunks = read_inputs(inputs, self.feature_names, **table_options)
         return to_frame((self.predict_records(chunk, constants) for chunk in chunks), inputs)
 
-    def embed(self, inputs: Any, encoder: str | None = None) -> np.ndarray:
+    def embed(self, inputs: Any, encoder: str | None = None, **table_options: str | None) -> np.ndarray:
         """(inputs, width) from the first member, with NaN for an input that cannot be read."""
         choices = {
             kind: (ensemble, view)
@@ -57,7 +62,7 @@ class Predictor:
         if (kind := encoder or self.bundle.blueprint.kind) not in choices:
             raise unknown_name("encoder", kind, choices)
         ensemble, view = choices[kind]
-        tables = [ensemble.bundle.readings[view](chunk) for chunk in read_inputs(inputs)]
+        tables = [ensemble.bundle.readings[view](chunk) for chunk in read_inputs(inputs, (), **table_options)]
         errors = pa.chunked_array([table["error"].combine_chunks() for table in tables], pa.string())
         if not errors.null_count:
             raise InputError(f"no row could be used; {errors[0] if len(errors) else 'the input is empty'}")

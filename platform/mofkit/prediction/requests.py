@@ -1,5 +1,7 @@
 """A served model's requests and answers."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
@@ -36,9 +38,22 @@ N3 0 0 0.61
 """
 
 
+def _cases(word: str) -> list[str]:
+    return list(dict.fromkeys([word, word.lower(), word.capitalize(), word.upper()]))
+
+
+_TEXT_KEYS = [
+    *_cases("id"),
+    *map("".join, product(_cases("mof"), ["", "_"], _cases("id"))),
+    *(key for word in ("cif", "name", "smiles", "structure") for key in _cases(word)),
+]
+
+
 def signature(predictor: Predictor) -> ModelSignature:
-    inputs = [ColSpec("string", name, required=False) for name in ("id", "mofid", "cif")]
-    inputs += [ColSpec("double", name, required=False) for name in predictor.feature_names]
+    """MLflow drops any key that is not listed, and with no list it reads the id 007 in a CSV as 7."""
+    keys = {key: "double" for name in predictor.feature_names for key in _cases(name)}
+    keys = {key: "string" for key in _TEXT_KEYS if key not in keys} | keys
+    inputs = [ColSpec(kind, key, required=False) for key, kind in keys.items()]
     if predictor.bundle.targets:
         outputs = [ColSpec(_TYPES[str(field.type)], field.name, required=False) for field in predictor.schema]
     else:
@@ -58,10 +73,24 @@ def answer(predictor: Predictor, request: pd.DataFrame) -> pd.DataFrame:
             raise InputError(
                 f"a request holds at most {MAX_REQUEST_ROWS:,} rows and {MAX_REQUEST_BYTES >> 20} MiB"
             )
+        request = _one_spelling(request)
         if not predictor.bundle.targets:
-            rows = predictor.embed(request)
-            return pd.DataFrame({"embedding": [None if np.isnan(row[0]) else row.tolist() for row in rows]})
+            rows = [None if np.isnan(row[0]) else row.tolist() for row in predictor.embed(request)]
+            return pd.DataFrame({"embedding": rows}, request.index)
         results = predictor.predict(request)
     except InputError as error:
         raise MlflowException.invalid_parameter_value(str(error)) from None
     return results.astype(object).where(results.notna(), None)
+
+
+def _one_spelling(request: pd.DataFrame) -> pd.DataFrame:
+    """One record's `MOFid` and another's `mofid` are one column."""
+    columns: dict[str, np.ndarray] = {}
+    for key, cells in request.items():
+        earlier = columns.get(name := str(key).lower(), np.full(len(request), None))
+        columns[name] = np.where(
+            pd.isna(earlier) | (earlier == ""), cells.to_numpy(object, na_value=None), earlier
+        )
+    if not columns:
+        raise InputError("each row of a request needs the key mofid, or cif with a file's text")
+    return pd.DataFrame(columns, request.index, dtype=object)
