@@ -15,14 +15,16 @@ CHUNK_ROWS = 2_048
 
 def candidates(options: Screen, columns: Sequence[str]) -> Iterator[pa.Table]:
     """Faults in the options show before the first chunk is asked for."""
-    nodes, linkers = read_blocks(options.nodes), read_blocks(options.linkers)
+    nodes, linkers = read_blocks(options.nodes, options.sheet), read_blocks(options.linkers, options.sheet)
     if bool(nodes) != bool(linkers):
         raise InputError("--nodes and --linkers go together, and each needs at least one block")
     if not nodes and isinstance(options.inputs, list | tuple) and not options.inputs:
         raise InputError("give combinations of blocks, or --nodes and --linkers to cross")
 
     def chunks() -> Iterator[pa.Table]:
-        yield from read_inputs(options.inputs, columns, options.id_column, options.mofid_column)
+        yield from read_inputs(
+            options.inputs, columns, options.id_column, options.mofid_column, options.sheet
+        )
         # A linker's rows are neighbours, so that it is analysed once however long the lists are.
         pairs = (f"{node}.{linker}" for linker, node in product(linkers, nodes))
         while texts := list(islice(pairs, CHUNK_ROWS)):
