@@ -36,7 +36,9 @@ _NODE_BY_FOLDED = {name.casefold(): smiles for name, smiles in NODES.items()}
 # A capital and a small letter begin no SMILES, unless that is a halogen or the second atom is aromatic.
 _MEANT_AS_NAME = re.compile(r"(?!Cl|Br|[BCNOPSFI][bcnops])[A-Z][a-z][\w-]*", re.ASCII)
 
-TAIL_MARK = re.compile(r"&&|MOFid-v1\.", re.IGNORECASE)
+TAIL_MARK = re.compile(r"&&|MOFid-v[12]\.", re.IGNORECASE)
+# It has SELFIES for linkers, and for each node only a formula and a number in a library.
+VERSION_2 = re.compile(r"MOFid-?v2\.|\[\w{1,40}_Type-\d+\]", re.IGNORECASE)
 _NET = r"(?!cat\d)[\w*-]{0,40}"
 # Newer releases of the MOFid program add their commit after the catenation.
 _TAIL = re.compile(
@@ -78,6 +80,10 @@ def parse_mofid(text: str) -> MOFid:
     """The canonical form of `SMILES MOFid-v1.pcu.cat0;name`, `SMILES&&pcu.cat0` or bare SMILES."""
     if len(text) > MAX_MOFID_CHARACTERS:
         raise InputError(f"the MOFid has {len(text):,} characters; the limit is {MAX_MOFID_CHARACTERS:,}")
+    if VERSION_2.search(text.partition(";")[0]):
+        raise InputError(
+            "this is a MOFid v2, whose nodes cannot be recovered from it; give the CIF or the MOFid v1 column"
+        )
     smiles, *tail = (part.strip() for part in TAIL_MARK.split(text.partition(";")[0], maxsplit=1))
     if not smiles and not tail:
         raise InputError("the MOFid is blank")
@@ -121,7 +127,8 @@ def _parse_tail(tail: str) -> tuple[tuple[str, ...], int | None]:
 
 def looks_like_mofid(text: str) -> bool:
     """Whether the text is meant as a MOFid or as building blocks, rather than as a name. It may be faulty."""
-    return bool(TAIL_MARK.search(text) or _BARE_SMILES.fullmatch(text.strip()) or names_a_node(text))
+    marked = TAIL_MARK.search(text) or VERSION_2.search(text)
+    return bool(marked or _BARE_SMILES.fullmatch(text.strip()) or names_a_node(text))
 
 
 def element_traits(mofid: MOFid) -> list[str]:
