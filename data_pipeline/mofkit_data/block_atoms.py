@@ -1,5 +1,6 @@
 """The atoms of a building block: their elements, and the bonds that lie between them."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -8,6 +9,9 @@ from rdkit import Chem
 
 from mofkit_data.bonds import is_metal
 from mofkit_data.fragment import molecule
+
+CARBOXYLATE = re.compile(r"C\(=O\)\[O-\]|O=C\(\[O-\]\)")
+"""As canonical SMILES write it. Most linkers can be judged by this, without reading them as molecules."""
 
 
 def atomic_numbers(mol: Chem.Mol) -> np.ndarray:
@@ -19,6 +23,12 @@ def atomic_numbers(mol: Chem.Mol) -> np.ndarray:
 def metals_of(fragment: str) -> tuple[int, ...]:
     numbers = atomic_numbers(molecule(fragment))
     return tuple(numbers[is_metal(numbers)].tolist())
+
+
+def matches(mol: Chem.Mol, pattern: Chem.Mol) -> set[int]:
+    """The first atom of each match."""
+    found = mol.GetSubstructMatches(pattern, uniquify=False, maxMatches=8 * mol.GetNumAtoms())
+    return {atoms[0] for atoms in found}
 
 
 def bond_steps(mol: Chem.Mol, starts: Sequence[int]) -> np.ndarray:

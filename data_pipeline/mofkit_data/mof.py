@@ -3,30 +3,98 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from mofkit_data.bonds import Bonds, find_bonds
+from mofkit_data.crystal_check import check_crystal
 from mofkit_data.errors import InputError
+from mofkit_data.linking import check_blocks
 from mofkit_data.mofid import MOFid
+from mofkit_data.periodic import Component, Graph, components
+from mofkit_data.protons import as_bound
 from mofkit_data.structure import Structure
+
+# Å. Long bonds to a metal count too, such as copper's axial ones.
+_REACH = 0.25
 
 
 @dataclass
 class MOF:
     given_structure: Structure | None = None
     given_mofid: MOFid | None = None
-    notes: list[str] = field(default_factory=list, init=False)
-    """What was left out or assumed to find the MOFid."""
+    notes: list[str] = field(default_factory=list)
+    """What was left out or assumed to read it."""
+
+    def checked(self, note_protons: bool = True) -> "MOF":
+        """As models read it: what is no MOF raises an `InputError`, and drawn acids are bound.
+
+        The structure and the MOFid are each checked on first use, so a view pays only for what it reads.
+        A model that is blind to acidic protons needs no note on them.
+        """
+        return _Checked(self.given_structure, self.given_mofid, self.notes, note_protons)
 
     @property
     def structure(self) -> Structure:
+        return self._given()
+
+    @cached_property
+    def mofid(self) -> MOFid:
+        return self.given_mofid or self._identified()
+
+    @cached_property
+    def bonds(self) -> Bonds:
+        return find_bonds(self._given(), _REACH)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return self.bonds.graph(len(self._given()))
+
+    @cached_property
+    def components(self) -> list[Component]:
+        return components(self.graph)
+
+    def _given(self) -> Structure:
         if self.given_structure is None:
             raise InputError("this model reads the structure, and the row has no CIF")
         return self.given_structure
 
-    @cached_property
-    def mofid(self) -> MOFid:
-        if self.given_mofid is not None:
-            return self.given_mofid
+    def _identified(self) -> MOFid:
         from mofkit_data.identify import identify  # Slow to import, and most rows never need it.
 
-        identity = identify(self.structure)
+        identity = identify(self._given())
         self.notes += identity.notes
         return identity.mofid
+
+
+@dataclass
+class _Checked(MOF):
+    note_protons: bool = True
+
+    @cached_property
+    def structure(self) -> Structure:
+        if note := check_crystal(self._given(), self.bonds, self.components):
+            self.notes.append(note)
+        return self._given()
+
+    @cached_property
+    def mofid(self) -> MOFid:
+        if (given := self.given_mofid) is None:
+            return self._identified()
+        bound = as_bound(given)
+        try:
+            check_blocks(bound)
+        except InputError:
+            if self._is_the_crystals(given):
+                return given
+            raise
+        if bound == given or self._is_the_crystals(given):
+            return given
+        if self.note_protons:
+            blocks = ".".join(bound.fragments)
+            self.notes.append(f"acids, azoles and ions were read as a MOFid writes them once bound: {blocks}")
+        return bound
+
+    def _is_the_crystals(self, mofid: MOFid) -> bool:
+        """A crystal with these very blocks shows that they join, and which protons they keep."""
+        try:
+            return MOF(self.given_structure).mofid.fragments == mofid.fragments
+        except InputError:
+            return False

@@ -2,6 +2,8 @@
 
 import gemmi
 import numpy as np
+from rdkit import Chem
+from rdkit.Chem import AllChem
 
 from mofkit_data.structure import Structure
 
@@ -20,6 +22,21 @@ def moved(atoms, step):
 def along(axis, atoms):
     """Turn atoms that lie along x onto another axis."""
     return [(symbol, np.roll(place, axis)) for symbol, place in atoms]
+
+
+def chain_of(smiles):
+    """A chain of zinc and a molecule, through the two atoms marked :1, each at the end of a straight bond."""
+    mol = Chem.AddHs(Chem.MolFromSmiles(smiles))
+    AllChem.EmbedMolecule(mol, randomSeed=0)
+    AllChem.MMFFOptimizeMolecule(mol)
+    places = mol.GetConformer().GetPositions()
+    ends = []
+    for atom in (atom for atom in mol.GetAtoms() if atom.GetAtomMapNum()):
+        outward = sum(places[atom.GetIdx()] - places[other.GetIdx()] for other in atom.GetNeighbors())
+        ends.append(places[atom.GetIdx()] + 2.0 * outward / np.linalg.norm(outward))
+    axes = np.linalg.svd([ends[1] - ends[0]]).Vh
+    atoms = [("Zn", ends[0]), *((atom.GetSymbol(), places[atom.GetIdx()]) for atom in mol.GetAtoms())]
+    return crystal((np.linalg.norm(ends[1] - ends[0]), 30, 30), [(s, axes @ p) for s, p in atoms])
 
 
 PYRAZINE_EDGE = 7.0

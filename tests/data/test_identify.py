@@ -1,12 +1,9 @@
 import csv
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rdkit import Chem
-from rdkit.Chem import AllChem
 
 from mofkit_data.cif import read_cif
 from mofkit_data.errors import InputError
@@ -14,7 +11,7 @@ from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify import identify
 from mofkit_data.mofid import parse_mofid
 from tests.data.crystals import rewritten, small_mofs, supercell
-from tests.data.frameworks import MOF5_EDGE, PYRAZINE_EDGE, crystal, mof5, moved, pyrazine_net
+from tests.data.frameworks import MOF5_EDGE, PYRAZINE_EDGE, chain_of, crystal, mof5, moved, pyrazine_net
 
 BDC = "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 
@@ -22,21 +19,6 @@ BDC = "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 def without_hydrogens(structure):
     heavy = structure.numbers != 1
     return replace(structure, fractional=structure.fractional[heavy], numbers=structure.numbers[heavy])
-
-
-def chain_of(smiles):
-    """A chain of zinc and a molecule, through the two atoms marked :1, each at the end of a straight bond."""
-    mol = Chem.AddHs(Chem.MolFromSmiles(smiles))
-    AllChem.EmbedMolecule(mol, randomSeed=0)
-    AllChem.MMFFOptimizeMolecule(mol)
-    places = mol.GetConformer().GetPositions()
-    ends = []
-    for atom in (atom for atom in mol.GetAtoms() if atom.GetAtomMapNum()):
-        outward = sum(places[atom.GetIdx()] - places[other.GetIdx()] for other in atom.GetNeighbors())
-        ends.append(places[atom.GetIdx()] + 2.0 * outward / np.linalg.norm(outward))
-    axes = np.linalg.svd([ends[1] - ends[0]]).Vh
-    atoms = [("Zn", ends[0]), *((atom.GetSymbol(), places[atom.GetIdx()]) for atom in mol.GetAtoms())]
-    return crystal((np.linalg.norm(ends[1] - ends[0]), 30, 30), [(s, axes @ p) for s, p in atoms])
 
 
 def test_mof5():

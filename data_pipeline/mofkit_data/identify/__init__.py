@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mofkit_data.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
+from mofkit_data.crystal_check import METAL_OUTSIDE, MOLECULES, NO_LINKER, NO_METAL
 from mofkit_data.errors import InputError
 from mofkit_data.identify.blocks import building_blocks
 from mofkit_data.identify.catenation import count_frameworks
@@ -31,7 +32,7 @@ class Identity:
 def identify(structure: Structure) -> Identity:
     """The same for any atom order, origin, cell setting or supercell."""
     if not is_metal(structure.numbers).any():
-        raise InputError("this is no MOF: it has no metal")
+        raise InputError(NO_METAL)
     for reach in _REACHES:
         bonds = find_bonds(structure, reach)
         found = find_frameworks(structure, bonds)
@@ -41,7 +42,7 @@ def identify(structure: Structure) -> Identity:
     _check(framework)
     blocks = building_blocks(framework)
     if not blocks.linkers:
-        raise InputError("this is no MOF: it has no linker, only single atoms between its metals")
+        raise InputError(NO_LINKER)
     infer_hydrogens = lacks_hydrogens(structure, bonds)
     nodes, linkers = (
         tuple(sorted({block_smiles(framework, block, infer_hydrogens) for block in kind}))
@@ -68,9 +69,9 @@ def identify(structure: Structure) -> Identity:
 
 def _check(framework: Framework) -> None:
     if not framework.graph:
-        raise InputError("this is no MOF: its atoms bond into separate molecules, not into a framework")
+        raise InputError(MOLECULES)
     if not framework.metals:
-        raise InputError("this is no MOF: its metal is no part of its framework")
+        raise InputError(METAL_OUTSIDE)
     if any(ligand.periodicity for ligand in framework.ligands):
         raise InputError(
             "it has no finite linker: the non-metals bond into an endless network, "

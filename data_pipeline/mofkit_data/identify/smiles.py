@@ -30,7 +30,7 @@ def block_smiles(framework: Framework, block: set[int], infer_hydrogens: bool) -
         )
     try:
         with rdBase.BlockLogs():
-            return _write(tuple(atoms[atom] for atom in index), tuple(sorted(bonds)))
+            return skeleton_smiles(tuple(atoms[atom] for atom in index), tuple(sorted(bonds)))
     except ValueError as error:
         raise InputError("a building block has no SMILES; the CIF may hold unresolved disorder") from error
 
@@ -52,7 +52,7 @@ def _usual_order(atoms: dict[int, Atom], around: dict[int, list[int]]) -> list[i
 
 
 @lru_cache(maxsize=20_000)
-def _write(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> str:
+def skeleton_smiles(atoms: tuple[Atom, ...], bonds: tuple[Bond, ...]) -> str:
     mol = _skeleton(atoms, bonds)
     rank = list(Chem.CanonicalRankAtoms(mol, includeChirality=False))
     by_rank = sorted(range(len(atoms)), key=rank.__getitem__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mofkit_data.identify.framework import B, C, Framework, N, O, P, S, angle
 
-_VALENCE = {B: 3, C: 4, N: 3, O: 2, S: 2}
+VALENCE = {B: 3, C: 4, N: 3, O: 2, S: 2}
 _SINGLE_BOND_RADIUS = {C: 0.765, N: 0.71, O: 0.66, S: 1.04, P: 1.06}
 _LINEAR = 155
 _BENT = 135
@@ -28,12 +28,12 @@ class Atom(NamedTuple):
 
 def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Atom:
     number, hydrogens = framework.numbers[atom], framework.hydrogens[atom]
-    if number not in _VALENCE or not framework.organic[atom]:
+    if number not in VALENCE or not framework.organic[atom]:
         return Atom(number, hydrogens)
     infer_hydrogens = infer_hydrogens and not hydrogens
     if infer_hydrogens:
         hydrogens = _missing_hydrogens(framework, atom)
-    free = max(0, _VALENCE[number] - len(framework.organic[atom]) - hydrogens)
+    free = max(0, VALENCE[number] - len(framework.organic[atom]) - hydrogens)
     if free and _has_single_bonds_only(framework, atom):
         free = 0
     if free == len(framework.arms[atom]) == 2 and angle(*framework.arms[atom]) < _BENT:
@@ -65,7 +65,7 @@ def _has_single_bonds_only(framework: Framework, atom: int) -> bool:
 def _missing_hydrogens(framework: Framework, atom: int) -> int:
     number, arms, bound = framework.numbers[atom], framework.arms[atom], atom in framework.donors
     others = [framework.numbers[other] for other, _ in framework.organic[atom]]
-    room = _VALENCE[number] - len(arms)
+    room = VALENCE[number] - len(arms)
     if room <= 0 or number == B or (number == C and bound):
         return 0
     if number in (O, S):
