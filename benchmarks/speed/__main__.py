@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks import workspace
 from benchmarks.speed import cif_to_graph, commands, models, training
-from benchmarks.speed.sample import first_files, write_sample
+from benchmarks.speed.sample import first_files, write_qmof
 from benchmarks.speed.timing import Row, table
 
 # Four full batches for training, after a twentieth is held out.
@@ -22,7 +22,7 @@ def rows(data: Path) -> Iterator[Row]:
     Path("cifs").mkdir()
     for file in files:
         Path("cifs", f"{file.id}.cif").write_bytes(file.content)
-    write_sample(data, Path("sample.parquet"))
+    write_qmof(data, Path("sample.parquet"))
     yield from models.rows(Path("sample.parquet"))
     yield cif_to_graph.row([file.content.decode() for file in files])
     start_up = commands.start_up_rows(Path("cifs", f"{files[0].id}.cif"))

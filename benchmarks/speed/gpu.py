@@ -19,11 +19,10 @@ import torch
 from benchmarks.speed.models import BATCH, Bench, Sample
 from benchmarks.speed.timing import table
 from mofkit_models import device as devices
-from mofkit_models.cgcnn import CGCNN, CGCNNConfig
-from mofkit_models.encoder import Batch, Encoder
+from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.memory import keep_freed_memory
-from mofkit_models.moformer import MOFormer, MOFormerConfig
 from mofkit_models.objectives import Terms
+from mofkit_models.registry import ENCODERS, encoder_class
 from mofkit_models.replay import PLAIN_STEPS, Replayed
 
 CHECKED_MOFS = 8
@@ -32,12 +31,17 @@ CHECKED_MOFS = 8
 TOLERANCES: dict[devices.Precision, tuple[float, float]] = {"float32": (1e-4, 5e-3), "bfloat16": (0.03, 0.25)}
 
 
+def without_noise(kind: str, vocabulary: Vocabulary) -> Encoder:
+    Config = encoder_class(kind).Config
+    return encoder_class(kind)(Config(**dict.fromkeys(Config.free_fields, 0.0)), vocabulary)
+
+
 def output_and_gradient(encoder: Encoder, batch: Batch, precision: devices.Precision) -> Terms:
     parameters = list(encoder.parameters())
     with devices.autocast(parameters[0].device, precision):
         output = encoder(batch)
     direction = torch.arange(output.numel(), device=output.device).cos().view_as(output)
-    gradients = torch.autograd.grad((output * direction).sum(), parameters)
+    gradients = torch.autograd.grad((output * direction).sum(), parameters, materialize_grads=True)
     return {"output": output.detach(), "gradient": torch.cat([part.flatten() for part in gradients])}
 
 
@@ -83,7 +87,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sample", type=Path)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--batch", type=int, nargs="+", default=[BATCH], help="the MOFs of a step")
+    parser.add_argument("--batch", type=int, nargs="*", default=[BATCH], help="the MOFs of a step")
     options = parser.parse_args()
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no GPU; --device cpu runs the parts that need none")
@@ -92,7 +96,7 @@ def main() -> int:
     torch.manual_seed(0)
     keep_freed_memory()
 
-    encoders = MOFormer(MOFormerConfig(dropout=0), sample.vocabulary), CGCNN(CGCNNConfig(), sample.vocabulary)
+    encoders = [without_noise(kind, sample.vocabulary) for kind in ENCODERS]
     verdicts = [agrees(one, sample.batches(one.Config.view, CHECKED_MOFS)[0], device) for one in encoders]
     for batch, replay in product(options.batch, [False, True] if device.type == "cuda" else [False]):
         bench = Bench(sample, device, "auto", batch, replay)

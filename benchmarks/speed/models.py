@@ -75,15 +75,15 @@ class Bench:
         network = nn.ModuleList([encoder, head]).to(self.device)
         optimiser = devices.FusedAdam([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
         batches = [
-            devices.to_device(batch | {"gap": torch.tensor(gaps.to_numpy()).float()}, self.device)
-            for batch, gaps in zip(batches, self.sample.batches("band_gap", self.batch), strict=True)
+            devices.to_device(batch | {"label": torch.tensor(labels.to_numpy()).float()}, self.device)
+            for batch, labels in zip(batches, self.sample.batches("label", self.batch), strict=True)
         ]
 
         def descend(batch: Batch) -> Terms:
             for i in range(parts):
                 part = {name: rows[i::parts] for name, rows in batch.items()} if parts > 1 else batch
                 with devices.autocast(self.device, self.precision):
-                    loss = F.mse_loss(head(encoder(part))[:, 0], part["gap"]) / parts
+                    loss = F.mse_loss(head(encoder(part))[:, 0], part["label"]) / parts
                 loss.backward()
             optimiser.step()
             optimiser.zero_grad()

@@ -1,43 +1,55 @@
-"""How long the paper's pretraining takes on a GPU, from its first epochs on the real pairs at hand."""
+"""Time the paper's pretraining on one GPU: its sizes, batch, epochs and number of rows, through Ray Train.
 
+python -m benchmarks.speed.pretraining SAMPLE.parquet
+
+The rows repeat the sample's. With `--epochs` it stops early, and gives the time that all would take.
+"""
+
+import argparse
 import tempfile
+import time
 from contextlib import closing
-from statistics import median
+from pathlib import Path
 
-from benchmarks import workspace
-from mofkit.options import Training
-from mofkit.storage import Location
-from mofkit.training.setup import pretraining_recipe
+from benchmarks.speed.jobs import sample_job
+from benchmarks.speed.models import Sample
+from benchmarks.workspace import Checks
+from mofkit.config import overrides, pretraining_config
+from mofkit.distributed.connection import connect
+from mofkit.distributed.resources import allocate
 from mofkit.training.trainer import train
 
-PAPER_ROWS = 413_535 * 15
-MOST_MINUTES, EPOCHS = 20, 4
-WAYS = {
-    "Plain steps": {},
-    "Replayed steps": {"replay": True},
-    "Replayed steps, streamed rows": {"replay": True, "memory_mb": 0},
-}
-
-
-def first_epochs(corpus: str, settings: dict[str, object]) -> list[dict[str, float]]:
-    # As many steps as the paper's, so that the trainer makes the same choices.
-    options = Training(corpus=corpus, name="speed", preset="paper", set=settings | {"epochs": 220})
-    recipe = pretraining_recipe(options, [])
-    with tempfile.TemporaryDirectory() as folder:
-        job = recipe.plan().job(Location.of(folder))
-        with closing(train([job], recipe.allocation(1))) as updates:
-            return next(state.history for [state] in updates if len(state.history) >= EPOCHS)
+PAPER_ROWS, MOST_MINUTES = 413_535, 20
 
 
 def main() -> None:
-    corpus, checks = workspace.all_pairs(workspace.enter(workspace.parser(__doc__)).data), workspace.Checks()
-    for name, settings in WAYS.items():
-        first, *later = first_epochs(corpus, settings | {"device": "gpu"})
-        speed = median(epoch["mofs_per_second"] for epoch in later)
-        start = first["seconds"] * (1 - first["mofs_per_second"] / speed)
-        minutes = (start + PAPER_ROWS / speed) / 60
-        measured = f"{speed:,.0f} MOFs/s after {start:.0f} s: {minutes:.1f} minutes"
-        checks.judge(name, measured, f"under {MOST_MINUTES}", minutes < MOST_MINUTES)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", type=Path)
+    parser.add_argument("--epochs", type=int, help="stop after this many, at least 2")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    options, checks = parser.parse_args(), Checks()
+    config = pretraining_config(["moformer", "cgcnn"], "paper").updated(overrides(None, options.set))
+    epochs = config.train.epochs
+    with tempfile.TemporaryDirectory() as folder:
+        job = sample_job(Sample(options.sample), config, PAPER_ROWS, Path(folder, "run"))
+        ends = [time.time()]
+        connect()
+        with closing(train([job], allocate(1, config.run.threads, "gpu", 1))) as updates:
+            for [state] in updates:
+                for epoch in state.history[len(ends) - 1 :]:
+                    checks.show(
+                        f"Epoch {len(ends)}",
+                        f"{epoch['time'] - ends[-1]:.1f} s, loss {epoch['train_loss']:.1f}, "
+                        f"retrieval {epoch['val_retrieval']:.2f}, {epoch['memory_mb']:,.0f} MiB",
+                    )
+                    ends.append(epoch["time"])
+                if len(ends) > (options.epochs or epochs):
+                    break
+    pace = (ends[-1] - ends[1]) / (len(ends) - 2)
+    minutes = (ends[-1] - ends[0] + pace * (epochs + 1 - len(ends))) / 60
+    measured = f"{minutes:.1f} minutes, {len(job.train.numbers) / pace:,.0f} MOFs/s"
+    name = f"{epochs} epochs, of which {len(ends) - 1} ran"
+    checks.judge(name, measured, f"under {MOST_MINUTES}", minutes < MOST_MINUTES)
     checks.exit()
 
 

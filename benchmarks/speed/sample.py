@@ -1,7 +1,8 @@
-"""Write the QMOF rows that the model benchmarks read: `python -m benchmarks.speed.sample SAMPLE.parquet`."""
+"""Write the hMOF rows that the GPU benchmarks read: `python -m benchmarks.speed.sample SAMPLE.parquet`."""
 
 import argparse
 import json
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,27 +17,38 @@ from mofkit_data.sources import CifFile, cif_files
 from mofkit_data.views import view
 
 MOFS = 512
+VIEWS = {"tokens": {}, "crystal_graph": {}, "bond_graph": {"source": "mofid"}, "blocks": {}}
 
 
-def _labelled(data: Path) -> dict[str, dict]:
-    return {row["id"]: row for row in csv.read_csv(data / "qmof/gaps_mofid.csv").to_pylist()}
+def _by_id(table: Path) -> dict[str, dict]:
+    return {row["id"]: row for row in csv.read_csv(table).to_pylist()}
 
 
 def first_files(data: Path, count: int) -> list[CifFile]:
-    """The archive's first MOFs that have a MOFid. QMOF's ids are hashes, so these are as good as random."""
-    known = _labelled(data)
+    """QMOF's first MOFs that have a MOFid. Its ids are hashes, so these are as good as random."""
+    known = _by_id(data / "qmof/gaps_mofid.csv")
     return list(
         islice((file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in known), count)
     )
 
 
-def write_sample(data: Path, out: Path) -> None:
-    known, files = _labelled(data), first_files(data, MOFS)
+def write_qmof(data: Path, out: Path) -> None:
+    _write(first_files(data, MOFS), _by_id(data / "qmof/gaps_mofid.csv"), "band_gap", out)
+
+
+def write_hmof(data: Path, out: Path) -> None:
+    """Hypothetical MOFs are nearly all of the paper's corpus, and are larger than QMOF's."""
+    known = _by_id(data / "hmof/uptakes.csv")
+    files = islice(cif_files(data / "hmof/structures/part-0.tar.xz"), 0, None, len(known) // MOFS)
+    _write(list(files)[:MOFS], known, "CO2_2.5", out)
+
+
+def _write(files: Sequence[CifFile], known: dict[str, dict], label: str, out: Path) -> None:
     mofs = [MOF(read_cif(file.content), parse_mofid(known[file.id]["mofid"])) for file in files]
-    views = {name: view(name) for name in ("tokens", "crystal_graph")}
+    views = {name: view(name, **settings) for name, settings in VIEWS.items()}
     columns = {name: each.column([each.compute(mof) for mof in mofs]) for name, each in views.items()}
     columns["atoms"] = [len(mof.structure) for mof in mofs]
-    columns["band_gap"] = [known[file.id]["band_gap"] for file in files]
+    columns["label"] = [known[file.id][label] for file in files]
     # The element features travel with the rows, so that a bare GPU machine needs no pymatgen.
     table = pa.table(columns, metadata={"elements": json.dumps(element_features())})
     parquet.write_table(table, out, compression="zstd")
@@ -47,4 +59,4 @@ if __name__ == "__main__":
     parser.add_argument("sample", type=Path)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     options = parser.parse_args()
-    write_sample(options.data, options.sample)
+    write_hmof(options.data, options.sample)

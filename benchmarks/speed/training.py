@@ -15,13 +15,13 @@ from mofkit.options import Training
 from mofkit.storage import Location
 from mofkit.training import order
 from mofkit.training.batches import Examples
+from mofkit.training.group import Group
 from mofkit.training.job import Job
 from mofkit.training.learner import Learner
 from mofkit.training.setup import pretraining_recipe
 from mofkit.training.trainer import train
 from mofkit_data.reading import as_rows
 from mofkit_models.memory import keep_freed_memory
-from tests.models.learners import Alone
 
 # The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.
 EPOCHS, REPEATS = 1 + 3, 2
@@ -42,7 +42,7 @@ def bare_loop(job: Job) -> Measured:
     rows = job.train
     epochs = (order.epoch_order(rows.sizes, job.settings.batch_size, job.seed, n) for n in range(EPOCHS))
     steps = [step[step != order.EMPTY] for windows in epochs for step in np.concatenate(windows)]
-    learner = Learner(job, Alone(), len(steps))
+    learner = Learner(job, Group(torch.device("cpu")), len(steps))
     views = [as_rows(view.read(rows.numbers)) for view in job.views]
     batches = [
         learner.collate(Examples([view.take(step) for view in views], rows.features[step], rows.labels[step]))

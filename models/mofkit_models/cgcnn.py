@@ -80,9 +80,11 @@ class Convolution(nn.Module):
 
     def _plain(self, atoms: Tensor, edges: Edges) -> Tensor:
         of_centre, of_neighbour, of_distance = self._split(self.mix.weight)
+        # Not in bfloat16, in which a GPU sums the gradients of gathered rows slowly and coarsely.
+        ends = F.linear(atoms, torch.cat([of_centre, of_neighbour])).to(atoms.dtype).chunk(2, 1)
         mixed = (
-            F.linear(atoms, of_centre).index_select(0, edges.centre)
-            + F.linear(atoms, of_neighbour).index_select(0, edges.neighbour)
+            ends[0].index_select(0, edges.centre)
+            + ends[1].index_select(0, edges.neighbour)
             + F.linear(edges.basis, of_distance)
         )
         gate, core = self.edge_norm(mixed, edges.share).chunk(2, 1)

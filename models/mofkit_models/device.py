@@ -65,6 +65,15 @@ def prepare_replay(encoders: Sequence[Encoder], device: torch.device, precision:
     return possible
 
 
+def can_compile(device: torch.device) -> bool:
+    """The compiler needs a C compiler and Python's headers, and on a GPU also Triton."""
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.ones(2, device=device))
+    except RuntimeError:
+        return False
+    return True
+
+
 def compile_parts(encoder: nn.Module, **options: Any) -> None:
     """Fuse the element-wise work of training. The `state_dict` does not change.
 

@@ -19,7 +19,7 @@ from mofkit_models.linear import ROW_BLOCK, Linear, linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 UNKNOWN, CLS, SEP = SPECIALS = range(3)
-_LENGTH_BLOCK = 512
+_LENGTH_BLOCK = _TOKENS_PER_FILLER = 512
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,11 @@ class MOFormer(Encoder):
         token[(position > 0) & ~last] = known.to_numpy() + len(SPECIALS)
         longest = int(lengths.max(initial=0))
         if self.few_shapes and len(rows):
-            # Filler strings, one for each real one, round the count up.
-            spare = self.room(len(token) + len(rows), ROW_BLOCK) - len(token)
+            # Filler strings round the count up. They are few, as each costs attention a whole tile.
+            total = self.room(len(token) + len(rows), ROW_BLOCK)
+            spare, fillers = total - len(token), min(len(rows), 1 + total // _TOKENS_PER_FILLER)
             token, position = np.pad(token, (0, spare)), np.pad(position, (0, spare))
-            lengths = np.append(lengths, np.diff(spare * np.arange(len(rows) + 1) // len(rows)))
+            lengths = np.append(lengths, np.diff(spare * np.arange(fillers + 1) // fillers))
             longest = self.room(int(lengths.max()), _LENGTH_BLOCK)
         return {
             "token": torch.from_numpy(token),

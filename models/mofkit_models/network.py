@@ -1,6 +1,7 @@
 """Encoders with their heads: one for a property, two for Barlow Twins."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.encoder import Batch, Encoder, Vocabulary
 from mofkit_models.registry import encoder_class
+from mofkit_models.replay import side_by_side
 
 # The tokens or edges of one inference pass: enough for fast matrix products, few enough for the cache.
 INFERENCE_SIZE = 4_096
@@ -41,9 +43,9 @@ class Network(nn.Module):
         return batch | {"features": torch.tensor(features)}
 
     def forward(self, batch: Batch) -> Tensor:
-        return self._answers(
-            [encoder(batch[kind]) for kind, encoder in self.parts.items()], batch["features"]
-        )
+        features = batch["features"]
+        encoders = [partial(encoder, batch[kind]) for kind, encoder in self.parts.items()]
+        return self._answers(side_by_side(encoders, features.device), features)
 
     def _answers(self, embeddings: list[Tensor], features: Tensor) -> Tensor:
         outputs = []

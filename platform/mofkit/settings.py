@@ -62,7 +62,7 @@ class Running:
     """auto takes the cluster's GPUs if it has any."""
     threads: PositiveInt | None = None
     """The CPUs of each worker. By default the workers share the cluster's, up to 8 each."""
-    replay: bool = False
+    replay: bool = True
     """On one GPU, replay the steps as CUDA graphs, so that the host does not launch each small kernel."""
     checkpoint_seconds: NonNegativeFloat = 300
     """The time between checkpoints within an epoch. Each epoch ends with one too."""

@@ -5,22 +5,8 @@ from types import SimpleNamespace
 import torch
 
 from mofkit.settings import Running
+from mofkit.training.group import Group
 from mofkit.training.learner import Learner
-
-
-class Alone:
-    """A group of one worker."""
-
-    rank, size = 0, 1
-
-    def __init__(self, device="cpu"):
-        self.device = torch.device(device)
-
-    def share_batch(self, *modules):
-        pass
-
-    def add_up(self, tensor):
-        pass
 
 
 def learner_of(blueprint, settings, steps, device="cpu", **running):
@@ -32,4 +18,4 @@ def learner_of(blueprint, settings, steps, device="cpu", **running):
         scales=[1],
         running=Running(**running),
     )
-    return Learner(job, Alone(device), steps)
+    return Learner(job, Group(torch.device(device)), steps)

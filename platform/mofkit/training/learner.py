@@ -1,7 +1,6 @@
 """A network with its objective and optimiser: one step, and its state."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from mofkit.training.batches import Examples
 from mofkit.training.checkpoint import Checkpoint
+from mofkit.training.group import Group
 from mofkit.training.job import Job
 from mofkit_models import device as devices
 from mofkit_models.blueprint import Weights
@@ -37,7 +37,7 @@ def one_cycle(share_done: float) -> float:
 
 
 class Learner:
-    def __init__(self, job: Job, group: Any, steps: int) -> None:
+    def __init__(self, job: Job, group: Group, steps: int) -> None:
         self.job, self.settings, self.group, self.steps = job, job.settings, group, steps
         self.dtype = torch.float64 if self.settings.precision == "float64" else torch.float32
         torch.manual_seed(job.seed)
@@ -47,7 +47,11 @@ class Learner:
         self.network.to(group.device, self.dtype)
         self.objective = objective_of(job)
         group.share_batch(self.network, self.objective)
-        if group.device.type == "cuda" and steps >= STEPS_WORTH_COMPILING:
+        if (
+            group.device.type == "cuda"
+            and steps >= STEPS_WORTH_COMPILING
+            and devices.can_compile(group.device)
+        ):
             devices.compile_parts(self.network)
         self.descend = Replayed(self._descend, group.device) if self._replays() else self._descend
 
@@ -56,11 +60,11 @@ class Learner:
             self.settings.head_learning_rate or self.settings.learning_rate,
         ]
         self.optimiser = self._optimiser()
-        # All gradients are views of one tensor, which one call sums over workers, clips or clears.
-        parameters = list(self.network.parameters())
-        sizes = [parameter.numel() for parameter in parameters]
+        # All gradients are views of one tensor, which one call fills, sums over workers or clips.
+        self.parameters = list(self.network.parameters())
+        sizes = [parameter.numel() for parameter in self.parameters]
         self.gradients = torch.zeros(sum(sizes), dtype=self.dtype, device=group.device)
-        for parameter, gradient in zip(parameters, self.gradients.split(sizes), strict=True):
+        for parameter, gradient in zip(self.parameters, self.gradients.split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
 
     def _replays(self) -> bool:
@@ -93,9 +97,9 @@ class Learner:
 
     def _descend(self, batch: Batch) -> Terms:
         terms = self.objective(*self.outputs(batch))
-        self.gradients.zero_()
         # Every worker holds the whole batch's loss, so their gradients add up to `size` times its gradient.
-        (terms["loss"] / self.group.size).backward()
+        own = torch.autograd.grad(terms["loss"] / self.group.size, self.parameters, materialize_grads=True)
+        torch.cat([gradient.flatten() for gradient in own], out=self.gradients)
         self.group.add_up(self.gradients)
         norm = torch.linalg.vector_norm(self.gradients)
         if self.settings.clip:

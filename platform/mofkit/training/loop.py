@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -11,21 +12,34 @@ import torch
 from safetensors import numpy as safetensors
 
 from mofkit.training import checkpoint, order
-from mofkit.training.batches import Source, prefetched
+from mofkit.training.batches import Source, map_ahead
 from mofkit.training.group import Group
 from mofkit.training.job import Epoch, Job, Progress
 from mofkit.training.learner import Learner, objective_of
 from mofkit_data.errors import InputError
 from mofkit_models.encoder import Batch
 
-# Between these steps the host never waits for the device.
-STEPS_BETWEEN_LOOKS = 10
 SECONDS_BETWEEN_REPORTS = 1.0
+
+
+class Pace(NamedTuple):
+    """How far the host works ahead of the device."""
+
+    readers: int
+    collated_batches: int
+    steps_between_looks: int
+    """Between these steps the host never waits for the device."""
+    joined_validation_batches: int
+    """A pass with no gradients needs far less memory than a step."""
+
+
+PACES = {"cpu": Pace(1, 0, 10, 1), "cuda": Pace(3, 8, 50, 4)}
 
 
 class Loop:
     def __init__(self, job: Job, group: Group) -> None:
         self.job, self.group, self.batch_size = job, group, job.settings.batch_size
+        self.pace = PACES[group.device.type]
         self.epoch_steps = order.steps_per_epoch(len(job.train.numbers), self.batch_size)
         self.steps = self.epoch_steps * job.settings.epochs
         self.learner = Learner(job, group, self.steps)
@@ -37,9 +51,11 @@ class Loop:
         own = np.concatenate(self.windows(0), axis=None)
         # Rows that are read only once are not worth keeping.
         memory_mb = job.running.memory_mb if job.settings.epochs > 1 else 0
-        self.train = Source(job.views, job.train, np.sort(own[own != order.EMPTY]), memory_mb)
+        self.train = Source(
+            job.views, job.train, np.sort(own[own != order.EMPTY]), memory_mb, self.pace.readers
+        )
         self.own_val = np.array_split(np.arange(len(job.val.numbers)), group.size)[group.rank]
-        self.val = Source(job.views, job.val, self.own_val, memory_mb)
+        self.val = Source(job.views, job.val, self.own_val, memory_mb, self.pace.readers)
         self.sums: dict[str, torch.Tensor] = {}
         self.looked = self.saved = self.reported = time.monotonic()
 
@@ -55,7 +71,7 @@ class Loop:
                     self.sums[name] = self.sums.get(name, 0) + term
                 self.state.step += 1
                 inside = self.state.step % self.epoch_steps
-                if inside and inside % STEPS_BETWEEN_LOOKS == 0 and self.look():
+                if inside and inside % self.pace.steps_between_looks == 0 and self.look():
                     return
             self.end_epoch()
             if self.look(save=True) and self.state.step < self.steps:
@@ -70,8 +86,15 @@ class Loop:
         windows = self.windows(epoch)
         starts = np.cumsum([0, *map(len, windows)])
         rest = [window[max(0, done - start) :] for window, start in zip(windows, starts, strict=False)]
-        batches = map(self.learner.collate, self.train.batches(rest))
-        return prefetched(batches) if self.group.device.type == "cuda" else batches
+        return self.collated(self.train, rest)
+
+    def collated(self, source: Source, windows: list[np.ndarray]) -> Iterator[Batch]:
+        examples, ahead = source.batches(windows), self.pace.collated_batches
+        return (
+            map_ahead(self.learner.collate, examples, 1, ahead)
+            if ahead
+            else map(self.learner.collate, examples)
+        )
 
     def end_epoch(self) -> None:
         self.add_sums()
@@ -91,13 +114,14 @@ class Loop:
     def validate(self) -> Epoch:
         """Every row is scored: workers take unequal shares, and meet only at the end."""
         self.learner.network.eval()
-        padding = np.full(-len(self.own_val) % self.batch_size, order.EMPTY)
-        steps = np.concatenate([self.own_val, padding]).reshape(-1, self.batch_size)
-        windows = [steps[start : start + order.WINDOW] for start in range(0, len(steps), order.WINDOW)]
-        own = [
-            self.learner.outputs(self.learner.collate(rows))[0].cpu() for rows in self.val.batches(windows)
-        ]
-        outputs = torch.cat([part for parts in self.group.gather(own) for part in parts])
+        joined = self.pace.joined_validation_batches
+        size, length = self.batch_size * joined, order.WINDOW // joined
+        steps = np.append(self.own_val, np.full(-len(self.own_val) % size, order.EMPTY)).reshape(-1, size)
+        windows = [steps[start : start + length] for start in range(0, len(steps), length)]
+        own = [self.learner.outputs(batch)[0] for batch in self.collated(self.val, windows)]
+        outputs = torch.cat(
+            [part for parts in self.group.gather([one.cpu() for one in own]) for part in parts]
+        )
         scores = objective_of(self.job).score(outputs, torch.tensor(self.job.val.labels, dtype=outputs.dtype))
         return {f"val_{name}": float(score) for name, score in scores.items()}
 

@@ -40,8 +40,8 @@ def _do(job: Job, threads: int, gpu: bool) -> None:
 def _train_network(job: Job, threads: int, gpu: bool) -> None:
     import torch
 
-    from mofkit.training.group import own_group
     from mofkit.training.loop import Loop
+    from mofkit.training.rendezvous import own_group
 
     torch.set_num_threads(threads)
     Loop(job, own_group(gpu)).run()
