@@ -1,6 +1,7 @@
 """The command line, made from the classes in `options`."""
 
 import inspect
+import io
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -81,6 +82,8 @@ def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
 def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's or `ray job stop`'s request to end is handled like Ctrl-C, so that runs are marked.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 under any locale, as they are in a file.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         application()(list(one_value_each(sys.argv[1:] if arguments is None else arguments)), "mofkit")
     except (InputError, OSError) as error:

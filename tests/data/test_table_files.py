@@ -83,6 +83,12 @@ def test_json_layouts(read, text):
     assert read("a.json", text) == TABLE
 
 
+def test_a_markdown_fence_is_no_row(read):
+    records = FRAME.to_json(orient="records")
+    for kind, text in {"csv": FRAME.to_csv(index=False), "json": records, "jsonl": records}.items():
+        assert read(f"a.{kind}", f"```{kind}\n{text}\n```\n") == TABLE
+
+
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
@@ -110,6 +116,7 @@ def test_json_maps_and_lists(read, value, expected):
         ('{"a": "\\ud800"}', "broken character"),
         ("[" * 10**5, "nests too deeply"),
         ("[]", "no rows"),
+        ("\n", "no rows"),
     ],
     ids=lambda text: text[:20],
 )

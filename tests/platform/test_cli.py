@@ -14,7 +14,7 @@ import mofkit
 from mofkit.cli import main
 from mofkit.outputs import write
 from tests.data.crystals import small_cifs
-from tests.platform.running import ROOT, run
+from tests.platform.running import ROOT, environment, run
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"
 
@@ -80,6 +80,20 @@ def test_a_missing_library_ends_with_one_message(command, monkeypatch):
     pd.DataFrame({"mofid": [MOF_5]}).to_excel("a.xlsx")
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     assert "cannot be imported (import of openpyxl" in command("identify", "a.xlsx")[0]
+
+
+def test_results_are_utf_8_under_any_locale(tmp_path):
+    (tmp_path / "my.cif").rename("α.cif")
+    done = run(
+        sys.executable,
+        "-m",
+        "mofkit",
+        "identify",
+        ".",
+        env=environment(PYTHONIOENCODING="cp1252"),
+        encoding="utf-8",
+    )
+    assert done.stdout.splitlines()[1].startswith("α,")
 
 
 def test_what_a_library_prints_stays_out_of_the_results(capsys):

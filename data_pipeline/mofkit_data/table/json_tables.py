@@ -15,8 +15,13 @@ from mofkit_data.table.text import decoded, filled_lines
 Record = dict[str, Any]
 
 
-def read_json_lines(content: bytes, _hints: Hints) -> Grid:
-    return _of_records(_line_record(number, line) for number, line in filled_lines(decoded(content)))
+def read_json_lines(content: bytes, hints: Hints) -> Grid:
+    text = decoded(content)
+    return read_json(content, hints) if text.lstrip().startswith("[") else _of_lines(text)
+
+
+def _of_lines(text: str) -> Grid:
+    return _of_records(_line_record(number, line) for number, line in filled_lines(text))
 
 
 def _line_record(number: int, line: str) -> Record:
@@ -32,10 +37,10 @@ def _line_record(number: int, line: str) -> Record:
 def read_json(content: bytes, hints: Hints) -> Grid:
     """Records, a map from ids to labels or records, or any layout that pandas writes."""
     try:
-        value = _parsed(decoded(content))
+        value = _parsed(text := decoded(content))
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            return read_json_lines(content, hints)
+        if error.msg == "Extra data" or not text.strip():
+            return _of_lines(text)
         raise InputError(f"line {error.lineno} is not valid JSON: {error.msg}") from None
     if isinstance(value, list):
         return _of_list(value, hints)
@@ -103,8 +108,8 @@ def _flat(record: Record, prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")
-        elif value is not None:
-            yield prefix + name, str(value)
+        else:
+            yield prefix + name, "" if value is None else str(value)
 
 
 def _texts(value: Any) -> list[str]:

@@ -1,11 +1,14 @@
 """Bytes as text."""
 
 import io
+import re
 from collections.abc import Iterator
 
 from charset_normalizer import from_bytes
 
 from mofkit_data.errors import InputError
+
+_FENCE = re.compile(r"^```.*", re.MULTILINE)
 
 
 def decoded(content: bytes) -> str:
@@ -13,9 +16,11 @@ def decoded(content: bytes) -> str:
     match = from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False
     ).best()
-    if match is None or "\0" in str(match):
+    if match is None:
         raise InputError("this is no text in UTF-8, UTF-16 or Windows-1252; save it as 'CSV UTF-8'")
-    return str(match)
+    if "\0" in (text := str(match)):
+        raise InputError("the file holds NUL characters, so it is damaged or no text; save it as 'CSV UTF-8'")
+    return _FENCE.sub("", text) if text.startswith("```") else text  # As pasted from Markdown.
 
 
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
