@@ -1,6 +1,6 @@
 """A run's settings: the preset, then `--config`, then `--set`, checked against one strict schema."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,12 @@ from mofkit_models.registry import KINDS, TREES, model_class
 
 Flat = dict[str, Any]
 """Settings by their dotted names, such as `train.epochs`."""
+
+ONE_TASK_SETTINGS = {
+    "train.loss": "regression",
+    "model.huber_width": "regression",
+    "train.label_smoothing": "classification",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,12 @@ class Config:
         if not matches:
             raise unknown_name("setting", key, names)
         return matches[0]
+
+    def require_use(self, keys: Iterable[str], task: str) -> None:
+        """Refuse a user's setting that the task would ignore. A preset serves both tasks, so may have one."""
+        for name in map(self.full_name, keys):
+            if ONE_TASK_SETTINGS.get(name, task) != task:
+                raise InputError(f"the setting {name} applies to {ONE_TASK_SETTINGS[name]}, not to {task}")
 
     def updated(self, settings: Flat) -> "Config":
         values = {name: asdict(part) for name, part in self.sections.items()}

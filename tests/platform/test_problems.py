@@ -96,7 +96,7 @@ def test_a_chemical_split_tests_on_new_chemistry(corpus, by):
 @given(st.integers(30, 300), st.integers(2, 5), st.integers(0, 99))
 def test_folds_test_every_row_once_and_never_part_a_group(rows, folds, seed):
     groups = np.random.default_rng(seed).integers(rows // 2, size=rows)
-    parts = splits.by_groups(np.arange(rows), groups, folds, seed)
+    parts = splits.Splitter(groups.astype(str), groups, seed).at_random(np.arange(rows), folds)
     assert sorted(np.concatenate([split.test for split in parts])) == list(range(rows))
     for split in parts:
         assert sum(len(set(groups[part])) for part in vars(split).values()) == len(set(groups))

@@ -1,6 +1,7 @@
-"""The net as a label: each combination of building blocks counts once with each net that it forms."""
+"""The net as a label: each combination of building blocks counts once for each net and condition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,29 +13,42 @@ from mofkit_data.errors import InputError
 from mofkit_data.mofid import UNKNOWN, net_name, parse_mofid
 
 
-def net_labels(corpus: Corpus, given: Sequence[str | None] | None) -> tuple[list[str | None], np.ndarray]:
-    """Each row's net, or None if it is unknown or a repeat; and groups that no split may cut.
+class NetLabels(NamedTuple):
+    nets: list[str | None]
+    """None for a row whose net is unknown, or that repeats another."""
+    blocks: list[str]
+    groups: np.ndarray
+    """No split may cut these."""
 
-    The nets are those of the MOFids, unless the table gives a column of its own.
+
+def net_labels(
+    corpus: Corpus, given: Sequence[str | None] | None, conditions: np.ndarray, order: Iterable[int]
+) -> NetLabels:
+    """The nets are those of the MOFids, unless the table gives a column of its own.
+
+    Of the rows with the same blocks, net and conditions, the first in `order` stays.
     """
-    cells: list[str | None] = [None] * len(corpus)
+    texts = corpus.index["mofid"].to_pylist()
+    nets: list[str | None] = [None] * len(corpus)
+    blocks = [""] * len(corpus)
     first_of_its_kind = np.arange(len(corpus))
-    firsts: dict[tuple[str, ...], int] = {}
-    seen: set[tuple[int, str]] = set()
-    for row, text in enumerate(corpus.index["mofid"].to_pylist()):
-        if not text:
+    firsts: dict[str, int] = {}
+    seen: set[tuple[str, str, bytes]] = set()
+    for row in order:
+        if not texts[row]:
             continue
-        mofid = parse_mofid(text)
+        mofid = parse_mofid(texts[row])
         net = mofid.net if given is None else net_name((given[row] or "").partition(",")[0])
         if net == UNKNOWN or lacking(mofid):
             continue
-        first = first_of_its_kind[row] = firsts.setdefault(building_blocks(mofid).fragments, row)
-        if (first, net) not in seen:
-            seen.add((first, net))
-            cells[row] = net
+        blocks[row] = ".".join(building_blocks(mofid).fragments)
+        first_of_its_kind[row] = firsts.setdefault(blocks[row], row)
+        if (example := (blocks[row], net, conditions[row].tobytes())) not in seen:
+            seen.add(example)
+            nets[row] = net
     if not seen:
         raise InputError("no row of the corpus has both building blocks and a known net")
-    return cells, _merged(first_of_its_kind, corpus.index["group"].to_numpy())
+    return NetLabels(nets, blocks, _merged(first_of_its_kind, corpus.index["group"].to_numpy()))
 
 
 def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:

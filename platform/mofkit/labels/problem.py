@@ -1,24 +1,27 @@
 """A corpus's labels as a learning problem, with every fault found before training starts."""
 
 import hashlib
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from mofkit.console import counted, say
 from mofkit.corpus.store import Corpus
 from mofkit.labels import splits
+from mofkit.labels.columns import check_names
+from mofkit.labels.keys import mof_keys
+from mofkit.labels.legacy import LegacySplitter
+from mofkit.labels.outliers import outliers
 from mofkit.labels.scaling import Target
-from mofkit.labels.splits import Split
-from mofkit.options import SPLITS, TASKS, Finetune
+from mofkit.labels.splits import Split, Splitter
+from mofkit.labels.targets import NET, classes, number_columns, quantities, refuse_conflicts, task_of
+from mofkit.options import SPLITS, Finetune
 from mofkit_data.errors import InputError, unknown_name
-from mofkit_data.table import categories, find_column, numbers
-
-NET = "net"
-RESERVED = ("id", "mofid", "cif", "note", "error", "in_domain", "fold", "variance")
+from mofkit_data.table import categories, find_column
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Problem:
     feature_names: list[str]
     features: np.ndarray
     splits: list[Split]
+    legacy: "Callable[[], Problem]"
+    """The same as mofkit 0.4.0 split it."""
 
     @property
     def predicts_net(self) -> bool:
@@ -41,15 +46,42 @@ class Problem:
         parts = [part for split in self.splits for part in (split.train, split.val, split.test)]
         return hashlib.sha256(b"|".join(part.astype(np.int64).tobytes() for part in parts)).hexdigest()[:12]
 
+    def outliers(self, split: Split) -> np.ndarray:
+        """A mask of `labels`. Test labels have no say in which of the others are outliers."""
+        found = np.zeros(self.labels.shape, bool)
+        for column, target in enumerate(self.targets if self.task == "regression" else ()):
+            for rows in (np.concatenate([split.seen, split.test]), split.seen):
+                found[rows, column] = outliers(target.encode(self.labels[rows, column]))
+        return found
 
-def pretraining_problem(corpus: Corpus, validation_share: float, seed: int) -> Problem:
+    def without_outliers(self, split: Split) -> tuple["Problem", Split]:
+        """An outlier trains as the nearest other label, which keeps its rank. In validation it is blank."""
+        found, labels = self.outliers(split), self.labels.copy()
+        for values, mask in zip(labels.T, found.T, strict=True):
+            if mask[split.seen].any():
+                others = values[split.seen[~mask[split.seen]]]
+                values[split.train] = values[split.train].clip(np.nanmin(others), np.nanmax(others))
+                values[split.val[mask[split.val]]] = np.nan
+        emptied = found[split.val].any(1) & np.isnan(labels[split.val]).all(1)
+        return replace(self, labels=labels), replace(split, val=split.val[~emptied])
+
+    def copies(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """A mask of the test rows: those that share an id, a MOFid or a structure with a training row."""
+        groups = self.corpus.index["group"].to_numpy()
+        return np.isin(groups[test], groups[train])
+
+
+def pretraining_problem(corpus: Corpus, validation_share: float, seed: int, legacy: bool = False) -> Problem:
     rows, nothing = np.arange(len(corpus)), np.zeros((len(corpus), 0))
-    count = max(2, round(validation_share * len(rows)))
-    train, val = splits.hold_out(rows, corpus.index["group"].to_numpy(), count, np.random.default_rng(seed))
-    return Problem(corpus, "twins", [], nothing, [], nothing, [Split(train, val, rows[:0])])
+    splitter = (LegacySplitter if legacy else Splitter)(
+        mof_keys(corpus), corpus.index["group"].to_numpy(), seed
+    )
+    split = Split(*splitter.validation(rows, validation_share, least=2), rows[:0])
+    again = partial(pretraining_problem, corpus, validation_share, seed, legacy=True)
+    return Problem(corpus, "twins", [], nothing, [], nothing, [split], again)
 
 
-def labelled_problem(corpus: Corpus, options: Finetune) -> Problem:
+def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) -> Problem:
     table = corpus.labels
     columns = table.column_names[1:]
     if not options.target:
@@ -57,111 +89,70 @@ def labelled_problem(corpus: Corpus, options: Finetune) -> Problem:
     available = columns if NET in map(str.lower, columns) else [*columns, NET]
     names = list(dict.fromkeys(find_column(available, name) for name in options.target))
     feature_names = list(dict.fromkeys(find_column(columns, name) for name in options.features))
-    if clash := next((name for name in names if name in feature_names or name.lower() in RESERVED), None):
-        raise InputError(f"{clash!r} cannot be a target: it is a feature, or the name of a result column")
-    task = options.task or ("classification" if names[0].lower() == NET else "regression")
-    if task not in TASKS:
-        raise unknown_name("task", task, TASKS)
+    check_names(names, feature_names)
+    task, features = task_of(names, options), number_columns(table, feature_names)
 
     groups = corpus.index["group"].to_numpy()
     if task == "regression":
-        targets, labels = _quantities(table, names, options)
-    elif len(names) > 1 or options.log or options.minimum is not None:
-        raise InputError("a classifier has one --target, and takes neither --log nor --minimum")
-    elif names[0].lower() == NET:
-        from mofkit.labels.nets import net_labels
-
-        cells, groups = net_labels(corpus, categories(table[names[0]]) if names[0] in columns else None)
-        targets, labels = _classes(names[0], cells, options.rare_class)
+        (targets, labels), keys = quantities(table, names, options), mof_keys(corpus)
     else:
-        targets, labels = _classes(names[0], categories(table[names[0]]), options.rare_class)
+        cells = categories(table[names[0]]) if names[0] in columns else None
+        if names[0].lower() == NET:
+            cells, keys, groups = _nets(corpus, cells, features, legacy)
+        else:
+            keys = mof_keys(corpus)
+        targets, labels = classes(names[0], cells or [], options.rare_class)
 
-    features = _numbers(table, feature_names)
+    tell = (lambda _: None) if legacy else say
     labelled = ~np.isnan(labels).all(1)
     if lacking := int((labelled & np.isnan(features).any(1)).sum()):
-        say(f"Leaving out {counted(lacking, 'row')} with a blank in {' or '.join(feature_names)}.")
+        tell(f"Leaving out {counted(lacking, 'row')} with a blank in {' or '.join(feature_names)}.")
     rows = np.flatnonzero(labelled & ~np.isnan(features).any(1))
-    _refuse_conflicts(table["id"].take(rows).to_pylist(), labels[rows], features[rows], names)
-    chosen = [_limited(split, options) for split in _splits(corpus, rows, groups, options)]
-    if names[0].lower() == NET:
+    refuse_conflicts(table["id"].take(rows).to_pylist(), labels[rows], features[rows], names)
+    splitter = (LegacySplitter if legacy else Splitter)(keys, groups, options.seed)
+    chosen = _splits(corpus, rows, splitter, options, tell)
+    if options.train_rows:
+        values = np.column_stack([features, labels]) if task == "regression" else features
+        chosen = [
+            replace(one, train=splitter.sample(one.train, options.train_rows, values)) for one in chosen
+        ]
+    if names[0].lower() == NET or not (legacy or options.split_column):
         chosen = [splits.kept_apart(split, groups) for split in chosen]
-    problem = Problem(corpus, task, targets, labels, feature_names, features, chosen)  # type: ignore[arg-type]
+    again = partial(labelled_problem, corpus, options, legacy=True)
+    problem = Problem(corpus, task, targets, labels, feature_names, features, chosen, again)
     for split in chosen:
         check_split(problem, split)
     return problem
 
 
-def _numbers(table: pa.Table, names: list[str]) -> np.ndarray:
-    columns = [numbers(table[name], name, table["id"]) for name in names]
-    return np.column_stack([np.zeros((len(table), 0)), *columns])
+def _nets(
+    corpus: Corpus, given: list[str | None] | None, features: np.ndarray, legacy: bool
+) -> tuple[list[str | None], list[str], np.ndarray]:
+    from mofkit.labels.nets import net_labels
+
+    by_content = pc.sort_indices(corpus.index, [("mofid", "ascending"), ("id", "ascending")]).to_pylist()
+    return net_labels(corpus, given, features, range(len(corpus)) if legacy else by_content)
 
 
-def _quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[list[Target], np.ndarray]:
-    if options.rare_class or NET in map(str.lower, names):
-        raise InputError(f"--rare-class and the target {NET} are for --task classification, with one target")
-    try:
-        labels = _numbers(table, names)
-    except InputError as error:
-        raise InputError(f"{error}. For class labels, add --task classification") from None
-    for name, values in zip(names, labels.T, strict=True):
-        if options.log and len(wrong := np.flatnonzero(values <= 0)):
-            row = wrong[0]
-            raise InputError(
-                f"--log needs positive labels, and {name} is {values[row]:g} for {table['id'][row]}"
-            )
-    return [Target(name, options.unit, options.log, options.minimum) for name in names], labels
-
-
-def _classes(name: str, cells: list[str | None], rare: int) -> tuple[list[Target], np.ndarray]:
-    counts = Counter(filter(None, cells))
-    classes = sorted((cell for cell in counts if counts[cell] > rare), key=lambda cell: (-counts[cell], cell))
-    if len(classes) > max(20, counts.total() / 2):
-        raise InputError(
-            f"{name} has {len(classes):,} different values in {counts.total():,} rows: no classes"
-        )
-    number: dict[str | None, int] = {cell: position for position, cell in enumerate(classes)}
-    return [Target(name, classes=classes)], np.array([[number.get(cell, np.nan)] for cell in cells])
-
-
-def _refuse_conflicts(ids: list[str], labels: np.ndarray, features: np.ndarray, names: list[str]) -> None:
-    repeated = Counter(ids)
-    seen: dict[tuple[str, bytes, str], float] = {}
-    for row in (row for row, name in enumerate(ids) if name and repeated[name] > 1):
-        for name, label in zip(names, labels[row], strict=True):
-            if (
-                not np.isnan(label)
-                and seen.setdefault((ids[row], features[row].tobytes(), name), label) != label
-            ):
-                raise InputError(
-                    f"the id {ids[row]!r} has two different labels for {name}; keep one, or name the column "
-                    "that tells them apart with --features"
-                )
-
-
-def _splits(corpus: Corpus, rows: np.ndarray, groups: np.ndarray, options: Finetune) -> list[Split]:
+def _splits(
+    corpus: Corpus, rows: np.ndarray, splitter: Splitter, options: Finetune, tell: Callable[[str], None]
+) -> list[Split]:
     if options.split_column:
         if options.split or options.folds:
             raise InputError("--split-column fixes the split, so it goes with neither --split nor --folds")
         name = find_column(corpus.labels.column_names[1:], options.split_column)
-        return [splits.by_column(corpus.labels[name], name, rows, groups, options.seed)]
+        return [splits.by_column(corpus.labels[name], name, rows, splitter)]
     if options.split in (None, "random"):
-        return splits.by_groups(rows, groups, options.folds, options.seed)
+        return splitter.at_random(rows, options.folds)
     if options.split not in SPLITS:
         raise unknown_name("split", str(options.split), SPLITS)
     from mofkit_data.families import families
 
-    keys = [families(mofid, str(options.split)) for mofid in corpus.index["mofid"].to_pylist()]
-    known = rows[[bool(keys[row]) for row in rows]] if len(rows) else rows
-    if len(known) < len(rows):
-        say(f"Leaving out {counted(len(rows) - len(known), 'row')} whose {options.split} is not known.")
-    return splits.by_chemistry(known, keys, options.folds, options.seed)
-
-
-def _limited(split: Split, options: Finetune) -> Split:
-    if not options.train_rows:
-        return split
-    drawn = np.random.default_rng(options.seed).permutation(split.train)[: options.train_rows]
-    return replace(split, train=np.sort(drawn))
+    own = [families(mofid, str(options.split)) for mofid in corpus.index["mofid"].to_pylist()]
+    known = rows[np.array([bool(own[row]) for row in rows], bool)]
+    if unknown := len(rows) - len(known):
+        tell(f"Leaving out {counted(unknown, 'row')} whose {options.split} is not known.")
+    return splitter.by_family(known, own, options.folds)
 
 
 def check_split(problem: Problem, split: Split) -> None:

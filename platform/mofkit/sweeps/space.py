@@ -1,7 +1,7 @@
 """A search space: for each setting `{low, high}`, with `log: true` if need be, or `{choices: [...]}`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +13,9 @@ from mofkit.training.recipe import Recipe
 from mofkit_data.errors import InputError
 
 LEARNING_RATE_REACH = 4
+WEIGHT_DECAY = "train.weight_decay"
+# The optimisers whose decay is decoupled from the gradient, with the range that is searched.
+WEIGHT_DECAYS = {"adamw": (1e-3, 0.3), "muon": (1e-2, 1.0)}
 _RANGE_KEYS = {"low", "high", "log", "choices"}
 
 
@@ -57,6 +60,9 @@ class Space:
     ranges: dict[str, Range]
     defaults: Flat
 
+    def only(self, keys: Iterable[str]) -> "Space":
+        return Space({key: self.ranges[key] for key in keys}, self.defaults)
+
     def first_trial(self) -> Flat:
         return {
             key: _stored(self.defaults[key])
@@ -93,6 +99,9 @@ def search_space(recipe: Recipe, file: str | None) -> Space:
             raise InputError(f"{file}, {key}: {cause}") from None
     if not ranges:
         raise InputError(f"{file} names no setting to search")
+    recipe.config.require_use(ranges, recipe.problem.task)
+    if "train.validation_share" in ranges:
+        raise InputError(f"{file}: train.validation_share cannot be searched, as all trials share one split")
     if fixed := next((key for key in ranges if key not in defaults or key in _fixed(recipe)), None):
         raise InputError(
             f"{file}: {fixed} cannot be searched, as --from fixes it or it does not shape the model"
@@ -126,5 +135,5 @@ def _default_ranges(recipe: Recipe) -> Iterator[tuple[str, dict[str, Any]]]:
             {"low": rate / LEARNING_RATE_REACH, "high": rate * LEARNING_RATE_REACH, "log": True},
         )
         yield "train.batch_size", {"choices": sorted({max(2, size // 2), size, size * 2})}
-        if config.train.optimiser == "adamw":
-            yield "train.weight_decay", {"low": 1e-3, "high": 0.3, "log": True}
+        if ends := WEIGHT_DECAYS.get(config.train.optimiser):
+            yield WEIGHT_DECAY, {"low": ends[0], "high": ends[1], "log": True}

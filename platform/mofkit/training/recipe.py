@@ -8,6 +8,7 @@ import numpy as np
 from mofkit.config import Config, Flat
 from mofkit.console import counted, say
 from mofkit.corpus.cached_view import CachedView, cached_view
+from mofkit.distributed.connection import connect
 from mofkit.distributed.resources import Allocation, allocate
 from mofkit.labels.problem import Problem, check_split
 from mofkit.labels.scaling import Feature, encoded
@@ -57,11 +58,14 @@ class Recipe:
                 "features": problem.feature_names,
             }
             facts |= {"log": first.log, "minimum": first.minimum, "unit": first.unit}
+            if outliers := sum(int(problem.outliers(one)[one.seen].sum()) for one in problem.splits):
+                facts["outliers"] = outliers
         if self.pretrained:
             facts["pretrained_hash"] = self.pretrained.hash
         return facts | self.config.flat()
 
     def allocation(self, runs: int) -> Allocation:
+        connect()
         running = self.config.run
         if self.config.train is not None:
             return allocate(self.workers, running.threads, running.device, runs)
@@ -74,9 +78,11 @@ class Recipe:
         return [Reading(model.view, model.view_settings, self.problem.predicts_net) for model in models]
 
     def plan(self, fold: int = 0) -> "Plan":
+        connect()
         problem = self.problem
         views = [cached_view(problem.corpus, reading) for reading in self.readings()]
-        split, sizes = _usable(problem, problem.splits[fold], views)
+        problem, split = problem.without_outliers(problem.splits[fold])
+        split, sizes = _usable(problem, split, views)
         targets = [target.fitted(problem.labels[split.train, n]) for n, target in enumerate(problem.targets)]
         names = problem.feature_names
         features = [Feature.fitted(name, problem.features[split.train, n]) for n, name in enumerate(names)]

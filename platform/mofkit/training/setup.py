@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from mofkit.commands.prepare import open_corpus
 from mofkit.config import finetuning_config, known_kind, overrides, pretraining_config
-from mofkit.distributed.connection import connect
-from mofkit.labels.problem import labelled_problem, pretraining_problem
+from mofkit.console import counted, say
+from mofkit.labels.problem import Problem, labelled_problem, pretraining_problem
 from mofkit.options import Finetune, Training
 from mofkit.prediction.bundle import Pretrained
 from mofkit.prediction.finding import find_bundle, shipped_models
@@ -17,6 +19,7 @@ from mofkit_models.registry import ENCODERS
 DEFAULT_KIND = "bondnet"
 DEFAULT_PRESET = "cpu"
 DEFAULT_TWINS = ("moformer", "cgcnn")
+NAMED_OUTLIERS = 20
 
 
 def finetuning_recipe(options: Finetune) -> Recipe:
@@ -30,8 +33,10 @@ def finetuning_recipe(options: Finetune) -> Recipe:
     preset = options.preset or DEFAULT_PRESET
     config = finetuning_config(kind, preset, pretrained is not None).updated(sizes)
     recipe = Recipe(problem, config, preset, options.seed, options.workers, pretrained)
-    recipe = recipe.with_settings(overrides(options.config, options.set))
-    connect()
+    settings = overrides(options.config, options.set)
+    config.require_use(settings, problem.task)
+    recipe = recipe.with_settings(settings)
+    _name_outliers(problem)
     return recipe
 
 
@@ -44,8 +49,19 @@ def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
     config = pretraining_config(kinds, preset).updated(overrides(options.config, options.set))
     corpus = open_corpus(options.corpus, options.storage)
     problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
-    connect()
     return Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
+
+
+def _name_outliers(problem: Problem) -> None:
+    found = np.any([problem.outliers(split) for split in problem.splits], axis=0)
+    for target, values, mask in zip(problem.targets, problem.labels.T, found.T, strict=True):
+        if len(rows := np.flatnonzero(mask)):
+            named = [f"{problem.corpus.index['id'][row]} ({values[row]:g})" for row in rows[:NAMED_OUTLIERS]]
+            say(
+                f"{target.name} has {counted(len(rows), 'outlier')}, far beyond its other labels: "
+                f"{', '.join(named)}{', ...' if len(rows) > len(named) else ''}. Training takes them for "
+                "the nearest other label. Correct them in the table, or leave them blank."
+            )
 
 
 def _check_name(name: str) -> None:

@@ -1,0 +1,94 @@
+"""Names of targets, outliers, conditions, copies among the test rows, and settings for the wrong task."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mofkit
+from mofkit.labels.outliers import outliers
+from mofkit.options import Tune
+from mofkit.sweeps.space import search_space
+from mofkit.training.setup import finetuning_recipe
+from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
+
+MOFS = made_up_mofs(200)
+CLASSIFY = {"target": "kind", "task": "classification"}
+LONG_NAME = "uptake " * 35 + "of CO2"
+
+
+@pytest.fixture(scope="module")
+def unfit(tmp_path_factory):
+    table = MOFS.assign(kind=["a", "b"] * 100, below=MOFS["y"].where(MOFS["id"] != "mof7", -0.5))
+    table = table.assign(**dict.fromkeys(["y_std", "y_hi", "note", "error", "in_domain"], MOFS["y"]))
+    return corpus_of(tmp_path_factory.mktemp("unfit"), table).location.uri
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": ["y", "y_std"]}, "'y_std' cannot be a target: the results for 'y' have"),
+        ({"target": ["y_hi", "y"]}, "'y_hi' cannot be a target"),
+        ({"target": "note"}, "'note' cannot be a target"),
+        ({"target": "in_domain"}, "'in_domain' cannot be a target"),
+        ({"features": "error"}, "'error' cannot be a feature"),
+        ({"target": "below", "minimum": 0}, "--minimum 0 .* below is -0.5 for mof7"),
+        (CLASSIFY | {"unit": "eV"}, "--unit does not apply to classification"),
+        (CLASSIFY | {"set": {"loss": "squared"}}, "train.loss applies to regression"),
+        (
+            CLASSIFY | {"model": "fingerprint-xgb", "set": {"huber_width": 1}},
+            "huber_width applies to regression",
+        ),
+        ({"set": {"label_smoothing": 0.1}}, "train.label_smoothing applies to classification"),
+    ],
+)
+def test_what_would_be_mixed_up_or_ignored_is_refused(unfit, options, message):
+    with pytest.raises(mofkit.InputError, match=message):
+        finetuning_recipe(Tune(**{"corpus": unfit, "target": "y", "name": "unfit"} | options))
+
+
+def test_a_sweep_searches_weight_decay_under_muon_and_no_setting_of_another_task(unfit, tmp_path):
+    recipe = finetuning_recipe(Tune(corpus=unfit, target="y", name="swept", model="cg2nn"))
+    assert (recipe.preset, recipe.config.train.optimiser) == ("cpu", "muon")
+    decay = search_space(recipe, None).ranges["train.weight_decay"]
+    assert decay.low < recipe.config.train.weight_decay < decay.high
+    (tmp_path / "space.yaml").write_text("label_smoothing: [0, 0.1]")
+    with pytest.raises(mofkit.InputError, match="applies to classification"):
+        search_space(recipe, tmp_path / "space.yaml")
+
+
+def test_a_net_counts_once_for_each_condition(tmp_path):
+    table = pd.concat([MOFS.assign(temperature=kelvin) for kelvin in (300, 400, 400)], ignore_index=True)
+    problem = problem_of(tmp_path, table, target="net", features="temperature")
+    parts = [table.iloc[rows] for rows in vars(problem.splits[0]).values()]
+    assert sum(map(len, parts)) == 2 * len(MOFS)
+    assert all((part.groupby("mofid")["temperature"].sum() == 700).all() for part in parts)
+
+
+@given(st.integers(30, 2_000), st.sampled_from([99_999, -999, 1e30]), st.integers(1, 3), st.integers(0, 99))
+def test_a_few_placeholders_are_outliers_and_nothing_else_is(count, placeholder, wrong, seed):
+    values = np.random.default_rng(seed).normal(5, 2, count)
+    values[:wrong], values[-1] = placeholder, np.nan
+    assert np.flatnonzero(outliers(values)).tolist() == list(range(wrong))
+
+
+def test_honest_tails_and_populations_have_no_outliers():
+    random = np.random.default_rng(0)
+    plain = random.normal(5, 1, 1_000)
+    henry = 10 ** random.normal(-4, 1.2, 1_000)
+    mostly_zero = np.where(np.arange(1_000) < 990, 0, plain)
+    two_kinds = np.where(np.arange(1_000) < 950, plain, 1_000 * plain)
+    for values in (henry, mostly_zero, two_kinds, np.ones(50), np.full(50, np.nan)):
+        assert not outliers(values).any()
+    assert outliers(np.append(henry, 99_999)).sum() == 1
+
+
+def test_test_labels_have_no_say_in_training(tmp_path):
+    problem = problem_of(tmp_path, MOFS)
+    [split] = problem.splits
+    problem.labels[split.train[0]] = 500
+    alone = problem.without_outliers(split)[0].labels[split.seen]
+    problem.labels[split.test, 0] = np.linspace(10, 600, len(split.test))
+    np.testing.assert_equal(problem.without_outliers(split)[0].labels[split.seen], alone)
+    assert alone.max() <= MOFS["y"].max()
