@@ -2,22 +2,21 @@
 
 from mofkit.options import Finetune
 from mofkit.training.finishing import Trained, finish
-from mofkit.training.session import Session
+from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe
 
 
 def run(options: Finetune) -> Trained:
     recipe = finetuning_recipe(options)
     fold_count = len(recipe.problem.splits)
-    allocation = recipe.allocation(fold_count * options.ensemble)
-    session = Session(options.name, options.storage, recipe, {"ensemble": options.ensemble})
-    with session.run.active():
+    facts = {"ensemble": options.ensemble}
+    with open_session(options, recipe, facts, fold_count * options.ensemble) as session:
         folds = [
             (plan, [plan.job(session.folder / f"fold-{fold}-member-{n}", n) for n in range(options.ensemble)])
-            for fold, plan in enumerate(map(recipe.plan, range(fold_count)))
+            for fold, plan in enumerate(map(session.recipe.plan, range(fold_count)))
         ]
         jobs = [job for _, members in folds for job in members]
         # The first model's curves keep their plain names, so that MLflow compares them across runs.
         prefixes = ["", *(f"{job.folder.uri.rpartition('/')[2]}/" for job in jobs[1:])]
-        session.train(dict(zip(prefixes, jobs, strict=True)), allocation)
+        session.train(dict(zip(prefixes, jobs, strict=True)), session.allocation)
         return finish(session, folds)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import fields
 from statistics import geometric_mean, mean
+from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -11,15 +12,16 @@ from mofkit.console import counted, say
 from mofkit.evaluation.testing import validation_outputs
 from mofkit.options import Finetune, Training, Tune
 from mofkit.prediction.ensemble import Ensemble
+from mofkit.sweeps.measure import ERROR, RETRIEVAL
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
-from mofkit.sweeps.space import search_space
-from mofkit.sweeps.study import ENDED, StudySearcher, open_study
+from mofkit.sweeps.space import WEIGHT_DECAY, search_space
+from mofkit.sweeps.study import ENDED, StudySearcher, measure_of, open_study
 from mofkit.sweeps.trials import member_folder, run_trials
 from mofkit.tracking.run import Run
 from mofkit.training.finishing import Trained, finish
 from mofkit.training.job import Job
 from mofkit.training.recipe import Plan, Recipe
-from mofkit.training.session import Session
+from mofkit.training.session import Session, open_session
 from mofkit.training.setup import finetuning_recipe, pretraining_recipe
 from mofkit_data.errors import InputError
 
@@ -30,18 +32,21 @@ MANY = 1_000
 def run(options: Tune) -> Trained:
     recipe = _recipe(options)
     space = search_space(recipe, options.space)
-    allocation = recipe.allocation(options.trials or MANY)
-    searched = {key: span.model_dump(exclude_defaults=True) for key, span in space.ranges.items()}
-    session = Session(
-        options.name, options.storage, recipe, {f"space.{key}": searched[key] for key in searched}
-    )
-    epochs = (recipe.config.train or recipe.config.sections["model"]).epochs
-    study = open_study(f"{options.name}-{session.key}", epochs, options.seed, options.early_stopping)
-    with session.run.active():
+    facts = {f"space.{key}": span.model_dump(exclude_defaults=True) for key, span in space.ranges.items()}
+    optional = [] if options.space else [f"space.{WEIGHT_DECAY}"]
+    with open_session(options, recipe, facts, options.trials or MANY, True, optional) as session:
+        recipe, allocation, identity = session.recipe, session.allocation, session.identity
+        space = space.only([key for key in space.ranges if f"space.{key}" in identity.facts])
+        epochs = (recipe.config.train or recipe.config.sections["model"]).epochs
+        measure = RETRIEVAL if options.pretraining else ERROR
+        name = f"{options.name}-{identity.key}"
+        study = open_study(name, epochs, options.seed, options.early_stopping, measure)
         recipe.plan()  # Computes the views, and finds faults in the data, once for all trials.
         searcher = StudySearcher(study, space, session.run, options.trials, options.minutes)
-        if ended := len(study.get_trials(states=ENDED)):
-            say(f"Continuing the sweep, which has {counted(ended, 'finished trial')}.")
+        if ended := [trial.number for trial in study.get_trials(states=ENDED)]:
+            say(f"Continuing the sweep, which has {counted(len(ended), 'finished trial')}.")
+        if session.is_outdated:
+            session.update(finished=False, outdated_trials=ended, retrained_by=identity.revision)
         if searcher.has_work():
             say(f"Running {counted(allocation.side_by_side, 'trial')} at a time. To watch them: mofkit ui")
             run_trials(searcher, recipe, session.folder, allocation)
@@ -69,7 +74,18 @@ def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
     if not states[TrialState.COMPLETE]:
         causes = Counter(trial.user_attrs["failure"] for trial in trials if trial.state == TrialState.FAIL)
         raise InputError(f"no trial finished: {causes.most_common(1)[0][0]}")
-    winner, worked = study.best_trial, [trial for trial in trials if trial.state != TrialState.FAIL]
+    measure, winner = measure_of(study), study.best_trial
+    values: dict[int, Any] = {
+        trial.number: trial.value for trial in trials if trial.state == TrialState.COMPLETE
+    }
+    if session.recipe.problem.task == "twins" and measure != RETRIEVAL:
+        # A study of mofkit 0.4.0 goes on searching by the loss, which is all that it stored.
+        measure = RETRIEVAL
+        plan = session.recipe.plan()
+        jobs = {number: plan.job(member_folder(session.folder, number, 0)) for number in values}
+        values = {number: measure.of(job.progress().history) for number, job in jobs.items()}
+        winner = study.trials[max(values, key=values.__getitem__)]
+    worked = [trial for trial in trials if trial.state != TrialState.FAIL]
     facts = {
         "trials": len(trials),
         "stopped_early": states[TrialState.PRUNED],
@@ -80,12 +96,13 @@ def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
         "epochs_in_full": epochs * len(worked),
     }
     session.run.log(facts | {"best_trial": winner.number})
-    first = f", against {trials[0].value:.4g} for trial 0" if winner.number and trials[0].value else ""
+    first = f", against {values[0]:.4g} for trial 0" if winner.number and 0 in values else ""
     settings = " ".join(f"{key}={_short(value)}" for key, value in winner.params.items())
     say(
         f"{counted(len(trials), 'trial')}: {facts['stopped_early']} stopped early, {facts['failed']} failed, "
         f"{facts['epochs_run']:,} of {facts['epochs_in_full']:,} epochs run.\n"
-        f"Trial {winner.number} wins, with validation error {winner.value:.4g}{first}:\n  --set {settings}"
+        f"Trial {winner.number} wins, with {measure.label} {values[winner.number]:.4g}{first}:\n"
+        f"  --set {settings}"
     )
     return winner
 
@@ -97,13 +114,20 @@ def _short(value: object) -> str:
 def _register(session: Session, winner: FrozenTrial, most_members: int) -> Trained:
     recipe = session.recipe.with_settings(winner.user_attrs["settings"])
     plan = recipe.plan()
-    jobs = [plan.job(member_folder(session.folder, winner.number, n), n) for n in range(most_members)]
+    folder, suffix = session.folder, ""
+    if winner.number in session.record.get("outdated_trials", ()):
+        suffix = f"-{session.record['retrained_by']}"
+        folder /= f"retrained{suffix}"
+    jobs = [plan.job(member_folder(folder, winner.number, n), n) for n in range(most_members)]
+    if suffix and not jobs[0].weights_file.exists():
+        say("Another version of mofkit trained the winner: training it again.")
+    if waiting := sum(not job.weights_file.exists() for job in jobs):
+        named = {f"trial-{winner.number}{suffix}-member-{n}/": job for n, job in enumerate(jobs)}
+        session.train(named, recipe.allocation(waiting))
     if most_members > 1:
-        named = {f"trial-{winner.number}-member-{n}/": job for n, job in enumerate(jobs)}
-        session.train(named, recipe.allocation(most_members - 1))
         jobs = jobs[: _ensemble_size(session.run, plan, jobs)]
     # A sweep that is extended registers a new version only if it has a new winner.
-    name = f"winner-trial-{winner.number}-size-{len(jobs)}"
+    name = f"winner-trial-{winner.number}-size-{len(jobs)}{suffix}"
     child = session.run.child(name, recipe.facts() | {"ensemble": len(jobs)})
     with child.active():
         trained = finish(session, [(plan, jobs)], child)

@@ -10,6 +10,7 @@ from ray.tune.search import Searcher
 from mofkit import project
 from mofkit.console import counted, say
 from mofkit.formats import VERSIONS, check_version
+from mofkit.sweeps.measure import ERROR, RETRIEVAL, Measure
 from mofkit.sweeps.space import Space
 from mofkit.tracking.run import Run
 
@@ -19,7 +20,10 @@ FIRST_RUNG = 8
 KEPT_ONE_IN = 3
 
 
-def open_study(name: str, epochs: int, seed: int, early_stopping: bool) -> optuna.Study:
+def open_study(
+    name: str, epochs: int, seed: int, early_stopping: bool, measure: Measure = ERROR
+) -> optuna.Study:
+    """A stored study keeps the measure that it began with."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with project.store_lock():
         storage = optuna.storages.RDBStorage(project.study_uri())
@@ -27,7 +31,9 @@ def open_study(name: str, epochs: int, seed: int, early_stopping: bool) -> optun
         min_resource=max(1, round(epochs / FIRST_RUNG)), reduction_factor=KEPT_ONE_IN
     )
     pruner = halving if early_stopping else optuna.pruners.NopPruner()
-    study = optuna.create_study(study_name=name, storage=storage, pruner=pruner, load_if_exists=True)
+    study = optuna.create_study(
+        study_name=name, storage=storage, pruner=pruner, direction=measure.direction, load_if_exists=True
+    )
     if "format" not in study.user_attrs:
         study.set_user_attr("format", VERSIONS["study"])
     check_version("study", study.user_attrs["format"], name)
@@ -36,12 +42,17 @@ def open_study(name: str, epochs: int, seed: int, early_stopping: bool) -> optun
     return study
 
 
+def measure_of(study: optuna.Study) -> Measure:
+    return RETRIEVAL if study.direction == RETRIEVAL.direction else ERROR
+
+
 class StudySearcher(Searcher):
     def __init__(
         self, study: optuna.Study, space: Space, parent: Run, trials: int | None, minutes: float | None
     ) -> None:
         super().__init__(metric="val_error", mode="min")
         self.study, self.space, self.parent, self.budget = study, space, parent, trials
+        self.measure = measure_of(study)
         self.deadline = None if minutes is None else time.monotonic() + 60 * minutes
         if not study.trials:
             study.enqueue_trial(space.first_trial())
@@ -82,15 +93,14 @@ class StudySearcher(Searcher):
         run.log_history(history)
         trial.set_user_attr("epochs", len(history))
         reported = self.study.get_trials(False)[trial.number].intermediate_values
-        errors = [epoch["val_error"] for epoch in history]
         behind = False
-        for epoch in range(len(reported) + 1, len(errors) + 1):
-            trial.report(min(errors[:epoch]), epoch)
+        for epoch in range(len(reported) + 1, len(history) + 1):
+            trial.report(self.measure.of(history[:epoch]), epoch)
             behind = behind or trial.should_prune()
         if result["finished"]:
-            self.outcomes[trial_id] = TrialState.COMPLETE, min(errors)
+            self.outcomes[trial_id] = TrialState.COMPLETE, self.measure.of(history)
         elif behind and trial.number:  # The default settings always finish: the rest are measured by them.
-            self.outcomes[trial_id] = TrialState.PRUNED, min(errors)
+            self.outcomes[trial_id] = TrialState.PRUNED, self.measure.of(history)
         return trial_id in self.outcomes
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -103,12 +113,12 @@ class StudySearcher(Searcher):
             run.end("FAILED", value)
             outcome = f"failed: {value}"
         else:
-            run.log({"best_val_error": value})
+            run.log({f"best_{self.measure.key}": value})
             run.tag(stopped_early=state == TrialState.PRUNED)
             run.end("FINISHED")
             ending = "stopped early" if state == TrialState.PRUNED else "finished"
             epochs = counted(trial.user_attrs["epochs"], "epoch")
-            outcome = f"{ending} after {epochs}, validation error {value:.4g}"
+            outcome = f"{ending} after {epochs}, {self.measure.label} {value:.4g}"
         self.study.tell(trial, value if state == TrialState.COMPLETE else None, state)
         say(f"Trial {trial.number}{f' of {self.budget}' if self.budget else ''} {outcome}")
 

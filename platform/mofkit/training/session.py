@@ -1,9 +1,7 @@
 """A named run: its folder in storage and its MLflow run, found again by the same command."""
 
-import hashlib
-import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,62 +14,67 @@ from mofkit.corpus.store import MANIFEST
 from mofkit.distributed.resources import Allocation, has_queue, require_shared
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
+from mofkit.locking import exclusive
+from mofkit.options import Training
 from mofkit.prediction.bundle import Bundle
+from mofkit.storage import Location
 from mofkit.tracking.client import plain_errors
 from mofkit.tracking.registry import register, registered
 from mofkit.tracking.run import Run
 from mofkit.training import checkpoint
+from mofkit.training.identity import RECORD, Identity, identify_run
 from mofkit.training.job import Epoch, Job
 from mofkit.training.recipe import Recipe
 from mofkit.training.trainer import train
 from mofkit_models.blueprint import Weights
 
-RECORD = "run.json"
 LOOKS_BEFORE_NOTICE = 80
 
 
+@contextmanager
+def open_session(
+    options: Training,
+    recipe: Recipe,
+    more_facts: Mapping[str, Any],
+    models: int,
+    extends: bool = False,
+    optional: Collection[str] = (),
+) -> Iterator["Session"]:
+    """For a run of so many `models`, which no other process may open meanwhile. See `identify_run`."""
+    home = project.storage(options.storage) / options.name
+    identity = identify_run(home, recipe, more_facts, extends, optional)
+    with exclusive(home / f".{identity.key}.lock", f"this run of {options.name}"):
+        home.keep_out_of_uploads()
+        session = Session(options.name, home, identity, recipe.allocation(models))
+        with session.run.active():
+            yield session
+
+
 class Session:
-    def __init__(self, name: str, storage: str | None, recipe: Recipe, more_facts: Mapping[str, Any]) -> None:
-        """Other facts give another folder, so nothing is resumed wrongly and nothing is overwritten."""
-        self.name, self.recipe = name, recipe
-        self.facts = _as_stored(recipe.facts() | dict(more_facts))
-        self.home = project.storage(storage) / name
-        self.key = self._key()
-        self.folder = self.home / self.key
+    def __init__(self, name: str, home: Location, identity: Identity, allocation: Allocation) -> None:
+        self.name, self.identity, self.allocation = name, identity, allocation
+        self.recipe, self.folder = identity.recipe, home / identity.key
         self.record: dict[str, Any] = {
             "format": VERSIONS["checkpoint"],
-            "facts": self.facts,
+            "facts": identity.facts,
+            "revision": identity.revision,
             "run_id": None,
             "finished": False,
         }
         if (self.folder / RECORD).exists():
             self.record = (self.folder / RECORD).read_json()
             check_version("checkpoint", self.record.get("format"), self.folder)
-        self.home.keep_out_of_uploads()
         (self.folder / RECORD).write_json(self.record)
-        require_shared(self.folder / RECORD, recipe.problem.corpus.location / MANIFEST)
+        require_shared(self.folder / RECORD, self.recipe.problem.corpus.location / MANIFEST)
         with plain_errors():
-            self.run = Run.open(self.record["run_id"], name, self.facts | {"preset": recipe.preset})
-        self._update(run_id=self.run.id)
+            self.run = Run.open(self.record["run_id"], name, identity.facts | {"preset": self.recipe.preset})
+        self.update(run_id=self.run.id)
 
-    def _key(self) -> str:
-        """The stored run with these facts, which may lack settings that came later, or else a new one."""
-        own = hashlib.sha256(json.dumps(self.facts, sort_keys=True).encode()).hexdigest()[:10]
-        if (self.home / own / RECORD).exists():
-            return own
-        unset, changed = _as_stored(self.recipe.config.unset().flat()), []
-        for key in (key for key in self.home.names() if not key.startswith(".")):
-            if (file := self.home / key / RECORD).exists():
-                record = file.read_json()
-                if (facts := unset | record["facts"]) == self.facts:
-                    return key
-                if not record["finished"]:
-                    changed = [name for name in self.facts | facts if facts.get(name) != self.facts.get(name)]
-        if changed:
-            say(f"An unfinished run of {self.name} differs in {', '.join(changed)}: starting a new one.")
-        return own
+    @property
+    def is_outdated(self) -> bool:
+        return self.record["finished"] and self.record.get("revision") != self.identity.revision
 
-    def _update(self, **changes: Any) -> None:
+    def update(self, **changes: Any) -> None:
         self.record |= changes
         (self.folder / RECORD).write_json(self.record)
 
@@ -109,12 +112,8 @@ class Session:
                 run.store.log_artifacts(run.id, Path(scratch) / EVALUATION_FOLDER, EVALUATION_FOLDER)
                 bundle.write(Path(scratch) / "bundle", members)
                 version = register(self.name, Path(scratch) / "bundle", run.id)
-        self._update(finished=True)
+        self.update(finished=True, revision=self.identity.revision)
         return f"{self.name}/{version}"
-
-
-def _as_stored(facts: Mapping[str, Any]) -> dict[str, Any]:
-    return json.loads(json.dumps(facts))
 
 
 @contextmanager

@@ -1,0 +1,91 @@
+"""One process at a time for a piece of work, on a disk or in S3. A killed process blocks nobody."""
+
+import fcntl
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from mofkit.console import say
+from mofkit.storage import Location
+from mofkit_data.errors import InputError
+
+SECONDS_BETWEEN_BEATS = 1.0
+BEATS_TO_MISS = 10
+
+
+class _Taken(Exception):
+    pass
+
+
+@contextmanager
+def exclusive(lock: Location, work: str) -> Iterator[None]:
+    """`work` is named in the refusal that a second process gets."""
+    with ExitStack() as held:
+        try:
+            if lock.is_remote or not _file_lock(Path(lock.path), held):
+                held.enter_context(_lease(Location(f"{lock.uri}.claims")))
+        except _Taken:
+            raise InputError(
+                f"{work} is already running in another process; wait for it, or stop it"
+            ) from None
+        yield
+
+
+def _file_lock(path: Path, held: ExitStack) -> bool:
+    """False on a file system without locks, as some clusters have."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = held.enter_context(path.open("a"))
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise _Taken from None
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _lease(claims: Location) -> Iterator[None]:
+    """Each process keeps rewriting a claim of its own, so no clocks need to agree."""
+    name, holding, ended = uuid.uuid4().hex, threading.Event(), threading.Event()
+
+    def beat() -> None:
+        (claims / name).write_json({"holding": holding.is_set(), "beat": time.monotonic()}, durable=False)
+
+    def keep_beating() -> None:
+        while not ended.wait(SECONDS_BETWEEN_BEATS):
+            with suppress(OSError):
+                beat()
+
+    beat()
+    heart = threading.Thread(target=keep_beating, daemon=True)
+    heart.start()
+    try:
+        for other in claims.names():
+            if other != name and not other.startswith("."):
+                _outlast(claims / other, has_priority=other < name)
+        holding.set()
+        yield
+    finally:
+        ended.set()
+        heart.join()
+        with suppress(OSError):
+            (claims / name).remove()
+
+
+def _outlast(claim: Location, has_priority: bool) -> None:
+    """Returns once the claim is withdrawn or dead. Of two that start at once, one has priority."""
+    with suppress(FileNotFoundError):
+        last, missed = claim.read_json(), 0
+        while missed < BEATS_TO_MISS:
+            time.sleep(SECONDS_BETWEEN_BEATS)
+            now = claim.read_json()
+            if now != last and (now["holding"] or has_priority):
+                raise _Taken
+            last, missed = now, missed + 1 if now == last else 0
+            if missed == 3:
+                say("Making sure that the last process to run this has ended.")
+        claim.remove()
