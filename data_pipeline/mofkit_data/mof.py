@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mofkit_data.bonds import Bonds, find_bonds
-from mofkit_data.crystal_check import check_crystal
+from mofkit_data.bonds import Bonds, find_bonds, is_metal
+from mofkit_data.crystal_check import NO_METAL, check_crystal
 from mofkit_data.errors import InputError
 from mofkit_data.linking import check_blocks
 from mofkit_data.mofid import MOFid
@@ -77,6 +77,8 @@ class _Checked(MOF):
     @cached_property
     def mofid(self) -> MOFid:
         if (given := self.given_mofid) is None:
+            if not is_metal(self._given().numbers).any():  # `identify` names the nets of boron cages too.
+                raise InputError(NO_METAL)
             return self._identified()
         bound = as_bound(given)
         try:
@@ -95,6 +97,6 @@ class _Checked(MOF):
     def _is_the_crystals(self, mofid: MOFid) -> bool:
         """A crystal with these very blocks shows that they join, and which protons they keep."""
         try:
-            return MOF(self.given_structure).mofid.fragments == mofid.fragments
+            return MOF(self.given_structure).checked().mofid.fragments == mofid.fragments
         except InputError:
             return False

@@ -1,17 +1,30 @@
 import csv
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mofkit_data import core_mof
 from mofkit_data.cif import read_cif
 from mofkit_data.errors import InputError
 from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify import identify
+from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
+from mofkit_data.sources import cif_files
 from tests.data.crystals import rewritten, small_mofs, supercell
-from tests.data.frameworks import MOF5_EDGE, PYRAZINE_EDGE, chain_of, crystal, mof5, moved, pyrazine_net
+from tests.data.frameworks import (
+    MOF5_EDGE,
+    PYRAZINE_EDGE,
+    along,
+    chain_of,
+    crystal,
+    mof5,
+    moved,
+    pyrazine_net,
+)
 
 BDC = "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 
@@ -26,6 +39,42 @@ def test_mof5():
     assert identity.mofid == parse_mofid(f"{BDC}.[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0")
     assert (identity.linkers, identity.periodicity, identity.notes) == ((canonical_smiles(BDC),), 3, ())
     assert identity.nodes == (canonical_smiles("[Zn][O]([Zn])([Zn])[Zn]"),)
+
+
+@pytest.fixture(scope="module")
+def famous():
+    names = {"ADASIJ_clean": "rht", "FIJDOS_clean": "MOF-74"}
+    files = islice((file for file in cif_files(core_mof.archive()) if file.id in names), len(names))
+    return {names[file.id]: read_cif(file.content) for file in files}
+
+
+def test_an_rht_mof_is_not_given_hkust_1s_net(famous):
+    identity = identify(famous["rht"])
+    assert identity.mofid.nets == ("UNKNOWN", "ntt")
+    assert "same neighbours" in identity.notes[-1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mof_74_is_etb_however_it_is_written(famous, seed):
+    identity = identify(rewritten(famous["MOF-74"], seed))
+    assert identity.mofid == parse_mofid("[Zn].[O-]C(=O)c1cc([O])c(cc1[O])C(=O)[O-]&&etb.cat0")
+    assert "rods" in identity.notes[-1]
+
+
+def test_a_framework_of_boron_cages_has_a_net_but_no_prediction():
+    arm = [("B", (1.22, 0, 0)), ("B", (-1.22, 0, 0)), ("C", (2.77, 0, 0)), ("C", (-2.77, 0, 0))]
+    cages = crystal(6.74, [atom for axis in range(3) for atom in along(axis, arm)])
+    identity = identify(cages)
+    assert (identity.mofid.net, identity.linkers) == ("pcu", ("[C]#[C]",))
+    assert "no metal" in identity.notes[0]
+    with pytest.raises(InputError, match="no metal"):
+        _ = MOF(cages).checked().mofid
+
+
+def test_a_net_without_a_name_says_why():
+    identities = [identify(structure) for structure in small_mofs(40)]
+    unnamed = [one.notes for one in identities if "UNKNOWN" in one.mofid.nets]
+    assert len(unnamed) > 3 and all("name" in notes[-1] for notes in unnamed)
 
 
 def test_interpenetration():

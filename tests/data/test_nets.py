@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mofkit_data.identify.net_keys import net_from_edges
 from mofkit_data.identify.net_table import read_archive, rewritten_net, table_row
 from mofkit_data.identify.nets import TABLE, NetFacts, describe, name_net
-from mofkit_data.identify.reduce import simplify
+from mofkit_data.identify.reduce import has_twins, simplify
 
 NETS = {
     "sql": [[0, 0, 1, 0], [0, 0, 0, 1]],
@@ -60,11 +60,16 @@ def test_a_double_cover_is_not_taken_for_the_net_that_it_covers():
     assert name_of(layers + crossed) == "UNKNOWN"
 
 
-def test_dead_ends_spacers_and_twins_are_simplified_away():
+def test_dead_ends_and_spacers_are_simplified_away():
     spacer = [[0, 2, 0, 0], [2, 1, 0, 0], [2, 3, 0, 0]]
-    twin = [[0, 4, 0, 0], [0, 4, 1, 0], [0, 4, 0, 1]]
-    net = simplify(net_from_edges(np.array(NETS["hcb"][1:] + spacer + twin)))
-    assert (len(net), name_net(net)) == (2, "hcb")
+    net = simplify(net_from_edges(np.array(NETS["hcb"][1:] + spacer)))
+    assert (len(net), name_net(net), has_twins(net)) == (2, "hcb", False)
+
+
+def test_vertices_with_the_same_neighbours_stay_two():
+    twin = [[0, 2, 0, 0], [0, 2, 1, 0], [0, 2, 0, 1]]
+    net = simplify(net_from_edges(np.array(NETS["hcb"] + twin)))
+    assert (len(net), name_net(net), has_twins(net)) == (3, "UNKNOWN", True)
 
 
 def test_facts():

@@ -31,14 +31,15 @@ class Identity:
 
 def identify(structure: Structure) -> Identity:
     """The same for any atom order, origin, cell setting or supercell."""
-    if not is_metal(structure.numbers).any():
-        raise InputError(NO_METAL)
     for reach in _REACHES:
         bonds = find_bonds(structure, reach)
         found = find_frameworks(structure, bonds)
         if found.periodicity:
             break
     framework = framework_of(structure, found)
+    has_metal = is_metal(structure.numbers).any()
+    if not has_metal and not framework.metals:
+        raise InputError(NO_METAL)
     _check(framework)
     blocks = building_blocks(framework)
     if not blocks.linkers:
@@ -51,6 +52,7 @@ def identify(structure: Structure) -> Identity:
     topology = find_topology(framework, found.periodicity)
     count = count_frameworks(structure, found)
     notes = {
+        "it is no MOF, as it has no metal; its boron cages were taken as the nodes": not has_metal,
         f"it is a framework only with metal bonds up to {reach} Å longer than usual": reach > 0,
         "free solvent or ions were left out": not np.all(found.atoms),
         "the framework has no carbon": all(framework.numbers[atom] != C for atom in framework.graph),

@@ -24,6 +24,7 @@ class Framework:
     numbers: list[int]
     hydrogens: list[int]
     metals: set[int]
+    """Or, where there are none, the atoms of boron cages."""
 
     @cached_property
     def organic(self) -> Graph:
@@ -85,6 +86,8 @@ def framework_of(structure: Structure, found: Frameworks) -> Framework:
     bonded, atoms = found.graph, set(np.flatnonzero(found.atoms).tolist())
     numbers = structure.numbers.tolist()
     metals = atoms.intersection(np.flatnonzero(is_metal(structure.numbers)).tolist())
+    if not is_metal(structure.numbers).any():
+        metals = _boron_cages(bonded, numbers, atoms)
     hydrogens = [0] * len(numbers)
     heavy = set(atoms)
     for atom in atoms:
@@ -94,6 +97,12 @@ def framework_of(structure: Structure, found: Frameworks) -> Framework:
     framework = Framework(structure, subgraph(bonded, heavy), numbers, hydrogens, metals)
     _join_paddlewheels(framework)
     return framework
+
+
+def _boron_cages(graph: Graph, numbers: list[int], atoms: set[int]) -> set[int]:
+    """Builders of hypothetical MOFs put B12 in the place of a metal cluster."""
+    borons = {atom for atom in atoms if numbers[atom] == B}
+    return {atom for atom, sites in subgraph(graph, borons).items() if len(sites) >= 4}
 
 
 def _join_paddlewheels(framework: Framework) -> None:

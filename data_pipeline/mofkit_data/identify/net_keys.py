@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mofkit_data.periodic import Graph, components, graph_of, lattice_basis, pack, unpack
+from mofkit_data.periodic import Component, Graph, components, graph_of, lattice_basis, pack, unpack
 
 # Weights with no rational relation, so that different vectors have different weighted sums.
 _GENERIC = np.array([1.0, 0.3183098861837907, 0.13533528323661270])
@@ -44,7 +44,7 @@ class Walk:
 def primitive_net(graph: Graph) -> PlacedNet | None:
     """A connected net in its smallest cell, or None if its shape does not tell its vertices apart."""
     net = _place(graph)
-    direction = _rank(net.vector @ _GENERIC[: net.periodicity])
+    direction = dense_ranks(net.vector @ _GENERIC[: net.periodicity])
     if len(np.unique(net.tail * len(direction) + direction)) < len(direction):
         return None
     kind = _translation_classes(net, direction)
@@ -83,32 +83,42 @@ def net_from_edges(edges: np.ndarray) -> Graph:
     return graph_of(np.unique(edges[:, :2]).tolist(), triples)
 
 
+def barycentric(graph: Graph, whole: Component) -> np.ndarray:
+    """Where each vertex lies at the centre of its neighbours, in the cell and basis that `whole` gives it."""
+    return _balance(len(graph), *_edges(graph, whole))
+
+
 def _place(graph: Graph) -> PlacedNet:
     (whole,) = components(graph)
+    tail, head, shift = _edges(graph, whole)
+    position = _balance(len(graph), tail, head, shift)
+    return PlacedNet(len(graph), tail, head, shift, position[head] + shift - position[tail])
+
+
+def _edges(graph: Graph, whole: Component) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     index, cell = {vertex: i for i, vertex in enumerate(graph)}, whole.cells
     rows = [(index[v], index[w], cell[v] + shift - cell[w]) for v in graph for w, shift in graph[v]]
     tail, head, packed = np.array(rows).T
     shift = np.rint(unpack(packed) @ np.linalg.pinv(np.array(whole.lattice, dtype=float))).astype(int)
-    pull = np.zeros((len(graph), whole.periodicity))
-    np.add.at(pull, tail, shift)
-    position = _balance(tail, head, pull)
-    return PlacedNet(len(graph), tail, head, shift, position[head] + shift - position[tail])
+    return tail, head, shift
 
 
-def _balance(tail: np.ndarray, head: np.ndarray, pull: np.ndarray) -> np.ndarray:
+def _balance(size: int, tail: np.ndarray, head: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """Solve the graph Laplacian, with vertex 0 pinned to the origin."""
+    pull = np.zeros((size, shift.shape[1]))
+    np.add.at(pull, tail, shift)
     rows, columns = np.concatenate([tail, tail, [0]]), np.concatenate([tail, head, [0]])
     values = np.concatenate([np.ones(len(tail)), -np.ones(len(tail)), [1.0]])
-    if len(pull) > _DENSE_VERTICES:
+    if size > _DENSE_VERTICES:
         from scipy.sparse import csc_array, linalg  # Slow to import, and few nets are this large.
 
         return linalg.spsolve(csc_array((values, (rows, columns))), pull)
-    laplacian = np.zeros((len(pull), len(pull)))
+    laplacian = np.zeros((size, size))
     np.add.at(laplacian, (rows, columns), values)
     return np.linalg.solve(laplacian, pull)
 
 
-def _rank(values: np.ndarray) -> np.ndarray:
+def dense_ranks(values: np.ndarray) -> np.ndarray:
     """Dense ranks, equal for values that differ by rounding alone."""
     order = np.argsort(values)
     ranks = np.zeros(len(values), dtype=int)
@@ -144,7 +154,9 @@ def _frames(vectors: np.ndarray, chosen: list[int]) -> Iterator[list[int]]:
     if (
         chosen
     ):  # Only the first edge says where the walk starts; of the others, the vector is all that counts.
-        best = best[np.unique(_rank(vectors[best] @ _GENERIC[: vectors.shape[1]]), return_index=True)[1]]
+        best = best[
+            np.unique(dense_ranks(vectors[best] @ _GENERIC[: vectors.shape[1]]), return_index=True)[1]
+        ]
     for edge in best.tolist():
         yield from _frames(vectors, [*chosen, edge])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mofkit_data.periodic import Graph, Site
+from mofkit_data.periodic import Graph
 
 Group = dict[int, int]
 """A finite cluster: its vertices, and the cell of each."""
@@ -24,19 +24,8 @@ def collapse(graph: Graph, groups: Iterable[Group]) -> Graph:
 
 
 def simplify(graph: Graph) -> Graph:
-    """The net of branch points. Parallel paths count once, as do vertices with the same neighbours."""
+    """The net of branch points. Parallel paths count once."""
     net = {vertex: set(sites) for vertex, sites in graph.items()}
-    while True:
-        _keep_branch_points(net)
-        twins = _twins(net)
-        if not twins:
-            return {vertex: list(sites) for vertex, sites in net.items()}
-        for twin in twins:
-            for other, shift in net.pop(twin):
-                net.get(other, set()).discard((twin, -shift))
-
-
-def _keep_branch_points(net: dict[int, set[Site]]) -> None:
     queue = list(net)
     for vertex in queue:
         if vertex not in net or len(net[vertex]) > 2 or any(other == vertex for other, _ in net[vertex]):
@@ -46,15 +35,15 @@ def _keep_branch_points(net: dict[int, set[Site]]) -> None:
             net[other].remove((vertex, -shift))
             net[other].update((end, there - shift) for end, there in sites - {(other, shift)})
             queue.append(other)
+    return {vertex: list(sites) for vertex, sites in net.items()}
 
 
-def _twins(net: dict[int, set[Site]]) -> list[int]:
-    """All but one of each set of vertices with the same neighbours."""
-    kept = {}
-    for vertex, sites in net.items():
-        origin = min(sites)[1]
-        kept[frozenset((other, shift - origin) for other, shift in sites)] = vertex
-    return list(net.keys() - kept.values())
+def has_twins(net: Graph) -> bool:
+    """Whether two vertices have the same neighbours."""
+    surroundings = {
+        frozenset((other, shift - min(sites)[1]) for other, shift in sites) for sites in net.values()
+    }
+    return len(surroundings) < len(net)
 
 
 def dead_ends(graph: Graph) -> list[tuple[int, int]]:

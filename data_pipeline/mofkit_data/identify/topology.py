@@ -5,9 +5,10 @@ from typing import NamedTuple
 from mofkit_data.identify.blocks import is_inorganic
 from mofkit_data.identify.framework import C, Framework, N, O
 from mofkit_data.identify.nets import name_net
-from mofkit_data.identify.reduce import Group, collapse, simplify
+from mofkit_data.identify.reduce import Group, collapse, has_twins, simplify
+from mofkit_data.identify.rods import straightened
 from mofkit_data.mofid import UNKNOWN
-from mofkit_data.periodic import Graph, components, subgraph
+from mofkit_data.periodic import Component, Graph, components, subgraph
 
 _LARGEST_RING = 6
 
@@ -22,20 +23,47 @@ def find_topology(framework: Framework, periodicity: int) -> Topology:
     if periodicity == 1:
         return Topology(UNKNOWN, UNKNOWN, "the framework is a chain, and only layers and 3D nets have names")
 
-    def name(groups: list[Group]) -> str:
-        return _name(simplify(collapse(framework.graph, groups)), periodicity)
+    def net(groups: list[Group], graph: Graph = framework.graph) -> Graph:
+        return simplify(collapse(graph, groups))
+
+    def name(groups: list[Group], graph: Graph = framework.graph) -> str:
+        return _name(net(groups, graph), periodicity)
 
     inside = _node_graph(framework)
-    nodes, endless = _nodes(inside, framework.metals)
+    clusters = components(inside)
+    finite = [cluster.cells for cluster in clusters if not cluster.periodicity]
+    endless = [cluster for cluster in clusters if cluster.periodicity]
+    nodes = finite + [piece for cluster in endless for piece in _pieces(cluster, inside, framework.metals)]
     outside = framework.graph.keys() - inside.keys()
-    single_node = name(nodes + _parts(framework.graph, outside))
-    if single_node == UNKNOWN and endless:
+    linkers, branches = _parts(framework.graph, outside), _parts(framework.rings, outside)
+    if (single_node := name(nodes + linkers)) != UNKNOWN:
+        if (all_node := name(nodes + branches)) != UNKNOWN:
+            return Topology(single_node, all_node)
+        cause = _why_unnamed(net(nodes + branches), [], periodicity)
+        return Topology(single_node, UNKNOWN, f"the all-node net has no name: {cause}")
+    if endless:
         atoms = [{metal: 0} for metal in framework.metals]
-        standard = name(atoms + [ligand.cells for ligand in framework.ligands])
-        if standard != UNKNOWN:
+        if (standard := name(atoms + [ligand.cells for ligand in framework.ligands])) != UNKNOWN:
             note = "the nodes are endless, and the net is that of single metal atoms and whole ligands"
             return Topology(standard, standard, note)
-    return Topology(single_node, name(nodes + _parts(framework.rings, outside)))
+    if endless and all(cluster.periodicity == 1 for cluster in endless):
+        graph, points = straightened(framework, inside, endless)
+        if (of_rods := name(finite + points + linkers, graph)) != UNKNOWN:
+            note = "the nodes are rods, and the net is that of the points along them where linkers leave"
+            return Topology(of_rods, name(finite + points + branches, graph), note)
+    cause = _why_unnamed(net(nodes + linkers), endless, periodicity)
+    return Topology(UNKNOWN, name(nodes + branches), f"the single-node net has no name: {cause}")
+
+
+def _why_unnamed(net: Graph, endless: list[Component], periodicity: int) -> str:
+    if endless:
+        shape = ("rods", "sheets", "a 3D network")[max(cluster.periodicity for cluster in endless) - 1]
+        return f"the nodes are {shape}, and no way to cut them into vertices gives a net of the RCSR"
+    if has_twins(net):
+        return "two of its vertices have the same neighbours, as in no net of the RCSR"
+    if len(_names(net, periodicity)) > 1:
+        return "the crystal holds frameworks with different nets"
+    return "it is not among the nets of the RCSR"
 
 
 def _parts(graph: Graph, atoms: set[int]) -> list[Group]:
@@ -76,20 +104,18 @@ def _ring_through(rings: Graph, start: int, end: int) -> set[int]:
     return ring
 
 
-def _nodes(graph: Graph, metals: set[int]) -> tuple[list[Group], bool]:
-    """The vertices, and whether any come from a rod or sheet, which falls into metals and bridges."""
-    nodes, endless = [], False
-    for cluster in components(graph):
-        if cluster.periodicity:
-            endless = True
-            nodes += [{metal: 0} for metal in cluster.cells.keys() & metals]
-            nodes += _parts(graph, cluster.cells.keys() - metals)
-        else:
-            nodes.append(cluster.cells)
-    return nodes, endless
+def _pieces(endless: Component, graph: Graph, metals: set[int]) -> list[Group]:
+    """A rod or sheet falls into its metals and its bridges."""
+    atoms = endless.cells.keys()
+    return [{metal: 0} for metal in atoms & metals] + _parts(graph, atoms - metals)
+
+
+def _names(net: Graph, periodicity: int) -> set[str]:
+    return {
+        name_net(subgraph(net, part.cells)) for part in components(net) if part.periodicity == periodicity
+    }
 
 
 def _name(net: Graph, periodicity: int) -> str:
-    parts = [part for part in components(net) if part.periodicity == periodicity]
-    names = {name_net(subgraph(net, part.cells)) for part in parts}
+    names = _names(net, periodicity)
     return names.pop() if len(names) == 1 else UNKNOWN

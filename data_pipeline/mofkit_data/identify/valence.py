@@ -28,7 +28,7 @@ class Atom(NamedTuple):
 
 def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Atom:
     number, hydrogens = framework.numbers[atom], framework.hydrogens[atom]
-    if number not in VALENCE or not framework.organic[atom]:
+    if number not in VALENCE or not framework.organic.get(atom):
         return Atom(number, hydrogens)
     infer_hydrogens = infer_hydrogens and not hydrogens
     if infer_hydrogens:
