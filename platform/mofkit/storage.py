@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -76,16 +77,27 @@ class Location:
     def is_folder(self) -> bool:
         return self.filesystem.get_file_info(self.path).type == fs.FileType.Directory
 
+    def is_writable(self) -> bool:
+        """Whether files can be made in this folder. Only a try tells, with S3's policies, NFS and quotas."""
+        probe = self / f".{uuid.uuid4().hex}.probe"
+        try:
+            probe.write(b"", durable=False)
+            probe.remove()
+        except OSError:
+            return False
+        return True
+
     def names(self) -> list[str]:
         entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return sorted(entry.base_name for entry in entries)
 
     def remove(self) -> None:
         kind = self.filesystem.get_file_info(self.path).type
-        if kind == fs.FileType.Directory:
-            self.filesystem.delete_dir(self.path)
-        elif kind == fs.FileType.File:
-            self.filesystem.delete_file(self.path)
+        with suppress(FileNotFoundError):  # Some S3 servers list an empty folder that they have dropped.
+            if kind == fs.FileType.Directory:
+                self.filesystem.delete_dir(self.path)
+            elif kind == fs.FileType.File:
+                self.filesystem.delete_file(self.path)
 
     def read(self) -> bytes:
         while True:

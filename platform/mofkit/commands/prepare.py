@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from mofkit import project
 from mofkit.console import counted, progress, say
+from mofkit.corpus.destination import check_destination
 from mofkit.corpus.joining import Sources
 from mofkit.corpus.parsing import PARSED, parse
-from mofkit.corpus.store import MANIFEST, Corpus
-from mofkit.corpus.writing import DUPLICATES, REJECTED, check_destination, write_corpus
+from mofkit.corpus.store import DUPLICATES, MANIFEST, REJECTED, Corpus
+from mofkit.corpus.writing import write_corpus
 from mofkit.distributed.connection import connect
 from mofkit.files import check_files
 from mofkit.inputs import CORE_MOF
 from mofkit.options import Prepare
+from mofkit.storage import Location
 from mofkit_data.records import RECORD, chunked
 
 
@@ -31,7 +33,7 @@ def run(options: Prepare) -> Corpus:
     chunks = chunked(sources.records(), RECORD.append(pa.field("row", pa.int64())))
     parsed = map_rows(partial(parse, identify=options.identify), chunks, PARSED)
     with progress("Preparing", len(sources.table) if sources.table else None) as bar:
-        manifest = write_corpus(out, _counting(parsed, bar), sources.labels)
+        manifest = write_corpus(out, _counting(parsed, bar), sources.labels, options.overwrite)
     say(
         f"Prepared {counted(manifest['rows'], 'MOF')} in {options.out}: "
         f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid.\n"
@@ -54,11 +56,9 @@ def _counting(chunks: Iterable[pa.Table], bar: Any) -> Iterator[pa.Table]:
 
 def open_corpus(name: str, storage: str | None) -> Corpus:
     """The corpus that `--corpus` names. CoRE MOF is prepared on first use."""
-    if name != CORE_MOF:
-        return Corpus(name)
-    location = project.storage(storage) / ".corpora" / CORE_MOF
-    return (
-        Corpus(location.uri)
-        if (location / MANIFEST).exists()
-        else run(Prepare(cifs=[name], out=location.uri))
-    )
+    home = project.storage(storage)
+    if name == CORE_MOF:
+        name = (home / ".corpora" / CORE_MOF).uri
+        if not (Location(name) / MANIFEST).exists():
+            run(Prepare(cifs=[CORE_MOF], out=name))
+    return Corpus(name, spare_views=home / ".views")

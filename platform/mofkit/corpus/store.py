@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,8 +16,11 @@ MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"
 INDEX = "index.parquet"
 LABELS = "labels.parquet"
+REJECTED = "rejected.csv"
+DUPLICATES = "duplicates.csv"
 SHARDS = "shards"
 VIEWS = "views"
+STAGING = ".staging"
 
 
 def shard_name(number: int) -> str:
@@ -27,9 +31,17 @@ def is_corpus(location: Location) -> bool:
     return (location / SHARDS).exists() and any((location / name).exists() for name in (MANIFEST, UNFINISHED))
 
 
+def views_name(corpus_hash: str) -> str:
+    """Views are kept by the content that they show, so that none outlives its rows under the same name."""
+    return corpus_hash[:16]
+
+
 class Corpus:
-    def __init__(self, place: str | os.PathLike[str]) -> None:
-        self.location = Location.of(place)
+    """It gives the rows that it had when it was opened, or an `InputError`."""
+
+    def __init__(self, place: str | os.PathLike[str], spare_views: Location | None = None) -> None:
+        """`spare_views` takes the views if the corpus is read-only."""
+        self.location, self.spare_views = Location.of(place), spare_views
         if not (self.location / MANIFEST).exists():
             if (self.location / UNFINISHED).exists():
                 raise InputError(f"{place} is an unfinished corpus; run `mofkit prepare` for it again")
@@ -38,6 +50,7 @@ class Corpus:
         check_version("corpus", self.manifest.get("format"), place)
         self.hash: str = self.manifest["hash"]
         self.shard_rows: list[int] = self.manifest["shards"]
+        self.open_views: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return sum(self.shard_rows)
@@ -45,13 +58,40 @@ class Corpus:
     @cached_property
     def index(self) -> pa.Table:
         """`id`, `mofid`, and a `group` number that copies of one MOF share."""
-        return (self.location / INDEX).read_table()
+        return self._read(INDEX)
 
     @cached_property
     def labels(self) -> pa.Table:
         """`id` and the user's other columns, as text."""
-        return (self.location / LABELS).read_table()
+        return self._read(LABELS)
+
+    def shard(self, number: int) -> pa.Table:
+        return self._read(f"{SHARDS}/{shard_name(number)}")
 
     def records(self) -> Iterator[pa.Table]:
         for number in range(len(self.shard_rows)):
-            yield from slices((self.location / SHARDS / shard_name(number)).read_table())
+            yield from slices(self.shard(number))
+
+    def _read(self, name: str) -> pa.Table:
+        """The manifest changes before any file does, so a file is ours if it is still the same afterwards."""
+        while True:
+            folder = self._folder()
+            try:
+                table = (folder / name).read_table()
+            except (OSError, pa.ArrowException):
+                if self._folder() == folder:
+                    raise
+            else:
+                if self._folder() == folder:
+                    return table
+
+    def _folder(self) -> Location:
+        try:
+            manifest = (self.location / MANIFEST).read_json()
+        except FileNotFoundError:
+            manifest = {}
+        if manifest.get("hash") != self.hash:
+            raise InputError(
+                f"the corpus {self.location} was replaced or deleted while in use; run the command again"
+            )
+        return self.location / STAGING / manifest["staged"] if "staged" in manifest else self.location

@@ -1,8 +1,9 @@
-"""Write parsed records as a corpus. The manifest comes last: without it a folder is no corpus."""
+"""Write parsed records as a corpus."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyarrow.compute as pc
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
+from mofkit.corpus.destination import new_corpus
 from mofkit.corpus.parsing import STORED
-from mofkit.corpus.store import INDEX, LABELS, MANIFEST, SHARDS, UNFINISHED, VIEWS, shard_name
+from mofkit.corpus.store import DUPLICATES, INDEX, LABELS, REJECTED, SHARDS, shard_name
 from mofkit.formats import VERSIONS
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
@@ -20,33 +22,31 @@ from mofkit_data.results import csv_bytes
 from mofkit_data.sameness import duplicate_groups
 
 SHARD_ROWS = 2_048
-REJECTED = "rejected.csv"
-DUPLICATES = "duplicates.csv"
 
 
-def check_destination(out: Location, overwrite: bool) -> None:
-    if (out / MANIFEST).exists() and (out / INDEX).exists():
-        if not overwrite:
-            raise InputError(f"{out} is a corpus already; choose another --out, or add --overwrite")
-    elif out.exists() and not out.is_folder():
-        raise InputError(f"{out} is a file; --out names a new or empty folder")
-    elif out.names() and not (out / UNFINISHED).exists():
-        raise InputError(f"{out} holds other files; --out names a new or empty folder")
-
-
-def write_corpus(out: Location, parsed: Iterable[pa.Table], labels: pa.Table) -> dict[str, Any]:
+def write_corpus(
+    out: Location, parsed: Iterable[pa.Table], labels: pa.Table, overwrite: bool = False
+) -> dict[str, Any]:
+    """Returns the manifest. Nothing is written before there is a usable row."""
     rejected: list[pa.Table] = []
-    summaries, hashes = [], []
-    for number, shard in enumerate(_shards(parsed, rejected)):
-        if number == 0:
-            _clear(out)
-        summaries.append(shard.select(["id", "mofid", "row", "key", "vector"]))
-        hashes.append(_write_shard(out, number, shard.select(STORED.names)))
-    if not summaries:
+    shards = _shards(parsed, rejected)
+    if (first_shard := next(shards, None)) is None:
         first = next((table.slice(0, 1).to_pylist()[0] for table in rejected if len(table)), None)
         raise InputError(
             f"no row can be used; {first['id']}: {first['error']}" if first else "no MOF was found"
         )
+    return new_corpus(
+        out, overwrite, lambda folder: _write_files(folder, chain([first_shard], shards), rejected, labels)
+    )
+
+
+def _write_files(
+    out: Location, shards: Iterable[pa.Table], rejected: list[pa.Table], labels: pa.Table
+) -> dict[str, Any]:
+    summaries, hashes = [], []
+    for number, shard in enumerate(shards):
+        summaries.append(shard.select(["id", "mofid", "row", "key", "vector"]))
+        hashes.append(_write_shard(out, number, shard.select(STORED.names)))
 
     summary, ends = pa.concat_tables(summaries), np.cumsum([*map(len, summaries)])
     summaries.clear()
@@ -67,7 +67,7 @@ def write_corpus(out: Location, parsed: Iterable[pa.Table], labels: pa.Table) ->
     (out / REJECTED).write(csv_bytes(pa.concat_tables(rejected)))
     duplicates = pa.table({"id": summary["id"], "same_as": summary["id"].take(original)}).filter(~kept)
     (out / DUPLICATES).write(csv_bytes(duplicates))
-    manifest = {
+    return {
         "format": VERSIONS["corpus"],
         "rows": len(labels),
         "with_structure": pc.count(summary["key"].filter(kept)).as_py(),
@@ -78,16 +78,6 @@ def write_corpus(out: Location, parsed: Iterable[pa.Table], labels: pa.Table) ->
         "shards": [int(mask.sum()) for mask in masks],
         "hash": hashlib.sha256(b"".join([*hashes, csv_bytes(labels)])).hexdigest(),
     }
-    (out / MANIFEST).write_json(manifest)
-    (out / UNFINISHED).remove()
-    return manifest
-
-
-def _clear(out: Location) -> None:
-    (out / UNFINISHED).write(b"")
-    for name in (MANIFEST, VIEWS, SHARDS):
-        (out / name).remove()
-    out.keep_out_of_uploads()
 
 
 def _shards(parsed: Iterable[pa.Table], rejected: list[pa.Table]) -> Iterator[pa.Table]:

@@ -1,0 +1,17 @@
+"""A corpus on a real S3 server."""
+
+import sys
+
+from tests.infra.stores import BUCKET, Stores
+from tests.platform.running import ROOT, run
+
+INTERRUPTED = f"""
+from tests.platform.test_corpus_safety import stop_at_each_step
+stop_at_each_step("s3://{BUCKET}/corpus", stride=3)
+"""
+
+
+def test_an_interrupted_overwrite_leaves_the_old_corpus_or_the_new(tmp_path):
+    with Stores(tmp_path) as stores:
+        stores.start_s3()
+        run(sys.executable, "-c", INTERRUPTED, env=stores.environment("ray-head"), cwd=ROOT)
