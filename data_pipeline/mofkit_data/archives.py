@@ -61,6 +61,8 @@ def unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         packed = _packed_bytes(archive, member)
     except RuntimeError:
         raise InputError("it is encrypted, or compressed by an unknown method") from None
+    except ValueError as error:
+        raise zipfile.BadZipFile(error) from None
     if member.compress_type == zipfile.ZIP_BZIP2:
         content = bz2.BZ2Decompressor().decompress(packed, member.file_size + 1)
     else:
@@ -82,7 +84,11 @@ def _packed_bytes(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 def zip_members(stream: IO[bytes], allowance: Allowance, is_read: Callable[[str], bool]) -> Iterator[Member]:
     """All but the folders. Only those that will be read, by their names, count against the allowance."""
-    with zipfile.ZipFile(stream) as archive:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (ValueError, NotImplementedError) as error:
+        raise zipfile.BadZipFile(error) from None
+    with archive:
         files = [
             Member(PurePosixPath(name), member.file_size, partial(unzipped, archive, member))
             for member in archive.infolist()

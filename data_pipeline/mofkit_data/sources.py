@@ -212,7 +212,10 @@ def _opened(file: Path) -> IO[bytes]:
 
 def _read(file: Path) -> bytes:
     with _opened(file) as stream:
-        return stream.read(file.stat().st_size)
+        try:
+            return stream.read(file.stat().st_size)
+        except OSError as error:
+            raise InputError(f"the file cannot be read: {error.strerror}") from None
 
 
 def _decompressed(path: PurePath, packed: bytes, allowance: Allowance | None) -> bytes:

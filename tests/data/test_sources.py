@@ -6,9 +6,12 @@ import struct
 import tarfile
 import tracemalloc
 import zipfile
+from contextlib import suppress
 from itertools import islice
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mofkit_data import archives, core_mof, sources
 from mofkit_data.cif import read_cif
@@ -130,6 +133,19 @@ def test_a_damaged_file_inside_costs_only_its_own_row(tmp_path, kind):
     *damaged, good = cif_files(packed(tmp_path / kind, files))
     assert [(file.id, "cut off" in file.error) for file in damaged] == [("a.zip", 1), ("b", 1), ("c", 1)]
     assert good == CifFile("d", b"d")
+
+
+@pytest.mark.parametrize("kind", ["x.zip", "x.tar"])
+@given(data=st.data())
+def test_a_damaged_archive_gives_rows_or_a_message(tmp_path_factory, kind, data):
+    folder = tmp_path_factory.getbasetemp()
+    inner = bytearray(packed(folder / kind, {"é.cif": b"one", "b.cif": b"two"}).read_bytes())
+    for place, byte in data.draw(st.lists(st.tuples(st.integers(0, 250), st.integers(0, 255)), max_size=4)):
+        inner[place] = byte
+    with suppress(InputError):
+        assert all(
+            file.content or file.error for file in cif_files(packed(folder / "outer.tar", {kind: inner}))
+        )
 
 
 def test_a_linked_folder_is_counted(tmp_path):

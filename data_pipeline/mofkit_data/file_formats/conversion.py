@@ -16,8 +16,6 @@ from mofkit_data.file_formats.splitting import split
 from mofkit_data.limits import MAX_CIF_BYTES
 from mofkit_data.structure import Structure
 
-_MALFORMED = (ValueError, LookupError, RuntimeError, TypeError, ArithmeticError, StopIteration, OSError)
-
 
 def read_structure(content: str | bytes) -> Structure:
     """The crystal in a file of any format, or an `InputError`."""
@@ -31,9 +29,9 @@ def read_structure(content: str | bytes) -> Structure:
         raise InputError(f"the text holds {count:,} structures; give it as a file, or one in each row")
     try:
         converted = _CONVERTERS[kind](data.decode("utf-8-sig", errors="replace"))
-    except InputError:
+    except (InputError, MemoryError, ImportError):
         raise
-    except _MALFORMED as error:
+    except Exception as error:  # ASE's readers fail on damaged text in every way, assertions included.
         raise InputError(f"the {kind} file is cut off or damaged: {error!s:.100}") from None
     return read_cif(converted)
 

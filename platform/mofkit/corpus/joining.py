@@ -97,7 +97,7 @@ class Sources:
         for number, row in enumerate(missing):
             record = _table_record(table, row)
             cause = f"no CIF named {record['id']!r}" if record["id"] else "the id is blank"
-            if names := fits.get(row):
+            if names := fits[row]:
                 cause = f"{record['id']!r} fits {len(names):,} structures; write one id, such as {names[0]!r}"
             elif record["id"] and unused and number < SUGGESTIONS:
                 cause = str(unknown_name("CIF named", record["id"], unused))
