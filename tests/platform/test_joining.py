@@ -62,3 +62,10 @@ def test_a_cif_comes_before_other_formats_and_the_rest_is_counted(tmp_path, kind
     first, second = capsys.readouterr().err.splitlines()
     assert first.endswith("that is no structure: 1 .md.")
     assert second.startswith("Passed over 1 structure that no row names")
+
+
+def test_a_mofid_v2_gives_way_to_the_rows_structure(tmp_path):
+    (tmp_path / "table.csv").write_text("id,mofid\na,[Zn4O1_Type-1].[C][=O] MOFid-v2.pcu.cat0\n")
+    cifs = packed(tmp_path / "cifs", {"a.cif": block("a")})
+    [record] = Sources(Prepare(table=tmp_path / "table.csv", cifs=cifs, out="unused")).records()
+    assert (record["mofid"], record["cif"]) == (None, block("a"))

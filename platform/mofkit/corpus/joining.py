@@ -15,6 +15,7 @@ from mofkit.options import Prepare
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.file_formats.recognition import file_format
+from mofkit_data.mofid import VERSION_2
 from mofkit_data.records import Record
 from mofkit_data.sources import CifFile, cif_files
 from mofkit_data.table import has_ids, read_table, same_id
@@ -117,7 +118,7 @@ class Sources:
             elif not digests[rows[0]]:
                 digests[rows] = digest
                 for row in rows:
-                    yield _table_record(table, row) | {"cif": file.content, "error": file.error}
+                    yield _with_file(_table_record(table, row), file)
             elif digests[rows[0]] != digest:
                 raise InputError(
                     f"two different CIFs are named {file.id}, so its row fits either; rename one"
@@ -151,6 +152,12 @@ def _key(cell: pa.Scalar) -> str:
 
 def _keys(table: pa.Table) -> Iterator[str]:
     return map(_key, table["id"])
+
+
+def _with_file(record: Record, file: CifFile) -> Record:
+    if VERSION_2.search(record.get("mofid") or ""):
+        record["mofid"] = None  # It cannot be read, but the structure gives the row a MOFid v1.
+    return record | {"cif": file.content, "error": file.error}
 
 
 def _table_record(table: pa.Table, row: int) -> Record:
