@@ -1,6 +1,5 @@
 """A corpus that is replaced, interrupted or read-only never loses or mixes rows."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -25,7 +24,7 @@ from mofkit_data.reading import Reading
 from mofkit_data.records import RECORD, read_mof, structure_record
 from mofkit_data.structure import Structure
 from mofkit_data.views.tokens import Tokens
-from tests.platform.running import ONE_THREAD, ROOT
+from tests.platform.running import ONE_THREAD
 
 TOKENS = Reading("tokens")
 OLD, NEW = [1, 2, 3, 4, 5], [9, 8, 7]
@@ -214,17 +213,20 @@ def test_doubts_and_listed_bonds_survive_and_tell_corpora_apart(tmp_path):
     assert (stored.doubts, stored.listed_bonds.tolist(), len(hashes)) == (("odd",), bonds.tolist(), 3)
 
 
-def test_a_run_whose_corpus_is_overwritten_scores_the_rows_that_it_began_with(project, tmp_path, monkeypatch):
+def test_a_run_whose_corpus_is_overwritten_scores_the_rows_that_it_began_with(
+    moformer, corpus, tmp_path, monkeypatch
+):
     from mofkit.training.session import Session
 
     def overwrite_and_train(*arguments):
-        write(corpus, range(1, 25))
-        viewed(Corpus(corpus))
+        write(copy, NEW)
+        assert viewed(Corpus(copy)) == NEW
         return train(*arguments)
 
-    corpus, train = shutil.copytree(ROOT / "tests/stored/format-1/corpus", tmp_path / "corpus"), Session.train
-    options = {"corpus": corpus, "target": "density", "model": "moformer", **ONE_THREAD}
-    calm = mofkit.finetune(name="calm", **options)
+    copy, train = shutil.copytree(corpus, tmp_path / "corpus"), Session.train
     monkeypatch.setattr(Session, "train", overwrite_and_train)
-    assert mofkit.finetune(name="overwritten", **options).scores == pytest.approx(calm.scores)
-    assert json.loads((corpus / "manifest.json").read_text())["columns"] == ["chain"]
+    trained = mofkit.finetune(
+        corpus=copy, target="density", model="moformer", name="overwritten", **ONE_THREAD
+    )
+    assert trained.scores["test_mae"] == pytest.approx(moformer.scores["test_mae"])
+    assert chains(Corpus(copy)) == NEW

@@ -57,6 +57,8 @@ def test_ids_that_match_nothing_are_an_error(sources, tmp_path):
 
 def test_a_folder_of_other_files_is_never_written_to(sources):
     with pytest.raises(mofkit.InputError, match="holds other files"):
+        mofkit.prepare(cifs=sources[1], out=sources[0], overwrite=True)
+    with pytest.raises(mofkit.InputError, match="is the input"):
         mofkit.prepare(cifs=sources, out=sources[0], overwrite=True)
 
 
