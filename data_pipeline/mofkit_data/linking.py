@@ -17,11 +17,12 @@ def _any_of(*atoms: str) -> Chem.Mol:
     return Chem.MolFromSmarts(f"[{','.join(f'$({atom})' for atom in atoms)}]")
 
 
+_BARE_CARBON = "[#6;v1,v2,v3;!$([c-;r5])]"  # A carbanion or carbene, but not the ring of a metallocene.
 _STRONG_DONORS = (
     "[#7;X1,X2;!+]",
     "[NX3;!+;!$(*[#6,#15,#16]=[O,S]);!$(*~[OD1])]",  # An amine, but no amide.
     "[#15,#33;X3]",
-    "[#6;v1,v2,v3]",  # A carbanion or carbene.
+    _BARE_CARBON,
     "[O,F,Cl;D1;$(*~[!#6;!$(*~[#6])])]",  # Of phosphate, nitrate or SiF6.
 )
 # One atom for each group that can hold on to a cluster.
@@ -33,7 +34,8 @@ _GROUPS = _any_of(
 )
 # Lone metals are also joined by one carboxylate, and by ethers, ketones and other weak donors.
 _DONORS = _any_of(*_STRONG_DONORS, "[#8,#16,#34,#52;X1,X2;!$(*~[#7](~[OD1])~[#6])]")
-_BRIDGING_ATOM = _any_of("[O,S,Se;v1;!$(*~N=O)]", "[#7X2v2]", "[#6;v1,v2,v3]", "[SX2]")
+_BRIDGING_ATOM = _any_of("[O,S,Se;v1;!$(*~N=O)]", "[#7X2v2]", _BARE_CARBON, "[S,Se,Te;X1,X2]", "O=c")
+_HALOGEN = Chem.MolFromSmarts("[F,Cl,Br,I]")
 # Two nitrogens that face one metal, as in 2,2'-bipyridine, or one edge of a cluster.
 _CHELATE = Chem.MolFromSmarts("[nX2]1ccccc1-,:c1cccc[nX2]1")
 _PYRAZOLE = Chem.MolFromSmarts("[#7X2]1~[#7X2]~[#6]~[#6]~[#6]1")
@@ -77,14 +79,21 @@ def _joins_without_a_linker(mofid: MOFid, ligands: list[str]) -> bool:
     unnamed = mofid.nets[:1] == (UNKNOWN,)
     if not unnamed and set(others) in _NAMED_RODS:
         return False
-    if any(not metals_of(part) and part not in ("O", "N") for part in others):
-        return True  # A halide or oxide bridges the metals.
+    if any(map(_bridges, others)):
+        return True
     if nodes and not any(_is_open(node, unnamed or not _FORMATES.isdisjoint(ligands)) for node in nodes):
         return False
     return any(
         _count(ligand, _DONORS) > 1 or molecule(ligand).HasSubstructMatch(_BRIDGING_ATOM) or metals_of(ligand)
         for ligand in ligands
     )
+
+
+def _bridges(part: str) -> bool:
+    """Whether an inorganic block is a lone oxide or the like, or holds a halide."""
+    if metals_of(part):
+        return molecule(part).HasSubstructMatch(_HALOGEN)
+    return part not in ("O", "N")
 
 
 def _is_open(node: str, clusters_too: bool) -> bool:

@@ -14,15 +14,15 @@ from mofkit_data.fragment import canonical_smiles
 from mofkit_data.mofid import MOFid, molecule
 
 _smarts = Chem.MolFromSmarts
-_CARBOXYLIC = _smarts("[OH1][CX3]=O")
-_PHOSPHONIC = _smarts("[OH1][P,As;X4]=O")
-_SULFONIC = _smarts("[OH1][SX4](=O)=O")
-_ACID_GROUP = _smarts("[C,P,As,S;$(*(=O)[OH1])]")
-_PHENOL = _smarts("[$([OH1][#6X3R]),$([SH1][#6]),$([OH1]NC=O)]")  # With thiols and hydroxamic acids.
+_CARBOXYLIC = _smarts("[OH1D1][CX3]=O")
+_PHOSPHONIC = _smarts("[OH1D1][P,As;X4]=O")
+_SULFONIC = _smarts("[OH1D1][SX4](=O)=O")
+_ACID_GROUP = _smarts("[C,P,As,S;$(*(=O)[OH1D1])]")
+_PHENOL = _smarts("[$([OH1D1][#6X3R]),$([SH1][#6]),$([OH1D1]NC=O)]")  # With thiols and hydroxamic acids.
 _THIOL = _smarts("[SH1][#6]")
-_SALICYLIC = _smarts("[O,S;H1]c:cC(=O)[OH1]")
+_SALICYLIC = _smarts("[O,S;H1]c:cC(=O)[OH1D1]")
 # Not where a carboxylate makes a chelate with it, which binds as an anion.
-_IMIDAZOLE = _smarts("[nH1;!$(n:cC(=O)[OH1]);!$(n:c:n:cC(=O)[OH1])]1c[nX2]cc1")
+_IMIDAZOLE = _smarts("[nH1;!$(n:cC(=O)[OH1D1]);!$(n:c:n:cC(=O)[OH1D1])]1c[nX2]cc1")
 _AZOLE = _smarts("[nH1;r5;$(n:[nX2]),$(n:c:[nX2r5])]")
 _TETRAZOLE = _smarts("[nH1;$(n1nnnc1),$(n1nncn1)]")
 _BASE = _smarts("[$([nX2]),$([NX1]),$([NX3;x3;H0]([CX4])([CX4])[CX4])]")
@@ -31,7 +31,8 @@ _SIMPLE_ION = re.compile(r"\[([A-Z][a-z]?|OH)[+-]\d?\]")
 _DRAWN_ANION = _smarts(
     "[$([O-;X1][c,P,As,S]),$([O-][CX3R]),$([S-;X1][#6]),$([C-;X1]#[NX1]),$([n-;X2;!$(n:[nX3])])]"
 )
-_STATED_ANION = _smarts("[$([O-][#6]),$([#8,#16;v1;+0;D1]),$([#7;v1,v2]),$([#6;v1,v2,v3]),$([F,Cl,Br,I;D0])]")
+_STATED_ANION = _smarts("[$([O-][#6]),$([#8,#16;v1;+0;D1]),$([#7;v1,v2]),$([#6;v1,v2,v3])]")
+_DIHALIDE = _smarts("[F,Cl,Br,I;D1]*[F,Cl,Br,I;D1]")  # As ZnCl2, which needs no other anion.
 _CARBON_RADICAL = _smarts("[#6;v1,v2,v3]")
 _SULFONYL_OXYGEN = _smarts("O=[SX4]([#6])(=O)[OD1]")
 _OXO_ENOLATE = _smarts("[OD1v1][#6R]~[#6R]~[#6R]=O")  # As in squarate.
@@ -66,7 +67,7 @@ def _is_anion(fragment: str) -> bool:
     """Whether whoever wrote it has said which protons are gone."""
     if CARBOXYLATE.search(fragment):
         return True
-    return molecule(fragment).HasSubstructMatch(_STATED_ANION) and not _is_node(fragment)
+    return molecule(fragment).HasSubstructMatch(_DIHALIDE if _is_node(fragment) else _STATED_ANION)
 
 
 @lru_cache(maxsize=2**16)
