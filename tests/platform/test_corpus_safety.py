@@ -228,5 +228,5 @@ def test_a_run_whose_corpus_is_overwritten_scores_the_rows_that_it_began_with(
     trained = mofkit.finetune(
         corpus=copy, target="density", model="moformer", name="overwritten", **ONE_THREAD
     )
-    assert trained.scores["test_mae"] == pytest.approx(moformer.scores["test_mae"])
+    assert trained.scores["density/mae"] == pytest.approx(moformer.scores["density/mae"])
     assert chains(Corpus(copy)) == NEW
