@@ -12,6 +12,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
+from mofkit_data.errors import InputError
 from mofkit_data.records import slices
 
 RowFunction = Callable[[pa.Table], pa.Table]
@@ -38,13 +39,20 @@ def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndar
     dataset.context.target_max_block_size = None
     # Readers ask for no CPU: training workers may hold them all, and would then wait for ever.
     dataset = dataset.map_batches(
-        lambda piece: read(piece["row"].to_numpy()),
+        partial(_read, read),
         batch_size=None,
         batch_format="pyarrow",
         num_cpus=0,
         compute=ray.data.TaskPoolStrategy(size=1 if len(pieces) == 1 else 2),
     )
-    return list(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+    return list(_tables(dataset))
+
+
+def _read(read: Callable[[np.ndarray], pa.Table], piece: pa.Table) -> pa.Table:
+    try:
+        return read(piece["row"].to_numpy())
+    except InputError as error:  # As a Ray error it would pass for a lost worker, and be tried again.
+        return _fault(error)
 
 
 def map_rows(function: RowFunction, chunks: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:
@@ -81,9 +89,7 @@ def _results(function: RowFunction, chunks: list[pa.Table]) -> Iterator[tuple[in
         dataset = dataset.map_batches(
             partial(_apply, function), batch_size=None, batch_format="pyarrow", max_retries=2
         )
-    for result in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        if FAULT in result.column_names:
-            raise RuntimeError(result[FAULT][0].as_py())
+    for result in _tables(dataset):
         yield result[NUMBER][0].as_py(), result
 
 
@@ -91,4 +97,23 @@ def _apply(function: RowFunction, chunk: pa.Table) -> pa.Table:
     try:
         return function(chunk.drop_columns(NUMBER)).append_column(NUMBER, chunk[NUMBER])
     except Exception as error:  # Not a row's fault, so it must not pass for a crash.
-        return pa.table({FAULT: [f"a worker failed: {error!r}"]})
+        return _fault(error)
+
+
+def _fault(error: Exception) -> pa.Table:
+    if isinstance(error, InputError):
+        cause = str(error)
+    elif isinstance(error, MemoryError):
+        cause = "a worker ran out of memory; free some, or allow it fewer CPUs, and run the command again"
+    elif isinstance(error, ImportError):
+        cause = f"a worker cannot import a library ({error}); install it on every node, and try again"
+    else:
+        cause = f"a worker failed: {error!r}"
+    return pa.table({FAULT: [cause]})
+
+
+def _tables(dataset: Any) -> Iterator[pa.Table]:
+    for table in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        if FAULT in table.column_names:
+            raise InputError(table[FAULT][0].as_py())
+        yield table
