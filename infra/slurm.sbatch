@@ -27,7 +27,7 @@ if [[ ${AWS_ENDPOINT_URL:-} ]]; then
 fi
 # The token lives for this job, and only in its processes' environment.
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
-# Short, for Ray's sockets, and on each node's own disk.
+# On each node's own disk.
 RAY_TMPDIR=$(mktemp --dry-run "${RAY_TMPDIR:-/tmp}/mofkit-XXXXXX")
 export RAY_AUTH_TOKEN RAY_TMPDIR
 
@@ -48,6 +48,7 @@ port=$(python -c 'from mofkit.distributed.local import free_port; print(free_por
 start_node=(bash -c '
     set -e
     mkdir -p -m 700 "$RAY_TMPDIR"
+    RAY_TMPDIR=$(python -c "from mofkit.distributed.local import ray_tmpdir; print(ray_tmpdir())")
     # With this HOME, Ray asks no cloud metadata address where it runs.
     HOME=$(python -c "from mofkit.distributed.local import ray_home; print(ray_home())")
     # Ray would take the memory and the GPUs of the whole machine.

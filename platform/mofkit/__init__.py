@@ -3,17 +3,17 @@
 Every command is a function here, with the same options as keywords. Each imports its libraries when called.
 """
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 from mofkit import options, privacy  # noqa: F401
+from mofkit.distributed import allowance
 from mofkit_data.errors import InputError
 
 if TYPE_CHECKING:
-    import os
-
     import pandas as pd
 
     from mofkit.prediction.predictor import Predictor
@@ -38,6 +38,8 @@ Keywords = ParamSpec("Keywords")
 
 
 def _run(chosen: options.Options) -> Any:
+    for name, value in allowance.thread_limit().items():
+        os.environ.setdefault(name, value)
     return import_module(f"mofkit.commands.{type(chosen).__name__.lower()}").run(chosen)
 
 
@@ -53,7 +55,7 @@ def _frame(chosen: options.Batch) -> "pd.DataFrame | None":
     from mofkit.outputs import to_frame, write
 
     if not chosen.out:
-        return to_frame(_run(chosen))
+        return to_frame(_run(chosen), chosen.inputs)
     write(_run(chosen), chosen.out)
     return None
 

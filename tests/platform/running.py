@@ -41,6 +41,12 @@ def run(*command, check=True, timeout=400, env=None, **keywords):
     return done
 
 
+def bound_by_permissions(*command):
+    """Root too, who may otherwise write anywhere."""
+    dropped = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override")
+    return (*dropped, *command) if os.getuid() == 0 else command
+
+
 @contextmanager
 def background(*command, log, env=None, **keywords):
     with Path(log).open("w") as file:

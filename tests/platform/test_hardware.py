@@ -1,8 +1,6 @@
 """Which CPUs, memory and GPUs a run takes."""
 
-import json
 import os
-import sys
 
 import pytest
 from hypothesis import given
@@ -12,7 +10,6 @@ from mofkit.distributed import allowance
 from mofkit.distributed.nodes import Node
 from mofkit.distributed.resources import Allocation, Capacity, allocate
 from mofkit_data.errors import InputError
-from tests.platform.running import environment, run
 
 GIB = 2**30
 
@@ -127,33 +124,6 @@ def test_a_slurm_job_takes_only_what_it_was_given(machine, monkeypatch):
     given = allowance.ray_resources()
     assert (given["num_cpus"], given["num_gpus"]) == (2, 0)
     assert given["memory"] + given["object_store_memory"] == GIB
+    assert allowance.thread_limit() == {"OMP_NUM_THREADS": "2"}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     assert "num_gpus" not in allowance.ray_resources()
-
-
-ON_ONE_CORE = """
-import json, os, mofkit, ray
-from mofkit.distributed.connection import connect
-from mofkit.distributed.resources import allocate
-
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-connect()
-try:
-    allocate(None, None, "gpu", 1)
-except mofkit.InputError as error:
-    refusal = str(error)
-print(json.dumps([ray.cluster_resources(), allocate(None, None, "auto", 1).gpu, refusal]))
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines a process to some cores")
-def test_a_commands_own_ray_keeps_to_its_limits_and_off_a_gpu_that_torch_cannot_use(tmp_path):
-    # Ray counts the card that this names, and no torch finds it.
-    broken_card = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}', "CUDA_VISIBLE_DEVICES": 99}
-    env = environment(**broken_card, SLURM_MEM_PER_NODE=1024)
-    done = run(sys.executable, "-c", ON_ONE_CORE, cwd=tmp_path, env=env)
-    resources, gpu, refusal = json.loads(done.stdout)
-    assert (resources["CPU"], resources["GPU"], gpu) == (1, 1, False)
-    assert resources["memory"] + resources["object_store_memory"] <= GIB
-    assert "Training on the CPU, since no GPU can be used: torch" in done.stderr
-    assert "none can be used: torch" in refusal

@@ -40,11 +40,12 @@ def run(options: Cluster) -> None:
         # local network. It leaves this spelling of it as it is.
         latest.write_text(f"[::ffff:{local.LOOPBACK}]:{options.port}")
         local.CLUSTER_FILE.write_text(json.dumps({"port": options.port, "dashboard": options.dashboard_port}))
+        shell = local.token_setting()
         try:
             say(
                 f"Ray is up for {Path.cwd()}, with its dashboard at http://{local.LOOPBACK}:"
-                f"{options.dashboard_port} (token: ray get-auth-token). Ctrl-C stops it.\n"
-                "Next: ray job submit -- jobs/pretrain.py --corpus CORPUS --name twins"
+                f"{options.dashboard_port} (token: {shell}ray get-auth-token). Ctrl-C stops it.\n"
+                f"Next: {shell}ray job submit -- jobs/pretrain.py --corpus CORPUS --name twins"
             )
             while server.poll() is None:
                 time.sleep(1)

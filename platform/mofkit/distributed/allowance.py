@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 MIB = 2**20
 # Ray starts a process for each CPU, with the chemistry libraries in it.
@@ -13,14 +11,18 @@ MEMORY_PER_CPU = 512 * MIB
 
 
 def cpus() -> int:
-    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [
         quota // period
         for folder in _cgroups("cpu")
         for quota, period in _limits(folder / "cpu.max")
         + _limits(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
     ]
-    return max(1, min(affinity, _slurm_cpus() or affinity, *quotas))
+    return max(1, min(_cores(), _slurm_cpus() or _cores(), *quotas))
+
+
+def thread_limit() -> dict[str, str]:
+    """For torch, numpy, Arrow and XGBoost, which would start a thread on each core that they can reach."""
+    return {"OMP_NUM_THREADS": str(allowed)} if (allowed := cpus()) < _cores() else {}
 
 
 def memory() -> int:
@@ -33,7 +35,7 @@ def memory() -> int:
     ]
     if slurm := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * (_slurm_cpus() or 1):
         limits.append(slurm * MIB)
-    return min([psutil.virtual_memory().total, *limits])
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
 
 
 def ray_resources() -> dict[str, int]:
@@ -56,6 +58,10 @@ def ray_resources() -> dict[str, int]:
 def ray_start_options(chosen_cpus: int | None = None) -> list[str]:
     resources = ray_resources() | ({"num_cpus": chosen_cpus} if chosen_cpus else {})
     return [f"--{name.replace('_', '-')}={value}" for name, value in resources.items()]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _slurm(name: str) -> int:

@@ -46,6 +46,8 @@ def connect() -> None:
         raise InputError("RAY_ADDRESS names a job server; submit a script from jobs/ with `ray job submit`")
     if not address or address.startswith((local.LOOPBACK, "localhost")):
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # STAY_ON_LOOPBACK, for a Ray that is imported.
+        if local.token_setting():
+            os.environ[local.TOKEN_VARIABLE] = str(local.token_file())
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address:
         ray.init(address, runtime_env=_uploaded_code(), **quiet)
