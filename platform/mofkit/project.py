@@ -31,11 +31,11 @@ def storage(given: str | None = None) -> Location:
 
 
 def tracking_uri() -> str:
-    return _with_driver(os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{lasting('mlflow.db')}")
+    return _with_driver(os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri("mlflow.db"))
 
 
 def study_uri() -> str:
-    return _with_driver(os.environ.get("MOFKIT_STUDY_URI") or f"sqlite:///{lasting('optuna.db')}")
+    return _with_driver(os.environ.get("MOFKIT_STUDY_URI") or _sqlite_uri("optuna.db"))
 
 
 def store_lock() -> Any:
@@ -43,6 +43,12 @@ def store_lock() -> Any:
     from filelock import FileLock
 
     return FileLock(Path(tempfile.gettempdir(), f"mofkit-stores-{os.getuid()}.lock"))
+
+
+def _sqlite_uri(name: str) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=lasting(name).path).render_as_string()
 
 
 def _with_driver(uri: str) -> str:

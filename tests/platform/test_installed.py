@@ -27,7 +27,8 @@ kill $cluster
 mofkit ui & ui=$!
 until_listening 5050 $ui
 kill $ui
-{4} & server=$!
+mkdir 'moved %20?#' && mv mlflow.db mlruns 'moved %20?#'
+(cd 'moved %20?#' && exec {4}) & server=$!
 until_listening 5000 $server
 curl --silent --noproxy '*' --json @request.json http://127.0.0.1:5000/invocations > answer.json
 """
@@ -65,7 +66,7 @@ def project_of_a_new_user(wheel, cifs, labels, tmp_path_factory):
         return folder, *traced(SCRIPT.format(*lines), folder, PYTHONPATH=site, RAY_TMPDIR=ray_folder)
 
 
-def test_the_readmes_steps_prepare_train_report_predict_and_serve(project_of_a_new_user):
+def test_the_readmes_steps_prepare_train_report_predict_and_serve_after_a_move(project_of_a_new_user):
     folder, _, _ = project_of_a_new_user
     assert "void_fraction" in (folder / "report.html").read_text()
     served = pd.DataFrame(json.loads((folder / "answer.json").read_text())["predictions"])

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 from mofkit import project
 from mofkit.console import say
-from mofkit.distributed.local import LOOPBACK, running_cluster
+from mofkit.distributed.local import LOOPBACK, running_cluster, token_setting
 from mofkit.options import Ui
 from mofkit.servers import require_free, started
-from mofkit.tracking.client import without_credentials
+from mofkit.tracking.client import client, without_credentials
 from mofkit_data.errors import InputError
 
 
@@ -24,7 +24,10 @@ def run(options: Ui) -> None:
     commands = {"Sweeps": ("--sweep-port", options.sweep_port, ["-c", sweeps])}
     addresses = {"MLflow": without_credentials(tracking := project.tracking_uri())}
     if not tracking.startswith(("http://", "https://")):
-        environment |= {"MLFLOW_BACKEND_STORE_URI": tracking, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        environment |= {
+            "MLFLOW_BACKEND_STORE_URI": client().tracking_uri,
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        }
         server = ["-m", "mlflow", "server", f"--host={LOOPBACK}", f"--port={options.port}", "--workers=1"]
         commands["MLflow"] = ("--port", options.port, server)
     for option, port, _ in commands.values():
@@ -37,7 +40,9 @@ def run(options: Ui) -> None:
             }
         addresses |= {name: f"http://{LOOPBACK}:{port}" for name, (_, port, _) in commands.items()}
         if cluster := running_cluster():
-            addresses["Ray"] = f"http://{LOOPBACK}:{cluster['dashboard']} (token: ray get-auth-token)"
+            addresses["Ray"] = (
+                f"http://{LOOPBACK}:{cluster['dashboard']} (token: {token_setting()}ray get-auth-token)"
+            )
         say(
             "\n".join(f"{name + ':':<8}{address}" for name, address in addresses.items())
             + "\nCtrl-C stops them."

@@ -5,16 +5,18 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from mofkit import project
 from mofkit_data.errors import InputError
+from mofkit_mlflow import relocated
 
 
 def client() -> MlflowClient:
@@ -24,10 +26,12 @@ def client() -> MlflowClient:
     return _opened(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
 
 
-@cache
+@lru_cache(maxsize=1)
 def _opened(tracking_uri: str, registry_uri: str) -> MlflowClient:
+    _artifact_repos_cache.clear()  # It goes by the run's id, which a project shares with its copies.
     with project.store_lock():
-        return MlflowClient(tracking_uri, registry_uri)
+        uri = relocated(tracking_uri)
+        return MlflowClient(uri, uri if registry_uri == tracking_uri else registry_uri)
 
 
 def without_credentials(text: str) -> str:

@@ -16,27 +16,18 @@ import mofkit_data
 import mofkit_models
 from mofkit import project
 from mofkit.prediction.finding import LOGGED_BUNDLE, load
+from mofkit.prediction.predictor import Predictor
 from mofkit.tracking.client import client, plain_errors
 from mofkit_data.errors import InputError, unknown_name
+from mofkit_mlflow import sqlite_file
 
 MODEL_FOLDER = "model"
 # What prediction imports, for any kind of model.
-SERVING_PACKAGES = {
-    *(
-        "ase",
-        "spglib",
-        "dscribe",
-        "gemmi",
-        "mlflow",
-        "numpy",
-        "pandas",
-        "pyarrow",
-        "pydantic",
-        "pymatgen",
-        "rdkit",
-    ),
-    *("safetensors", "scipy", "torch", "torch-geometric", "tqdm", "typer", "vesin", "xgboost", "xgboost-cpu"),
-}
+SERVING_PACKAGES = [
+    *("ase", "charset-normalizer", "dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic"),
+    *("pymatgen", "rdkit", "safetensors", "scipy", "spglib", "torch", "torch-geometric", "tqdm", "typer"),
+    "vesin",
+]
 
 
 def registered(name: str, run_id: str) -> int | None:
@@ -71,19 +62,20 @@ def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
             code_paths=code,
             signature=requests.signature(predictor),
             input_example=requests.example(predictor),
-            pip_requirements=_pinned(),
+            pip_requirements=_requirements(predictor),
         )
     return scratch / MODEL_FOLDER
 
 
-def _pinned() -> list[str]:
+def _requirements(predictor: Predictor) -> list[str]:
     """Without a build's local tag, such as `+cpu`, which no package index knows."""
-    installed = {
-        package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
-    }
-    return [
-        f"{name}=={installed[name].partition('+')[0]}" for name in sorted(SERVING_PACKAGES & set(installed))
-    ]
+    pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in SERVING_PACKAGES]
+    if any(ensemble.bundle.blueprint.is_trees for ensemble in predictor.ensembles):
+        from xgboost import __version__ as xgboost
+
+        pins.append(f'xgboost-cpu=={xgboost}; platform_system != "Darwin"')
+        pins.append(f'xgboost=={xgboost}; platform_system == "Darwin"')
+    return pins
 
 
 def find_version(model: str, other_names: Sequence[str]) -> Any:
@@ -92,8 +84,7 @@ def find_version(model: str, other_names: Sequence[str]) -> Any:
     if not parts:
         raise InputError(f"{model} is neither a bundle's folder nor NAME, NAME/VERSION or NAME@ALIAS")
     name, number, alias = parts.groups()
-    uri = project.tracking_uri()
-    if uri.startswith("sqlite:///") and not Path(uri.removeprefix("sqlite:///")).exists():
+    if (file := sqlite_file(project.tracking_uri())) and not file.exists():
         raise InputError(f"{unknown_name('model', name, other_names)} (this folder has no mlflow.db)")
     with plain_errors():
         store = client()
@@ -112,5 +103,5 @@ def download_bundle(version: Any, folder: Path) -> Path:
     with plain_errors():
         source = f"{version.source}/{LOGGED_BUNDLE}"
         return Path(
-            mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=project.tracking_uri())
+            mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=client().tracking_uri)
         )

@@ -15,11 +15,14 @@ from mlflow.utils.time import get_current_time_millis
 import mofkit
 import mofkit_data
 import mofkit_models
+from mofkit import project
 from mofkit.tracking.client import client, plain_errors, without_credentials
+from mofkit_mlflow import VERSION_TAG, relocated
 
 EXPERIMENT = os.environ.get("MLFLOW_EXPERIMENT_NAME", "mofkit")
 PARENT_TAG = "mlflow.parentRunId"
-VERSION_TAG = "mofkit.code_version"
+# MLflow takes a metric's name for a relative path, of 250 characters at most.
+METRIC_NAME = re.compile(r"(?=.{1,250}\Z)[\w -][\w. -]*(/[\w -][\w. -]*)*")
 
 
 def code_version() -> str:
@@ -27,6 +30,20 @@ def code_version() -> str:
     folders = (Path(package.__path__[0]) for package in (mofkit, mofkit_data, mofkit_models))
     source = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
     return f"{mofkit.__version__}+{hashlib.sha256(source).hexdigest()[:10]}"
+
+
+def _experiment_id() -> str:
+    store = client()
+    with project.store_lock():
+        experiment = store.get_experiment_by_name(EXPERIMENT)
+        if experiment and experiment.lifecycle_stage == "active":
+            return experiment.experiment_id
+        if experiment:  # A deleted one keeps its name from a new one, and cannot be renamed while deleted.
+            number = experiment.experiment_id
+            store.restore_experiment(number)
+            store.rename_experiment(number, f"{EXPERIMENT} (deleted, {number})")
+            store.delete_experiment(number)
+        return store.create_experiment(EXPERIMENT)
 
 
 class Run:
@@ -48,12 +65,11 @@ class Run:
     def _found_or_new(
         cls, query: str, name: str, parameters: Mapping[str, Any], tags: dict[str, str]
     ) -> "Run":
-        store = client()
-        experiment = store.get_experiment_by_name(EXPERIMENT)
-        experiment_id = experiment.experiment_id if experiment else store.create_experiment(EXPERIMENT)
+        store, experiment_id = client(), _experiment_id()
         [run] = store.search_runs([experiment_id], query, max_results=1) or [
             store.create_run(experiment_id, run_name=name, tags=tags | {VERSION_TAG: code_version()})
         ]
+        relocated(store.tracking_uri)  # MLflow misreads its own location for a new experiment if it has a %.
         if not run.data.params:
             logged = [Param(key, str(value)) for key, value in parameters.items()]
             store.log_batch(run.info.run_id, params=logged)
@@ -98,10 +114,21 @@ class Run:
 
 
 def _metrics(values: Mapping[str, float], prefix: str, timestamp: int, step: int) -> list[Metric]:
-    # A column's name may hold what a metric's name may not.
-    names = {
-        name: re.sub(r"[^\w./ -]|\.\.+|//+", "_", prefix + name).strip("./")
-        for name in values
+    return [
+        Metric(metric_key(prefix + name), value, timestamp, step)
+        for name, value in values.items()
         if name != "time"
-    }
-    return [Metric(key, values[name], timestamp, step) for name, key in names.items()]
+    ]
+
+
+def metric_key(name: str) -> str:
+    """A target's name may be what a key may not. A hash then keeps it apart from others that look alike."""
+    if METRIC_NAME.fullmatch(name):
+        return name
+
+    def part(text: str, length: int) -> str:
+        plain = re.sub(r"[^\w -]", "_", text)[:length]
+        return text if text and plain == text else f"{plain}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+    target, slash, score = name.rpartition("/")
+    return f"{part(target, 150)}/{part(score, 80)}" if slash else part(name, 230)
