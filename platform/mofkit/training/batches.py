@@ -55,7 +55,10 @@ class Source:
         self.views, self.rows, self.own, self.readers = views, rows, own, readers
         self.nothing = [column[:0] for column in read_all(views, rows.numbers[:1])]
         fits = len(own) * sum(view.bytes_per_row for view in views) <= memory_mb * 2**20
-        self.kept = read_all(views, rows.numbers[own]) if fits and len(own) else None
+        # In the background: validation rows lie all over a corpus, and training need not wait for them.
+        self.kept = (
+            ThreadPoolExecutor(1).submit(read_all, views, rows.numbers[own]) if fits and len(own) else None
+        )
 
     def batches(self, windows: Sequence[np.ndarray]) -> Iterator[Examples]:
         """One batch, which may be empty, for each row of each (steps, lanes) window of positions."""
@@ -75,4 +78,4 @@ class Source:
             return self.nothing
         if self.kept is None:
             return read_all(self.views, self.rows.numbers[positions])
-        return [rows.take(np.searchsorted(self.own, positions)) for rows in self.kept]
+        return [rows.take(np.searchsorted(self.own, positions)) for rows in self.kept.result()]

@@ -19,7 +19,7 @@ from mofkit_models.replay import Replayed
 
 WARM_UP = 0.1
 # A shorter run would not win back the time that compiling takes.
-STEPS_WORTH_COMPILING = 30_000
+ROWS_WORTH_COMPILING = 1_000_000
 
 
 def objective_of(job: Job) -> Objective:
