@@ -23,8 +23,8 @@ from mofkit.training.trainer import train
 from mofkit_models.registry import ENCODERS
 
 ROWS, EPOCHS = 2_048, 3
-# A GPU's scattered sums come in any order, and bfloat16 magnifies that.
-TOLERANCE = 0.05
+# A GPU's scattered sums come in any order. At the presets' rates two plain runs soon drift apart too.
+LEARNING_RATE, TOLERANCE = 3e-4, 0.01
 
 
 def plain_losses(job: Job, group: Group) -> list[float]:
@@ -53,7 +53,12 @@ def main() -> None:
     connect()
     with tempfile.TemporaryDirectory() as folder:
         jobs = [
-            sample_job(sample, config.updated({"epochs": EPOCHS}), ROWS, Path(folder, name))
+            sample_job(
+                sample,
+                config.updated({"epochs": EPOCHS, "learning_rate": LEARNING_RATE}),
+                ROWS,
+                Path(folder, name),
+            )
             for name, config in configs.items()
         ]
         expected = [plain_losses(job, group) for job in jobs]

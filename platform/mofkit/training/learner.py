@@ -47,11 +47,8 @@ class Learner:
         self.network.to(group.device, self.dtype)
         self.objective = objective_of(job)
         group.share_batch(self.network, self.objective)
-        if (
-            group.device.type == "cuda"
-            and steps >= STEPS_WORTH_COMPILING
-            and devices.can_compile(group.device)
-        ):
+        is_long = steps * self.settings.batch_size / group.size >= ROWS_WORTH_COMPILING
+        if group.device.type == "cuda" and is_long and devices.can_compile(group.device):
             devices.compile_parts(self.network)
         self.descend = Replayed(self._descend, group.device) if self._replays() else self._descend
 
