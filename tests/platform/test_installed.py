@@ -62,8 +62,11 @@ def project_of_a_new_user(wheel, cifs, labels, tmp_path_factory):
     (folder / "request.json").write_text(json.dumps({"dataframe_records": rows}))
     readme = (ROOT / "README.md").read_text().splitlines()
     lines = [next(line for line in readme if line.startswith(f"    {step} ")) for step in STEPS]
-    with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
-        return folder, *traced(SCRIPT.format(*lines), folder, PYTHONPATH=site, RAY_TMPDIR=ray_folder)
+    # Too long for a socket, as on many clusters.
+    with tempfile.TemporaryDirectory("long" * 20) as temporary:
+        return folder, *traced(
+            SCRIPT.format(*lines), folder, PYTHONPATH=site, TMPDIR=temporary, RAY_TMPDIR=temporary
+        )
 
 
 def test_the_readmes_steps_prepare_train_report_predict_and_serve_after_a_move(project_of_a_new_user):

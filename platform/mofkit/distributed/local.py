@@ -8,6 +8,7 @@ import shlex
 import socket
 import stat
 import sys
+import tempfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -63,10 +64,13 @@ def _usual_token_file() -> Path:
 
 
 def ray_tmpdir() -> Path:
-    """The user's temporary folder, through a short link if Ray's sockets would not fit in it."""
     from ray._common.utils import get_default_system_temp_dir
 
-    folder = Path(get_default_system_temp_dir()).absolute()
+    return _short(Path(get_default_system_temp_dir()).absolute())
+
+
+def _short(folder: Path) -> Path:
+    """A temporary folder, through a link if the paths of sockets in it would be too long."""
     if len(os.fsencode(folder)) <= LONGEST_TMPDIR:
         return folder
     folder.mkdir(parents=True, exist_ok=True)
@@ -103,6 +107,7 @@ def environment() -> dict[str, str]:
         "HOME": str(ray_home()),
         TOKEN_VARIABLE: str(token_file()),
         "RAY_TMPDIR": str(ray_tmpdir()),
+        "TMPDIR": str(_short(Path(tempfile.gettempdir()))),  # The dashboard has a socket there.
         # A job's script then runs on this Python, whether or not its environment is activated.
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
         PROJECT_VARIABLE: str(Path.cwd()),
