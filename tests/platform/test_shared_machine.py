@@ -24,6 +24,8 @@ try:
     allocate(None, None, "gpu", 1)
 except mofkit.InputError as error:
     seen["refusal"] = str(error)
+os.environ["MOFKIT_MAX_CPUS"] = "32"
+seen["side_by_side"] = allocate(None, None, "cpu", 8).side_by_side
 print(json.dumps(seen))
 """
 
@@ -43,7 +45,7 @@ def node(tmp_path_factory):
 
 
 def test_ray_keeps_to_the_cores_and_memory_that_it_may_use(node):
-    assert node.resources["CPU"] == 1
+    assert node.resources["CPU"] == node.side_by_side == 1
     assert node.resources["memory"] + node.resources["object_store_memory"] <= 2**30
 
 

@@ -111,7 +111,7 @@ def allocate(workers: int | None, threads: int | None, device: str, runs: int) -
 
 def _capacity(threads: int, gpu: bool) -> Capacity:
     """Ray does not tell what nodes an autoscaler can add, so where none is up to judge by, one is called."""
-    capacity = Capacity(live_nodes(), _declared("MOFKIT_MAX_CPUS"), _declared("MOFKIT_MAX_GPUS"))
+    capacity = Capacity(live_nodes(), _declared("CPU"), _declared("GPU"))
     known = [node for node in capacity.nodes if (node.gpus if gpu else node.cpus)]
     could_fit = capacity.grows(gpu) and threads <= (capacity.max_cpus or threads)
     if could_fit and all(node.is_managed_head and not node.places(threads, gpu) for node in known):
@@ -121,10 +121,14 @@ def _capacity(threads: int, gpu: bool) -> Capacity:
     return capacity
 
 
-def _declared(variable: str) -> int | None:
-    if (value := os.environ.get(variable)) and not value.isdecimal():
+def _declared(resource: str) -> int | None:
+    if not (value := os.environ.get(variable := f"MOFKIT_MAX_{resource}S")):
+        return None
+    if not value.isdecimal():
         raise InputError(f"{variable} must be a whole number, not {value!r}")
-    return int(value) if value else None
+    if ray._private.worker.global_worker.node.is_head():  # A command's own Ray never grows.
+        return min(int(value), int(ray.cluster_resources().get(resource, 0)))
+    return int(value)
 
 
 def has_queue() -> bool:
