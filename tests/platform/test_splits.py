@@ -56,6 +56,13 @@ def test_rows_keep_their_sides_as_others_are_added_removed_and_reordered(tmp_pat
     assert not [row for row in kept if before[row] != after[row]]
 
 
+def test_a_net_that_is_listed_on_both_sides_is_tested_in_either_order(tmp_path):
+    table = pd.concat([MOFS[:40].assign(id=lambda rows: "again-" + rows["id"], side="train"), MOFS[:40]])
+    for rows in (table, table[::-1]):
+        found = sides(problem_of(tmp_path, rows, target="net", split_column="side"), by="id")
+        assert {name for (_, name), part in found.items() if part == "test"} == set(MOFS["id"][3:40:4])
+
+
 def test_pretraining_keeps_its_validation_rows(tmp_path):
     before, after = (
         sides(pretraining_problem(corpus_of(tmp_path / str(len(table)), table), 0.05, seed=0))

@@ -119,6 +119,7 @@ def test_pretraining_is_tuned_on_two_workers_past_a_failing_trial(corpus, tmp_pa
     # This seed draws the impossible width for the second trial.
     winner = mofkit.tune(**options, pretraining=True, trials=2, workers=2, seed=0, set={"threads": 1})
     assert [trial.state for trial in trials_of("pairs")] == [TrialState.COMPLETE, TrialState.FAIL]
+    assert trials_of("pairs")[0].value == winner.scores["best_val_retrieval"]
     assert list(mofkit.load(winner.model).bundle.blueprint.models) == ["moformer", "cgcnn"]
 
 

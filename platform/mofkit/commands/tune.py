@@ -12,7 +12,7 @@ from mofkit.console import counted, say
 from mofkit.evaluation.testing import validation_outputs
 from mofkit.options import Finetune, Training, Tune
 from mofkit.prediction.ensemble import Ensemble
-from mofkit.sweeps.measure import ERROR, RETRIEVAL
+from mofkit.sweeps.measure import ERROR, RETRIEVAL, Measure
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
 from mofkit.sweeps.space import WEIGHT_DECAY, search_space
 from mofkit.sweeps.study import ENDED, StudySearcher, measure_of, open_study
@@ -74,17 +74,8 @@ def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
     if not states[TrialState.COMPLETE]:
         causes = Counter(trial.user_attrs["failure"] for trial in trials if trial.state == TrialState.FAIL)
         raise InputError(f"no trial finished: {causes.most_common(1)[0][0]}")
-    measure, winner = measure_of(study), study.best_trial
-    values: dict[int, Any] = {
-        trial.number: trial.value for trial in trials if trial.state == TrialState.COMPLETE
-    }
-    if session.recipe.problem.task == "twins" and measure != RETRIEVAL:
-        # A study of mofkit 0.4.0 goes on searching by the loss, which is all that it stored.
-        measure = RETRIEVAL
-        plan = session.recipe.plan()
-        jobs = {number: plan.job(member_folder(session.folder, number, 0)) for number in values}
-        values = {number: measure.of(job.progress().history) for number, job in jobs.items()}
-        winner = study.trials[max(values, key=values.__getitem__)]
+    measure, values = _final_values(session, study)
+    winner = study.trials[measure.best(values)]
     worked = [trial for trial in trials if trial.state != TrialState.FAIL]
     facts = {
         "trials": len(trials),
@@ -105,6 +96,18 @@ def _winner(session: Session, study: optuna.Study, epochs: int) -> FrozenTrial:
         f"  --set {settings}"
     )
     return winner
+
+
+def _final_values(session: Session, study: optuna.Study) -> tuple[Measure, dict[int, Any]]:
+    """Of the trials that ran to their end, by their numbers."""
+    values = {trial.number: trial.value for trial in study.get_trials(states=[TrialState.COMPLETE])}
+    if session.recipe.problem.task == "twins" and measure_of(study) != RETRIEVAL:
+        # A study of mofkit 0.4.0 goes on searching by the loss, but its trials' curves have the retrieval.
+        plan = session.recipe.plan()
+        curves = {n: plan.job(member_folder(session.folder, n, 0)).progress().history for n in values}
+        if all(curves.values()):
+            return RETRIEVAL, {number: RETRIEVAL.of(history) for number, history in curves.items()}
+    return measure_of(study), values
 
 
 def _short(value: object) -> str:

@@ -98,7 +98,10 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     else:
         cells = categories(table[names[0]]) if names[0] in columns else None
         if names[0].lower() == NET:
-            cells, keys, groups = _nets(corpus, cells, features, legacy)
+            from mofkit.labels.nets import net_labels
+
+            order = range(len(corpus)) if legacy else _precedence(corpus, options)
+            cells, keys, groups = net_labels(corpus, cells, features, order)
         else:
             keys = mof_keys(corpus)
         targets, labels = classes(names[0], cells or [], options.rare_class)
@@ -125,13 +128,17 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     return problem
 
 
-def _nets(
-    corpus: Corpus, given: list[str | None] | None, features: np.ndarray, legacy: bool
-) -> tuple[list[str | None], list[str], np.ndarray]:
-    from mofkit.labels.nets import net_labels
+def _precedence(corpus: Corpus, options: Finetune) -> list[int]:
+    """Which of several repeats stays must not hang on the table's order. A held-out one comes first."""
+    rows = pc.sort_indices(corpus.index, [("mofid", "ascending"), ("id", "ascending")]).to_pylist()
+    if options.split_column:
+        parts = splits.marked_parts(corpus.labels[_split_column(corpus, options.split_column)])
+        rows.sort(key=lambda row: [parts[row] != part for part in ("test", "val", "train")])
+    return rows
 
-    by_content = pc.sort_indices(corpus.index, [("mofid", "ascending"), ("id", "ascending")]).to_pylist()
-    return net_labels(corpus, given, features, range(len(corpus)) if legacy else by_content)
+
+def _split_column(corpus: Corpus, wanted: str) -> str:
+    return find_column(corpus.labels.column_names[1:], wanted)
 
 
 def _splits(
@@ -140,7 +147,7 @@ def _splits(
     if options.split_column:
         if options.split or options.folds:
             raise InputError("--split-column fixes the split, so it goes with neither --split nor --folds")
-        name = find_column(corpus.labels.column_names[1:], options.split_column)
+        name = _split_column(corpus, options.split_column)
         return [splits.by_column(corpus.labels[name], name, rows, splitter)]
     if options.split in (None, "random"):
         return splitter.at_random(rows, options.folds)

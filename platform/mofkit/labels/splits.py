@@ -149,13 +149,17 @@ class Splitter:
         return [rows[np.isin(self.groups[rows], part)] for part in np.split(names, cuts[1:])]
 
 
+def marked_parts(column: pa.ChunkedArray) -> np.ndarray:
+    """Each cell of a split column as train, val or test, or else as it is written."""
+    part_of = {spelling: part for part, spellings in _SPELLINGS.items() for spelling in spellings}
+    return np.array([part_of.get(cell.lower(), cell) if cell else "" for cell in categories(column)], str)
+
+
 def by_column(column: pa.ChunkedArray, name: str, rows: np.ndarray, splitter: Splitter) -> Split:
     """A blank cell leaves its row out. Without `val` rows, some of the training rows serve."""
-    part_of = {spelling: part for part, spellings in _SPELLINGS.items() for spelling in spellings}
-    cells = [cell and cell.lower() for cell in categories(column.take(rows))]
-    if strange := next((cell for cell in cells if cell and cell not in part_of), None):
+    parts = marked_parts(column.take(rows))
+    if strange := next((part for part in parts.tolist() if part and part not in _SPELLINGS), None):
         raise InputError(f"the split column {name!r} holds {strange!r}; it may hold train, val and test")
-    parts = np.array([part_of.get(cell or "", "") for cell in cells])
     train, val, test = (rows[parts == part] for part in _SPELLINGS)
     if not len(val):
         train, val = splitter.validation(train, HELD_OUT)

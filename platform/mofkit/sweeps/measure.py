@@ -1,6 +1,6 @@
 """What a sweep ranks its trials by."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from optuna.study import StudyDirection
@@ -18,6 +18,10 @@ class Measure:
     def of(self, history: Sequence[Epoch]) -> float:
         """At the epoch whose weights are kept."""
         return best_epoch(history)[self.key]
+
+    def best(self, values: Mapping[int, float]) -> int:
+        """The first among equals."""
+        return (max if self.direction == StudyDirection.MAXIMIZE else min)(values, key=values.__getitem__)
 
 
 ERROR = Measure("val_error", "validation error", StudyDirection.MINIMIZE)
