@@ -4,7 +4,7 @@ import fcntl
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -50,40 +50,43 @@ def _file_lock(path: Path, held: ExitStack) -> bool:
 @contextmanager
 def _lease(claims: Location) -> Iterator[None]:
     """Each process keeps rewriting a claim of its own, so no clocks need to agree."""
-    name, holding, ended = uuid.uuid4().hex, threading.Event(), threading.Event()
+    name, ended = uuid.uuid4().hex, threading.Event()
 
-    def beat() -> None:
-        (claims / name).write_json({"holding": holding.is_set(), "beat": time.monotonic()}, durable=False)
+    def beat(holding: bool = False) -> None:
+        (claims / name).write_json({"holding": holding, "beat": time.monotonic()}, durable=False)
 
-    def keep_beating() -> None:
+    def hold() -> None:
         while not ended.wait(SECONDS_BETWEEN_BEATS):
             with suppress(OSError):
-                beat()
+                beat(holding=True)
 
-    beat()
-    heart = threading.Thread(target=keep_beating, daemon=True)
-    heart.start()
+    heart = threading.Thread(target=hold, daemon=True)
     try:
+        beat()
         for other in claims.names():
             if other != name and not other.startswith("."):
-                _outlast(claims / other, has_priority=other < name)
-        holding.set()
+                _outlast(claims / other, other < name, beat)
+        heart.start()
         yield
     finally:
         ended.set()
-        heart.join()
+        if heart.is_alive():
+            heart.join()
         with suppress(OSError):
             (claims / name).remove()
 
 
-def _outlast(claim: Location, has_priority: bool) -> None:
+def _outlast(claim: Location, has_priority: bool, beat: Callable[[], None]) -> None:
     """Returns once the claim is withdrawn or dead. Of two that start at once, one has priority."""
     with suppress(FileNotFoundError):
-        last, missed = claim.read_json(), 0
+        last, missed, seen = claim.read_json(), 0, 0
         while missed < BEATS_TO_MISS:
             time.sleep(SECONDS_BETWEEN_BEATS)
+            beat()  # A store that holds up the other's beats holds up this count too.
             now = claim.read_json()
-            if now != last and (now["holding"] or has_priority):
+            seen += now != last
+            # A killed process may have one write still on its way.
+            if seen > 1 and now != last and (now["holding"] or has_priority):
                 raise _Taken
             last, missed = now, missed + 1 if now == last else 0
             if missed == 3:

@@ -1,5 +1,7 @@
 """What a row's side of a split is drawn from: the MOF itself, never its place in the table."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from mofkit.corpus.store import Corpus
@@ -11,14 +13,12 @@ VOLUME_STEP = 0.02
 def mof_keys(corpus: Corpus) -> list[str]:
     """Each row's MOFid, or else its composition and density. Unlike ids, copies of a MOF share these."""
     keys = corpus.index["mofid"].to_pylist()
-    if None in keys:
-        start = 0
-        for chunk in corpus.records():
-            for row in range(len(chunk)):
-                if keys[start + row] is None:
-                    cell, numbers = (chunk[name][row].values.to_numpy() for name in ("cell", "numbers"))
-                    keys[start + row] = _structure_key(cell, numbers)
-            start += len(chunk)
+    for number, (start, end) in enumerate(pairwise(np.cumsum([0, *corpus.shard_rows]))):
+        if lacking := [row for row in range(start, end) if keys[row] is None]:
+            shard = corpus.shard(number)
+            for row in lacking:
+                cell, numbers = (shard[name][row - start].values.to_numpy() for name in ("cell", "numbers"))
+                keys[row] = _structure_key(cell, numbers)
     return keys
 
 
