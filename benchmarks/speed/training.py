@@ -45,7 +45,9 @@ def bare_loop(job: Job) -> Measured:
     learner = Learner(job, Group(torch.device("cpu")), len(steps))
     views = [as_rows(view.read(rows.numbers)) for view in job.views]
     batches = [
-        learner.collate(Examples([view.take(step) for view in views], rows.features[step], rows.labels[step]))
+        learner.trainable.collate(
+            Examples([view.take(step) for view in views], rows.features[step], rows.labels[step])
+        )
         for step in steps
     ]
     starts = []

@@ -36,7 +36,7 @@ class Muon(FusedAdam):
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for weight in group["params"]:
-                if weight in self.matrices:
+                if weight in self.matrices and weight.grad is not None:
                     by_shape[weight.shape].append(weight)
             for shape, weights in by_shape.items():
                 directions = orthogonalised(self._lookahead(weights).to(self.dtype)).to(weights[0].dtype)

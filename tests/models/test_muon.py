@@ -70,7 +70,6 @@ def test_matrices_step_as_in_torchs_muon_and_the_rest_as_in_adamw(network):
 
 
 def test_a_step_leaves_the_gradients_in_place(network):
-    """The trainer's are views of one tensor."""
     set_gradients(network, 0)
     before = [(parameter.grad, parameter.grad.clone()) for parameter in network.parameters()]
     muon(network).step()
@@ -98,7 +97,7 @@ def test_the_trainer_resumes_it_exactly():
 
     whole, resumed = learner(), learner()
     rows = rows_of(whole.job.blueprint.config("bondnet"), mofs())
-    batch = whole.collate(Examples([rows], np.zeros((len(rows), 0)), np.arange(len(rows))[:, None]))
+    batch = whole.trainable.collate(Examples([rows], np.zeros((len(rows), 0)), np.arange(len(rows))[:, None]))
     for step in range(4):
         if step == 2:
             resumed.restore(SimpleNamespace(network=whole.weights(), optimiser=whole.optimiser_state()))

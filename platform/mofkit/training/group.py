@@ -1,13 +1,14 @@
 """The workers of one job. Distribution is applied to a model from outside, here."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from mofkit.training.job import LostWorker
 from mofkit_models.encoder import BatchSum
@@ -42,12 +43,23 @@ class Group:
     rank: int = 0
     size: int = 1
 
-    def share_batch(self, *modules: nn.Module) -> None:
-        """Make every sum over a batch's rows a sum over all workers' rows."""
-        for part in (part for module in modules for part in module.modules()):
-            if isinstance(part, BatchSum) and self.size > 1:
+    def synchronised(self, module: nn.Module) -> nn.Module:
+        """`module`, with its sums over a batch's rows and its gradients taken over all workers.
+
+        Every worker then holds the whole batch's loss, so the mean of their gradients is that loss's.
+        """
+        if self.size == 1:
+            return module
+        for part in module.modules():
+            if isinstance(part, BatchSum):
                 # Compiled, the sum would lose the handler that tells a lost peer from a fault.
                 part.forward = torch.compiler.disable(_SumOverWorkers.apply)  # type: ignore[method-assign]
+        with together():
+            return DistributedDataParallel(module, broadcast_buffers=False, gradient_as_bucket_view=True)
+
+    def reducing(self) -> AbstractContextManager[None]:
+        """For the backward pass, in which gradients are reduced."""
+        return together() if self.size > 1 else nullcontext()
 
     def add_up(self, tensor: Tensor) -> None:
         if self.size > 1:

@@ -1,33 +1,28 @@
-"""A network with its objective and optimiser: one step, and its state."""
+"""A trainable network with its optimiser: one step, and its state."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mofkit.training.batches import Examples
 from mofkit.training.checkpoint import Checkpoint
 from mofkit.training.group import Group
 from mofkit.training.job import Job
+from mofkit.training.trainable import Trainable
 from mofkit_models import device as devices
 from mofkit_models.blueprint import Weights
 from mofkit_models.encoder import Batch
 from mofkit_models.muon import Muon
-from mofkit_models.objectives import BarlowTwins, Classification, Objective, Regression, Terms
+from mofkit_models.objectives import Terms
 from mofkit_models.replay import Replayed
 
+Result = TypeVar("Result")
 WARM_UP = 0.1
 # A shorter run would not win back the time that compiling takes.
 ROWS_WORTH_COMPILING = 1_000_000
-
-
-def objective_of(job: Job) -> Objective:
-    if job.blueprint.task == "twins":
-        return BarlowTwins(job.settings.redundancy_weight)
-    if job.blueprint.task == "classification":
-        return Classification(job.settings.label_smoothing)
-    return Regression(job.settings.loss, job.scales)
 
 
 def one_cycle(share_done: float) -> float:
@@ -39,14 +34,11 @@ def one_cycle(share_done: float) -> float:
 class Learner:
     def __init__(self, job: Job, group: Group, steps: int) -> None:
         self.job, self.settings, self.group, self.steps = job, job.settings, group, steps
-        self.dtype = torch.float64 if self.settings.precision == "float64" else torch.float32
+        dtype = torch.float64 if self.settings.precision == "float64" else torch.float32
         torch.manual_seed(job.seed)
-        self.network = job.blueprint.build()
-        if job.pretrained:
-            self.network.start_from(job.pretrained)
-        self.network.to(group.device, self.dtype)
-        self.objective = objective_of(job)
-        group.share_batch(self.network, self.objective)
+        self.trainable = Trainable(job, dtype).to(group.device, dtype)
+        self.network = self.trainable.network
+        self.synchronised = group.synchronised(self.trainable)
         is_long = steps * self.settings.batch_size / group.size >= ROWS_WORTH_COMPILING
         if group.device.type == "cuda" and is_long and devices.can_compile(group.device):
             devices.compile_parts(self.network)
@@ -57,12 +49,7 @@ class Learner:
             self.settings.head_learning_rate or self.settings.learning_rate,
         ]
         self.optimiser = self._optimiser()
-        # All gradients are views of one tensor, which one call fills, sums over workers or clips.
-        self.parameters = list(self.network.parameters())
-        sizes = [parameter.numel() for parameter in self.parameters]
-        self.gradients = torch.zeros(sum(sizes), dtype=self.dtype, device=group.device)
-        for parameter, gradient in zip(self.parameters, self.gradients.split(sizes), strict=True):
-            parameter.grad = gradient.view_as(parameter)
+        self.parameters = list(self.trainable.parameters())
 
     def _replays(self) -> bool:
         # Several workers would record at different steps, while their sums over the batch must meet.
@@ -77,14 +64,10 @@ class Learner:
             return Muon(groups, settings.weight_decay, self.network, dtype)
         return devices.FusedAdam(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
-    def collate(self, examples: Examples) -> Batch:
-        batch = self.network.collate(examples.views, examples.features)
-        return batch | {"labels": torch.tensor(examples.labels, dtype=self.dtype)}
-
-    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        batch = devices.to_device(batch, self.group.device)
+    def applied(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
+        """On the device, and in the precision of training."""
         with devices.autocast(self.group.device, self.settings.precision):
-            return self.network(batch), batch["labels"]
+            return function(devices.to_device(batch, self.group.device))
 
     def step(self, number: int, batch: Batch) -> Terms:
         self._seed(number)
@@ -93,14 +76,13 @@ class Learner:
         return self.descend(batch)
 
     def _descend(self, batch: Batch) -> Terms:
-        terms = self.objective(*self.outputs(batch))
-        # Every worker holds the whole batch's loss, so their gradients add up to `size` times its gradient.
-        own = torch.autograd.grad(terms["loss"] / self.group.size, self.parameters, materialize_grads=True)
-        torch.cat([gradient.flatten() for gradient in own], out=self.gradients)
-        self.group.add_up(self.gradients)
-        norm = torch.linalg.vector_norm(self.gradients)
+        self.optimiser.zero_grad()
+        terms = self.applied(self.synchronised, batch)
+        with self.group.reducing():
+            terms["loss"].backward()
+        norm = torch.nn.utils.get_total_norm([one.grad for one in self.parameters if one.grad is not None])
         if self.settings.clip:
-            self.gradients.mul_((self.settings.clip / norm).clamp(max=1))
+            torch.nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip, norm)
         self.optimiser.step()
         return {name: term.detach() for name, term in terms.items()} | {"gradient_norm": norm}
 

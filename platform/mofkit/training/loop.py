@@ -15,7 +15,7 @@ from mofkit.training import checkpoint, order
 from mofkit.training.batches import Source, map_ahead
 from mofkit.training.group import Group
 from mofkit.training.job import Epoch, Job, Progress
-from mofkit.training.learner import Learner, objective_of
+from mofkit.training.learner import Learner
 from mofkit_data.errors import InputError
 from mofkit_models.encoder import Batch
 
@@ -65,7 +65,7 @@ class Loop:
 
     def run(self) -> None:
         while self.state.step < self.steps:
-            self.learner.network.train()
+            self.learner.trainable.train()
             for batch in self.rest_of_epoch():
                 for name, term in self.learner.step(self.state.step, batch).items():
                     self.sums[name] = self.sums.get(name, 0) + term
@@ -91,9 +91,9 @@ class Loop:
     def collated(self, source: Source, windows: list[np.ndarray]) -> Iterator[Batch]:
         examples, ahead = source.batches(windows), self.pace.collated_batches
         return (
-            map_ahead(self.learner.collate, examples, 1, ahead)
+            map_ahead(self.learner.trainable.collate, examples, 1, ahead)
             if ahead
-            else map(self.learner.collate, examples)
+            else map(self.learner.trainable.collate, examples)
         )
 
     def end_epoch(self) -> None:
@@ -113,17 +113,15 @@ class Loop:
     @torch.no_grad()
     def validate(self) -> Epoch:
         """Every row is scored: workers take unequal shares, and meet only at the end."""
-        self.learner.network.eval()
+        self.learner.trainable.eval()
         joined = self.pace.joined_validation_batches
         size, length = self.batch_size * joined, order.WINDOW // joined
         steps = np.append(self.own_val, np.full(-len(self.own_val) % size, order.EMPTY)).reshape(-1, size)
         windows = [steps[start : start + length] for start in range(0, len(steps), length)]
-        own = [self.learner.outputs(batch)[0] for batch in self.collated(self.val, windows)]
-        outputs = torch.cat(
-            [part for parts in self.group.gather([one.cpu() for one in own]) for part in parts]
-        )
-        scores = objective_of(self.job).score(outputs, torch.tensor(self.job.val.labels, dtype=outputs.dtype))
-        return {f"val_{name}": float(score) for name, score in scores.items()}
+        trainable, batches = self.learner.trainable, self.collated(self.val, windows)
+        own = [self.learner.applied(trainable.validation_outputs, batch) for batch in batches]
+        scores = trainable.validation_scores([part for parts in self.group.gather(own) for part in parts])
+        return {f"val_{name}": score for name, score in scores.items()}
 
     def add_sums(self) -> None:
         added = {f"train_{name}": float(total) for name, total in self.sums.items()}
