@@ -11,6 +11,7 @@ import pyarrow as pa
 from mofkit_data import views
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof
+from mofkit_data.views.profile import PROFILE_FIELDS, mofid_profile, structure_profile
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,25 @@ class Reading:
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema([*self.view.column([]).type, pa.field("error", pa.string())])
+        """A `doubt` says why a row is out of every model's domain."""
+        verdicts = dict.fromkeys(("doubt", "error"), pa.string())
+        return pa.schema([*self.view.column([]).type, *pa.schema(PROFILE_FIELDS | verdicts)])
 
     def __call__(self, records: pa.Table) -> pa.Table:
         return pa.Table.from_pylist(each_mof(self._row, records), self.schema)
 
     def _row(self, mof: MOF) -> Record:
+        mof = mof.checked(note_protons=not self.blocks_only)
         if self.blocks_only:
             from mofkit_data.building_blocks import building_blocks
 
             # The view's note would only say that the net is missing.
-            return self.view.compute(MOF(given_mofid=building_blocks(mof.mofid))) | {"note": None}
-        return self.view.compute(mof)
+            return self._seen(MOF(given_mofid=building_blocks(mof.mofid))) | {"note": None}
+        return self._seen(mof)
+
+    def _seen(self, mof: MOF) -> Record:
+        row = self.view.compute(mof)
+        return row | (structure_profile(mof) if self.view.reads_structure(mof) else mofid_profile(mof.mofid))
 
 
 def as_rows(table: pa.Table) -> pa.StructArray:

@@ -16,6 +16,7 @@ from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.settings import ModelConfig
 
 ROUNDS_PER_EPOCH = 50
+SKETCH_WIDTH = 256
 
 
 @dataclass(frozen=True)
@@ -159,11 +160,25 @@ class Trees:
         ]
 
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.outputs(xgboost.DMatrix(self.matrix(rows, features))), np.zeros((len(rows), 0))
+        return self.outputs(xgboost.DMatrix(self.matrix(rows, features))), _sketch(rows)
 
     def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
         """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""
         return np.arcsinh(self.matrix(rows, np.zeros((len(rows), 0))).toarray())
+
+
+def _sketch(rows: pa.StructArray) -> np.ndarray:
+    """The descriptor, hashed into few columns with random signs, which keeps distances.
+
+    Unlike the trees' own columns, it holds the entries that training never had.
+    """
+    index, value = (rows.field(name).flatten().to_numpy() for name in ("index", "value"))
+    row = np.repeat(np.arange(len(rows)), rows.field("index").value_lengths())
+    # Fibonacci hashing, which parts neighbouring indices.
+    slot = (index.astype(np.int64) * 2_654_435_769 % 2**32 * 2 * SKETCH_WIDTH) >> 32
+    sums = np.bincount(row * 2 * SKETCH_WIDTH + slot, np.arcsinh(value), len(rows) * 2 * SKETCH_WIDTH)
+    added, taken = sums.reshape(len(rows), 2, SKETCH_WIDTH).transpose(1, 0, 2)
+    return (added - taken).astype(np.float32)
 
 
 def _packed(booster: xgboost.Booster) -> np.ndarray:

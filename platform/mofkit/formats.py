@@ -2,7 +2,7 @@
 
 from mofkit_data.errors import InputError
 
-VERSIONS = {"corpus": 1, "checkpoint": 1, "bundle": 3, "study": 1}
+VERSIONS = {"corpus": 1, "checkpoint": 1, "bundle": 4, "study": 1}
 
 
 def check_version(name: str, found: object, where: object) -> None:

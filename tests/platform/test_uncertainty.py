@@ -7,6 +7,7 @@ import pytest
 
 import mofkit
 from mofkit.evaluation.calibration import Interval, Outputs, calibrate, probabilities
+from mofkit.evaluation.differences import Difference, Estimate
 from mofkit.evaluation.landmarks import Landmarks
 from mofkit.evaluation.scores import target_scores
 from mofkit.labels.scaling import Feature, Target
@@ -18,16 +19,70 @@ def test_intervals_cover_nine_in_ten_whatever_the_spread_and_the_distance():
     rng = np.random.default_rng(0)
     spread, distance = rng.lognormal(size=(2, 12_000))
     residuals = rng.laplace(size=12_000) * (0.3 + spread + distance)
-    interval = Interval.fitted(residuals[:3_000], spread[:3_000], distance[:3_000])
+    interval = Interval.fitted(residuals[:3_000], spread[:3_000], distance[:3_000], np.zeros(3_000))
     covered = (np.abs(residuals) <= interval.width * interval.std(spread, distance))[3_000:]
     for cause in (spread, distance):
         for third in np.array_split(covered[cause[3_000:].argsort()], 3):
             assert third.mean() == pytest.approx(0.9, abs=0.025)
 
 
+def coverage_by_prediction(val_rows, rng, mistyped=0):
+    """Errors grow with the prediction, as those of uptakes do."""
+    predictions = rng.gamma(2, size=(1, val_rows + 5_000, 1))
+    labels = predictions[0] + rng.laplace(size=predictions.shape[1:]) * (0.05 + 0.3 * predictions[0])
+    labels[:mistyped] = 99_999
+    val, test = (Outputs(part, np.zeros(part.shape[1])) for part in np.split(predictions, [val_rows], axis=1))
+    calibration = calibrate(val, labels[:val_rows], classes=False)
+    stds = calibration.stds(test)
+    covered = np.abs(labels[val_rows:] - test.members[0]) <= calibration.intervals[0].width * stds
+    return covered[test.members.ravel().argsort()].reshape(10, -1).mean(axis=1), stds
+
+
+def test_intervals_cover_the_top_of_a_ranking_as_well_as_its_bottom():
+    tenths, _ = coverage_by_prediction(2_000, np.random.default_rng(0))
+    np.testing.assert_allclose(tenths, 0.9, atol=0.04)
+
+
+def test_thirty_validation_rows_widen_the_top_and_keep_the_coverage():
+    rng = np.random.default_rng(0)
+    tenths = np.mean([coverage_by_prediction(30, rng)[0] for _ in range(40)], axis=0)
+    assert tenths.mean() > 0.86 and tenths[-1] > 0.8
+
+
+def test_mistyped_labels_do_not_set_the_standard_deviation():
+    (_, clean), (_, spoilt) = (
+        coverage_by_prediction(200, np.random.default_rng(0), count) for count in (0, 2)
+    )
+    assert np.median(spoilt / clean) < 2.5
+
+
+@pytest.mark.parametrize("correlation", [0.95, 0, -0.9])
+def test_the_interval_of_a_difference_follows_the_joint_errors(correlation):
+    rng = np.random.default_rng(0)
+    values, scales = rng.normal(size=(2, 6_000)), rng.uniform(1, 2, 6_000) * np.array([[1], [0.8]])
+    labels = values + scales * rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 6_000).T
+    first, second = (Estimate(v, v - 1.645 * s, v + 1.645 * s) for v, s in zip(values, scales, strict=True))
+    val = np.where(np.arange(6_000) < 2_000, labels, np.nan).T
+    difference = Difference.fitted(first, second, val)
+    _, low, high = difference.of(first, second)
+    covered = (low <= labels[0] - labels[1]) & (labels[0] - labels[1] <= high)
+    assert covered[2_000:].mean() == pytest.approx(0.9, abs=0.02)
+    np.testing.assert_allclose(difference.of(second, first).high, -low)
+    val[8:, 0] = np.nan
+    assert Difference.fitted(first, second, val) is None
+
+
+def test_screen_narrows_the_difference_of_two_uptakes_whose_errors_go_together():
+    blocks = MOF_5.split(" ")[0]
+    row = mofkit.screen(blocks, model="hmof-uptake", property="CH4_4.5", minus="CH4_2.5", nets="pcu").iloc[0]
+    alone = mofkit.predict("hmof-uptake", MOF_5).iloc[0]
+    assert row["best_lo"] < alone["CH4_4.5"] - alone["CH4_2.5"] < row["best_hi"]
+    assert row["best_hi"] - row["best_lo"] < 0.7 * (alone["CH4_4.5_hi"] - alone["CH4_4.5_lo"])
+
+
 def test_a_training_row_is_no_surer_than_the_nearest_validation_rows():
     distance = np.linspace(1, 3, 201)
-    interval = Interval.fitted(distance, np.zeros(201), distance)
+    interval = Interval.fitted(distance, np.zeros(201), distance, np.zeros(201))
     itself, near, far = interval.std(np.zeros(3), np.array([0, 1.2, 3]))
     assert itself == pytest.approx(near)
     assert far > 2 * near
@@ -48,8 +103,8 @@ def test_no_landmark_is_a_training_row_even_one_with_many_labels():
 
 
 def test_too_few_rows_promise_no_interval():
-    assert Interval.fitted(np.ones(8), np.zeros(8), np.zeros(8)).width is None
-    assert Interval.fitted(np.ones(9), np.zeros(9), np.zeros(9)).width == pytest.approx(1)
+    assert Interval.fitted(np.ones(8), *np.zeros((3, 8))).width is None
+    assert Interval.fitted(np.ones(9), *np.zeros((3, 9))).width == pytest.approx(1)
 
 
 def test_overconfident_probabilities_are_mended():

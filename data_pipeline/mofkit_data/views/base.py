@@ -27,7 +27,12 @@ class View(ABC):
 
     fields: ClassVar[dict[str, pa.DataType]]
     revision: ClassVar[int] = 1
-    """Raised whenever `compute` changes its result, so that caches are computed again."""
+    """Raised whenever a MOF's row changes, so that caches are computed again. A bundle records it."""
+    of_structure: ClassVar[bool] = False
+
+    def reads_structure(self, mof: MOF) -> bool:
+        """Or else the MOFid."""
+        return self.of_structure
 
     @abstractmethod
     def compute(self, mof: MOF) -> Row:

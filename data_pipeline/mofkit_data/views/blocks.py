@@ -28,7 +28,7 @@ BAGS = ("elements", "metals", "substructures", "words")
 
 @dataclass(frozen=True)
 class Blocks(View):
-    revision = 2
+    revision = 3
     fields = {
         "is_node": pa.list_(pa.bool_()),
         "symmetry": _INTEGERS,

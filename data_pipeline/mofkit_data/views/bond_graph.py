@@ -5,24 +5,20 @@ from typing import Literal, get_args
 
 import pyarrow as pa
 
-from mofkit_data.bonds import find_bonds, is_metal, lacks_hydrogens
+from mofkit_data.bonds import lacks_hydrogens
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import UNKNOWN, MOFid, mofid_traits
-from mofkit_data.periodic import components
 from mofkit_data.skeleton.crystal import crystal_skeleton
 from mofkit_data.skeleton.graph import merged
 from mofkit_data.skeleton.guests import bare_water, free_solvent, only
 from mofkit_data.skeleton.molecules import molecular_skeleton
-from mofkit_data.structure import Structure
 from mofkit_data.views.base import Row, View
 
 Source = Literal["auto", "structure", "mofid"]
 MISSING_HYDROGENS = "missing hydrogens"
 
-# Å. Long bonds to a metal count too, such as copper's axial ones; the model sees how long they are.
-_REACH = 0.25
 _FLOATS = pa.list_(pa.float32())
 
 
@@ -31,6 +27,7 @@ class BondGraph(View):
     source: Source = "auto"
     """auto reads the structure where there is one, and the MOFid otherwise."""
 
+    revision = 2
     # Tables are stored row after row. `skeleton.graph` describes them.
     fields = {
         # For each class of atoms: its element, its fraction of the heavy atoms and of the metals.
@@ -55,11 +52,11 @@ class BondGraph(View):
         if self.source not in get_args(Source):
             raise unknown_name("source", self.source, get_args(Source))
 
+    def reads_structure(self, mof: MOF) -> bool:
+        return self.source == "structure" or (self.source == "auto" and mof.given_structure is not None)
+
     def compute(self, mof: MOF) -> Row:
-        if self.source == "mofid" or (self.source == "auto" and mof.given_structure is None):
-            row = _of_mofid(mof.mofid)
-        else:
-            row = _of_structure(mof.structure)
+        row = _of_structure(mof) if self.reads_structure(mof) else _of_mofid(mof.mofid)
         return row | {"size": len(row["numbers"]) + len(row["centre"])}
 
 
@@ -75,24 +72,17 @@ def _of_mofid(mofid: MOFid) -> Row:
     }
 
 
-def _of_structure(structure: Structure) -> Row:
-    bonds = find_bonds(structure, _REACH)
-    graph = bonds.graph(len(structure))
-    parts = components(graph)
-    solvent = free_solvent(structure.numbers, graph, parts)
-    structure, bonds = only(structure, bonds, ~solvent)
+def _of_structure(mof: MOF) -> Row:
+    solvent = free_solvent(mof.structure.numbers, mof.graph, mof.components)
+    structure, bonds = only(mof.structure, mof.bonds, ~solvent)
     repairs = {
         "free solvent was left out": solvent.any(),
         "lone oxygens on metals were read as water": bare_water(structure, bonds).any(),
     }
-    oddities = {
-        MISSING_HYDROGENS: lacks_hydrogens(structure, bonds),
-        "no metal": not is_metal(structure.numbers).any(),
-        "no carbon": 6 not in structure.numbers,
-    }
+    oddities = [MISSING_HYDROGENS] if lacks_hydrogens(structure, bonds) else []
     return {
-        **merged(crystal_skeleton(structure, bonds, max(part.periodicity for part in parts))),
+        **merged(crystal_skeleton(structure, bonds, max(part.periodicity for part in mof.components))),
         "tokens": [],
-        "traits": element_traits(structure.numbers) + [name for name, holds in oddities.items() if holds],
+        "traits": element_traits(structure.numbers) + oddities,
         "note": "; ".join(repair for repair, made in repairs.items() if made) or None,
     }

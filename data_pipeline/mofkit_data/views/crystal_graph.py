@@ -24,6 +24,8 @@ class CrystalGraph(View):
     neighbours: int = 12
     radius: float = 8.0
 
+    revision = 2
+    of_structure = True
     fields = {
         # For each class of equivalent atoms: its element, and its fraction of all atoms.
         "numbers": pa.list_(pa.uint8()),

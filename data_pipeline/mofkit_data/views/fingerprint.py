@@ -42,7 +42,7 @@ class _Block(NamedTuple):
 class Fingerprint(SparseView):
     """Nodes, which hold a metal, and linkers are counted apart."""
 
-    revision = 3
+    revision = 4
 
     radius: int = 2
 

@@ -21,6 +21,9 @@ _NOISE = 1e-14
 class Soap(SparseView):
     """Inner average, no crossover. The index is `atomic number * 252 + feature` at the default sizes."""
 
+    revision = 2
+    of_structure = True
+
     cutoff: float = 8.0
     sigma: float = 0.2
     n_max: int = 8

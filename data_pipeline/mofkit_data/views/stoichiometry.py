@@ -21,6 +21,9 @@ class Stoichiometry(SparseView):
     """103 atomic fractions; the mean mass, group, row, atomic number, radius and electronegativity; the
     ranges of the last three; and the s, p, d and f valence electrons, as means and as shares."""
 
+    revision = 2
+    of_structure = True
+
     def compute(self, mof: MOF) -> Row:
         elements, counts = np.unique(mof.structure.numbers, return_counts=True)
         if elements[-1] > _ELEMENTS:

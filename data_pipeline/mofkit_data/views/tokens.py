@@ -19,6 +19,7 @@ SEPARATOR = "&&"
 class Tokens(View):
     """SMILES tokens, the separator, the nets and the catenation. The model adds CLS and SEP."""
 
+    revision = 2
     fields = {"tokens": pa.list_(pa.string())}
 
     def compute(self, mof: MOF) -> Row:

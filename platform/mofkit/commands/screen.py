@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mofkit import project
 from mofkit.console import say
+from mofkit.files import check_files
 from mofkit.options import Screen
 from mofkit.outputs import map_chunks
 from mofkit.prediction.finding import load
@@ -21,6 +22,7 @@ from mofkit_data.errors import InputError
 
 
 def run(options: Screen) -> Iterator[pa.Table]:
+    check_files(options)
     polymorphs = _polymorphs(options)
     count, performing = polymorphs.forming.count, polymorphs.performing
     plot = Path(project.lasting(options.plot).path) if options.plot else None
@@ -32,6 +34,10 @@ def run(options: Screen) -> Iterator[pa.Table]:
     say(f"Ranking by {performing.label}, {'lowest' if options.lowest else 'highest'} first.")
     assumed = f"catenation {options.catenation}" if options.catenation else "no catenation"
     say(f"Assuming {assumed}; --catenation changes that.")
+    if performing.minus and not performing.difference:
+        say(
+            "The model has no validation of this difference, so its interval takes the errors as independent."
+        )
     with tempfile.TemporaryDirectory(prefix="mofkit-") as scratch:
         tables = map_chunks(polymorphs, chunks, polymorphs.schema, options.ray)
         ranking = Ranking(tables, polymorphs.schema, Path(scratch) / "results.arrow", options.lowest)

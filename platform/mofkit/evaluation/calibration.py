@@ -1,19 +1,21 @@
 """Error bars and probabilities, fitted on validation rows."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-COVERAGE = 0.9
-# The share of validation rows whose members agree well enough to count as in domain.
-IN_DOMAIN_SHARE = 0.95
+from mofkit.evaluation.conformal import COVERAGE, conformal_quantile
+from mofkit.evaluation.differences import Difference
+
 TEMPERATURES = np.geomspace(0.2, 8, 120)
-# How finely an error bar is shared out among its terms.
-_PARTS = 20
+# The quantiles of the validation predictions at which an error bar's factor is fitted.
+_LEVELS = (0.05, 0.5, 0.95)
+# How many times the floor the other two terms may be, on average.
+_LARGEST_TERM = 9
+# A residual counts as at most this many times the 90th percentile, so that a mistyped label sets no scale.
+_LARGEST_RESIDUAL = 10
 
 
 class Outputs(NamedTuple):
@@ -30,7 +32,7 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Interval:
-    """A row's standard deviation is `floor + slope * spread + distance_slope * distance`."""
+    """A row's standard deviation is `(floor + slope * spread + distance_slope * distance) * factor`."""
 
     floor: float
     slope: float
@@ -39,63 +41,95 @@ class Interval:
     distance_slope: float = 0.0
     least_distance: float = 0.0
     """Validation says nothing of rows that are nearer, such as the training rows themselves."""
+    levels: tuple[float, ...] = (0.0,)
+    factors: tuple[float, ...] = (1.0,)
+    """At the predictions `levels`."""
 
     @classmethod
-    def fitted(cls, residuals: np.ndarray, spread: np.ndarray, distances: np.ndarray) -> "Interval":
+    def fitted(
+        cls, residuals: np.ndarray, spread: np.ndarray, distances: np.ndarray, predictions: np.ndarray
+    ) -> "Interval":
+        from scipy.optimize import minimize  # Prediction does without it.
+
         residuals = np.abs(residuals) + 1e-9
+        residuals = residuals.clip(max=_LARGEST_RESIDUAL * np.quantile(residuals, COVERAGE, method="lower"))
         least = float(np.quantile(distances, 1 - COVERAGE))
-        terms = np.stack([np.ones(len(spread)), spread, np.maximum(distances, least)])
-        typical = terms.mean(1)
-        choices = [range(_PARTS) if size > 1e-9 else range(1) for size in typical[1:]]
-        # The floor keeps at least a tenth.
-        shares = [(_PARTS - sum(pair), *pair) for pair in product(*choices) if sum(pair) <= 0.9 * _PARTS]
+        levels = tuple(np.unique(np.quantile(predictions, _LEVELS)).tolist())
+        typical = np.array([spread.mean(), np.maximum(distances, least).mean()])
+        units = np.divide(1, typical, out=np.zeros(2), where=typical > 1e-9)
 
-        def misfit(mix: np.ndarray) -> float:
-            """Under a Laplace distribution, whose tails are heavy, as those of the errors are."""
-            scale = mix @ terms
-            return np.log(scale).mean() + np.log((residuals / scale).mean())
+        def shaped(guess: np.ndarray) -> Interval:
+            slope, distance_slope = (guess[:2] * units).tolist()
+            return cls(1.0, slope, None, distance_slope, least, levels, tuple(np.exp(guess[2:]).tolist()))
 
-        mix = min(np.array(shares) / np.maximum(typical, 1e-9), key=misfit)
-        scaled = np.sort(residuals / (mix @ terms))
+        def stds(interval: Interval) -> np.ndarray:
+            return interval.std(spread, distances) * interval.factor(predictions)
+
+        def misfit(guess: np.ndarray) -> float:
+            """Under a Laplace distribution, whose tails are heavy, as those of the errors are.
+
+            The last term holds the factors together where there are few rows.
+            """
+            scales = stds(shaped(guess))
+            likelihood = np.log(scales).sum() + len(scales) * np.log((residuals / scales).mean())
+            return likelihood + np.square(np.diff(guess[2:])).sum()
+
+        start, bounds = [1, 1, *[0] * len(levels)], [(0, _LARGEST_TERM)] * 2 + [(-5, 5)] * len(levels)
+        shape = shaped(minimize(misfit, start, bounds=bounds).x)
+        scaled = residuals / stds(shape)
         size = float(np.sqrt(np.mean(scaled**2)))
-        rank = math.ceil((len(scaled) + 1) * COVERAGE)
-        width = float(scaled[rank - 1]) / size if rank <= len(scaled) else None
-        floor, slope, distance_slope = (mix * size).tolist()
-        return cls(floor, slope, width, distance_slope, least)
+        floor, slope, distance_slope = size, size * shape.slope, size * shape.distance_slope
+        return cls(
+            floor, slope, conformal_quantile(scaled / size), distance_slope, least, levels, shape.factors
+        )
 
     def std(self, spread: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Without the factor."""
         return (
             self.floor
             + self.slope * spread
             + self.distance_slope * np.maximum(distances, self.least_distance)
         )
 
+    def factor(self, predictions: np.ndarray) -> np.ndarray:
+        """Linear between the levels. Beyond them it goes on where it grows, as a screen finds such rows."""
+        lowest, highest = self.levels[0], self.levels[-1]
+        rate = (self.factors[-1] - self.factors[0]) / (highest - lowest or 1)
+        beyond = predictions - predictions.clip(lowest, highest)
+        return np.interp(predictions, self.levels, self.factors) + np.maximum(rate * beyond, 0)
+
 
 @dataclass(frozen=True)
 class Calibration:
     intervals: list[Interval] = field(default_factory=list)
     temperature: float = 1.0
-    variance_limit: float | None = None
-    """Past this variance among its members, an ensemble calls a row out of domain."""
+    differences: dict[str, dict[str, Difference]] = field(default_factory=dict)
+    """By the names of two targets, in the bundle's order."""
 
-    @property
-    def needs_landmarks(self) -> bool:
-        return any(interval.distance_slope for interval in self.intervals)
+    def stds(self, outputs: Outputs) -> np.ndarray:
+        """(rows, targets), standardised."""
+        columns = zip(self.intervals, outputs.members.std(0).T, outputs.members.mean(0).T, strict=True)
+        return np.column_stack(
+            [one.std(spread, outputs.distances) * one.factor(means) for one, spread, means in columns]
+        )
+
+    def difference(self, first: str, second: str) -> Difference | None:
+        return self.differences.get(first, {}).get(second) or self.differences.get(second, {}).get(first)
 
 
-def calibrate(said: Outputs, labels: np.ndarray, classes: bool) -> Calibration:
-    outputs, distances = said
-    limit = float(np.quantile(variance(outputs, classes), IN_DOMAIN_SHARE)) if len(outputs) > 1 else None
+def calibrate(outputs: Outputs, labels: np.ndarray, classes: bool) -> Calibration:
+    members, distances = outputs
     if classes:
         truth = (np.arange(len(labels)), labels[:, 0].astype(int))
-        best = max(TEMPERATURES, key=lambda heat: np.log(probabilities(outputs, heat)[truth] + 1e-12).mean())
-        return Calibration(temperature=float(best), variance_limit=limit)
-    columns = zip((outputs.mean(0) - labels).T, outputs.std(0).T, ~np.isnan(labels.T), strict=True)
-    intervals = [
-        Interval.fitted(residuals[known], spread[known], distances[known])
-        for residuals, spread, known in columns
-    ]
-    return Calibration(intervals, variance_limit=limit)
+        best = max(TEMPERATURES, key=lambda one: np.log(probabilities(members, one)[truth] + 1e-12).mean())
+        return Calibration(temperature=float(best))
+    columns = zip(members.mean(0).T, members.std(0).T, labels.T, ~np.isnan(labels.T), strict=True)
+    return Calibration(
+        [
+            Interval.fitted((means - truth)[known], spread[known], distances[known], means[known])
+            for means, spread, truth, known in columns
+        ]
+    )
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Where the training rows lie in a network's embedding space. Far from them, errors tend to be large."""
+"""Where the training rows lie in a model's embedding space. Far from them, errors tend to be large."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,9 @@ class Landmarks(NamedTuple):
     def of(cls, embeddings: np.ndarray) -> "Landmarks":
         centre = embeddings.mean(0)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(embeddings.T, bias=True)))
-        axes = np.ascontiguousarray(axes[:, -AXES:] / (variances.sum() + 1e-12) ** 0.5, np.float32)
+        axes = np.ascontiguousarray(
+            axes[:, -min(AXES, len(embeddings)) :] / (variances.sum() + 1e-12) ** 0.5, np.float32
+        )
         return cls(axes, centre, _group_means((embeddings - centre) @ axes).astype(np.float16))
 
     def distances(self, embeddings: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class Evaluation:
             pq.write_table(self.predictions, folder / "test.parquet", compression="zstd")
             plain = [column.name for column in self.predictions.schema if not pa.types.is_list(column.type)]
             write_results([self.predictions.select(plain)], folder / "test_predictions.csv")
-            np.save(folder / "embeddings.npy", self.embeddings)
+            np.save(folder / "embeddings.npy", self.embeddings.astype(np.float16))  # They only make a plot.
 
     @classmethod
     def read(cls, folder: Path) -> "Evaluation":
@@ -46,7 +46,7 @@ class Evaluation:
             return cls(
                 histories,
                 pq.read_table(folder / "test.parquet"),
-                np.load(folder / "embeddings.npy"),
+                np.load(folder / "embeddings.npy").astype(np.float32),
                 json.loads(sizes.read_bytes()) if sizes.exists() else {},
             )
         except (ValueError, EOFError, OSError) as error:

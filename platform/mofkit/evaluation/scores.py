@@ -1,26 +1,29 @@
 """Scores of a table of predictions, in which `<target>_true` holds the label."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 from scipy import stats
 from sklearn import metrics
 
+from mofkit.labels.columns import evaluation_column
 from mofkit.labels.scaling import Target
 
 TOP_SHARE = 0.05
 Scores = dict[str, float]
 
 
-def target_scores(table: pa.Table, target: Target) -> Scores:
+def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = ()) -> Scores:
     """`<target>_guess` is what a model that learnt nothing says: the median, or the commonest class."""
-    table = table.filter(table[f"{target.name}_true"].is_valid())
+    own = {suffix: evaluation_column(target.name + suffix, targets) for suffix in ("_true", "_guess")}
+    table = table.filter(table[own["_true"]].is_valid())
     if not len(table):
         return {}
 
     def column(suffix: str = "") -> np.ndarray:
-        return table[target.name + suffix].to_numpy()
+        return table[own.get(suffix, target.name + suffix)].to_numpy()
 
     truth, predicted = column("_true"), column()
     with warnings.catch_warnings(action="ignore"):  # A score that too few rows leave undefined is left out.
@@ -58,10 +61,10 @@ def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:
 
 def all_scores(table: pa.Table, targets: list[Target]) -> Scores:
     """By `<target>/<score>`. Over several folds: their mean, and `_sd` for their standard deviation."""
-    folds = table["fold"].to_numpy()
+    folds = table[evaluation_column("fold", targets)].to_numpy()
     scores = {}
     for target in targets:
-        each = [target_scores(table.filter(folds == fold), target) for fold in np.unique(folds)]
+        each = [target_scores(table.filter(folds == fold), target, targets) for fold in np.unique(folds)]
         for name in each[0] if each else ():
             values = [fold[name] for fold in each if name in fold]
             scores[f"{target.name}/{name}"] = float(np.sum(values) if name == "rows" else np.mean(values))

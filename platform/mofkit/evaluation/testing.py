@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from mofkit.evaluation.calibration import Outputs, calibrate, variance
+from mofkit.evaluation.differences import Difference, Estimate
+from mofkit.evaluation.domain import Domain
 from mofkit.evaluation.landmarks import MOST_ROWS, Landmarks
+from mofkit.labels.columns import evaluation_column
 from mofkit.prediction.ensemble import Ensemble
 from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
 from mofkit_data.reading import as_rows
+from mofkit_data.views.profile import PROFILE_FIELDS
 from mofkit_models.blueprint import Weights
 
 PIECE_ROWS = 2_048
@@ -23,11 +28,18 @@ EMBEDDING_WIDTH = 32
 def _pieces(
     plan: Plan, rows: Rows, chosen: np.ndarray | None = None
 ) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
-    view = replace(plan.views[0], fields=[*plan.views[0].fields, "traits", "note"])
+    fields = [*plan.views[0].fields, *PROFILE_FIELDS, "traits", "note", "doubt"]
+    view = replace(plan.views[0], fields=fields)
     places = np.arange(len(rows.numbers)) if chosen is None else chosen
     for start in range(0, len(places), PIECE_ROWS):
         part = places[start : start + PIECE_ROWS]
         yield as_rows(view.read(rows.numbers[part])), rows.features[part]
+
+
+def _profiles(plan: Plan, rows: Rows) -> Iterator[pa.StructArray]:
+    view = replace(plan.views[0], fields=list(PROFILE_FIELDS))
+    for start in range(0, len(rows.numbers), PIECE_ROWS):
+        yield as_rows(view.read(rows.numbers[start : start + PIECE_ROWS]))
 
 
 def validation_outputs(plan: Plan, ensemble: Ensemble) -> Outputs:
@@ -37,30 +49,45 @@ def validation_outputs(plan: Plan, ensemble: Ensemble) -> Outputs:
 def _landmarks(plan: Plan, first: Weights) -> Landmarks:
     [member] = Ensemble(plan.bundle, [first]).members
     chosen = np.sort(np.random.default_rng(0).permutation(len(plan.train.numbers))[:MOST_ROWS])
-    return Landmarks.of(np.concatenate([member.embed(rows) for rows, _ in _pieces(plan, plan.train, chosen)]))
+    return Landmarks.of(
+        np.concatenate([member.infer(*piece)[1] for piece in _pieces(plan, plan.train, chosen)])
+    )
+
+
+def _differences(plan: Plan, estimates: list[Estimate]) -> dict[str, dict[str, Difference]]:
+    names, labels = (
+        [target.name for target in plan.bundle.targets],
+        plan.recipe.problem.labels[plan.val.numbers],
+    )
+    found: dict[str, dict[str, Difference]] = {}
+    for one, other in combinations(range(len(names)), 2):
+        if difference := Difference.fitted(estimates[one], estimates[other], labels[:, [one, other]]):
+            found.setdefault(names[one], {})[names[other]] = difference
+    return found
 
 
 def calibrated(plan: Plan, members: Sequence[Weights]) -> Ensemble:
-    classes = plan.bundle.blueprint.task == "classification"
-    bundle = plan.bundle.model_copy()
-    if not classes and not bundle.blueprint.is_trees:
-        bundle.landmarks = _landmarks(plan, members[0])
-    bundle.calibration = calibrate(
-        validation_outputs(plan, Ensemble(bundle, members)), plan.val.labels, classes
-    )
-    if not bundle.calibration.needs_landmarks:
-        bundle.landmarks = None
-    return Ensemble(bundle, members)
+    bundle = plan.bundle.model_copy(update={"landmarks": _landmarks(plan, members[0])})
+    ensemble = Ensemble(bundle, members)
+    outputs, classes = validation_outputs(plan, ensemble), ensemble.classifies
+    bundle.calibration = calibrate(outputs, plan.val.labels, classes)
+    if not classes:
+        differences = _differences(plan, ensemble.estimates(outputs))
+        bundle.calibration = replace(bundle.calibration, differences=differences)
+    variances = variance(outputs.members, classes) if len(members) > 1 else None
+    val = pa.concat_arrays(list(_profiles(plan, plan.val)))
+    bundle.domain = Domain.fitted(_profiles(plan, plan.train), val, outputs.distances, variances)
+    return ensemble
 
 
 def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
-    """The columns of `predict`, with the labels, the plain guess and what each member said."""
+    """The columns of `predict`, with the labels, the plain guess and what each member answers."""
     problem, numbers = plan.recipe.problem, plan.test.numbers
     tables, outputs = [], []
     for rows, features in _pieces(plan, plan.test):
         outputs.append(ensemble.outputs(rows, features))
         tables.append(pa.table(ensemble.results(outputs[-1], rows, features)))
-    table, said = pa.concat_tables(tables), Outputs.joined(outputs).members
+    table, answers = pa.concat_tables(tables), Outputs.joined(outputs).members
     known = problem.corpus.index.take(numbers)
     columns: dict[str, Any] = {
         "id": known["id"],
@@ -72,13 +99,14 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
         if target.classes:
             names = np.array(target.classes)
             truth, guess = names[truth.astype(int)], names[np.bincount(seen.astype(int)).argmax()]
-            members = names[said.argmax(-1)]
+            members = names[answers.argmax(-1)]
         else:
-            guess, members = np.nanmedian(seen), target.decode(said[..., number])
+            guess, members = np.nanmedian(seen), target.decode(answers[..., number])
         columns[f"{target.name}_true"] = pa.array(truth, from_pandas=True)
         columns[f"{target.name}_guess"] = np.full(len(numbers), guess)
         columns[f"{target.name}_members"] = members.T.tolist()
-    columns["variance"] = variance(said, ensemble.classifies)
+    columns["variance"] = variance(answers, ensemble.classifies)
+    columns = {evaluation_column(name, ensemble.bundle.targets): cells for name, cells in columns.items()}
     return pa.table(columns | {name: table[name] for name in table.column_names})
 
 

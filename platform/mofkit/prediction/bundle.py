@@ -4,17 +4,19 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, Field, InstanceOf, ValidationError
+from pydantic import BaseModel, Field, InstanceOf, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from mofkit import __version__
 from mofkit.evaluation.calibration import Calibration
+from mofkit.evaluation.domain import Domain
 from mofkit.evaluation.landmarks import Landmarks
 from mofkit.formats import VERSIONS, check_version
 from mofkit.labels.scaling import Feature, Target
+from mofkit.prediction.migrations import migrated
 from mofkit_data.errors import InputError
 from mofkit_data.reading import Reading
 from mofkit_data.views import VIEWS
@@ -30,6 +32,8 @@ class Bundle(BaseModel):
     mofkit: str = __version__
     blueprint: Blueprint
     readings: list[Reading]
+    revisions: dict[str, int] = {}
+    """Of each view, when the model was calibrated."""
     targets: list[Target]
     features: list[Feature]
     traits: dict[str, int]
@@ -39,9 +43,24 @@ class Bundle(BaseModel):
     """The settings, seed and corpus hash."""
     members: int = 1
     calibration: Calibration | None = None
+    domain: Domain = Domain()
     landmarks: InstanceOf[Landmarks] | None = Field(default=None, exclude=True)
-    """In the first member's embedding space, if the error bars use them."""
+    """In the first member's embedding space."""
     scores: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _with_revisions(self) -> Self:
+        self.revisions = self.revisions or {one.name: one.view.revision for one in self.readings}
+        return self
+
+    @property
+    def needs_landmarks(self) -> bool:
+        intervals = self.calibration.intervals if self.calibration else []
+        return self.domain.distance_limit is not None or any(one.distance_slope for one in intervals)
+
+    @property
+    def outdated_views(self) -> list[str]:
+        return [one.name for one in self.readings if self.revisions.get(one.name, 0) < one.view.revision]
 
     def write(self, folder: Path, members: list[Weights]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -60,14 +79,18 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
     try:
         content = json.loads((folder / BUNDLE_FILE).read_bytes())
         check_version("bundle", content.get("format"), folder)
-        bundle = Bundle.model_validate(content)
+        bundle = Bundle.model_validate(migrated(content))
         members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
-        if bundle.calibration and bundle.calibration.needs_landmarks:
+        if bundle.needs_landmarks:
             bundle.landmarks = Landmarks(**safetensors.load((folder / LANDMARKS_FILE).read_bytes()))
-    except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError) as error:
+    except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError, KeyError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
     if unknown := {*bundle.blueprint.models, *(one.name for one in bundle.readings)} - {*KINDS, *VIEWS}:
         raise InputError(f"{folder} holds a kind of model or view that this mofkit lacks: {unknown.pop()}")
+    if newer := [
+        one.name for one in bundle.readings if bundle.revisions.get(one.name, 0) > one.view.revision
+    ]:
+        raise InputError(f"{folder} reads MOFs by a newer {newer[0]} view than this one; upgrade mofkit")
     return bundle, members
 
 

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mofkit.evaluation.calibration import Calibration, Outputs, probabilities, variance
+from mofkit.evaluation.differences import Estimate
+from mofkit.evaluation.domain import Doubts, unseen_traits
 from mofkit.prediction.bundle import Bundle
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights
 
 RANKS = ("", "_2", "_3")
+ESTIMATE = ("", "_lo", "_hi")
 Columns = dict[str, Any]
 
 
@@ -20,11 +22,14 @@ class Ensemble:
     def __init__(self, bundle: Bundle, members: Sequence[Weights]) -> None:
         self.bundle = bundle
         self.classifies = bundle.blueprint.task == "classification"
-        self.calibration = bundle.calibration or Calibration()
         self.known_traits = pa.array(list(bundle.traits), pa.string())
         self.members: list[Model] = [bundle.blueprint.build() for _ in members]
         for member, weights in zip(self.members, members, strict=True):
             member.load_weights(weights)
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.bundle.calibration or Calibration()
 
     @property
     def fields(self) -> dict[str, pa.DataType]:
@@ -41,26 +46,26 @@ class Ensemble:
 
     def outputs(self, rows: pa.StructArray, features: np.ndarray) -> Outputs:
         """`features` are standardised."""
-        said, embeddings = zip(*(member.infer(rows, features) for member in self.members), strict=True)
+        members, embeddings = zip(*(member.infer(rows, features) for member in self.members), strict=True)
         landmarks = self.bundle.landmarks
         distances = landmarks.distances(embeddings[0]) if landmarks else np.zeros(len(rows))
-        return Outputs(np.stack(said).astype(np.float64), distances)
+        return Outputs(np.stack(members).astype(np.float64), distances)
 
     def results(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
         columns = self._classes(outputs.members) if self.classifies else self._quantities(outputs)
         notes = rows.field("note").to_pylist()
         in_domain = np.ones(len(rows), bool)
-        for row, doubt in self._doubts(outputs.members, rows, features):
+        for row, doubt in self._doubts(outputs, rows, features):
             in_domain[row], notes[row] = False, joined([notes[row], doubt])
         columns |= {"in_domain": in_domain, "note": notes}
         return {name: pa.array(columns[name], kind, from_pandas=True) for name, kind in self.fields.items()}
 
     def _quantities(self, outputs: Outputs) -> Columns:
         columns: Columns = {}
-        for target, interval, said in zip(
-            self.bundle.targets, self.calibration.intervals, outputs.members.transpose(2, 0, 1), strict=True
+        means, stds = outputs.members.mean(0).T, self.calibration.stds(outputs).T
+        for target, interval, mean, std in zip(
+            self.bundle.targets, self.calibration.intervals, means, stds, strict=True
         ):
-            mean, std = said.mean(0), interval.std(said.std(0), outputs.distances)
             reach = std * (np.nan if interval.width is None else interval.width)
             value = target.decode(mean)
             columns |= {
@@ -70,6 +75,11 @@ class Ensemble:
                 f"{target.name}_hi": target.decode(mean + reach),
             }
         return columns
+
+    def estimates(self, outputs: Outputs) -> list[Estimate]:
+        """Of each target."""
+        columns = self._quantities(outputs)
+        return [Estimate(*(columns[one.name + end] for end in ESTIMATE)) for one in self.bundle.targets]
 
     def _classes(self, outputs: np.ndarray) -> Columns:
         [target] = self.bundle.targets
@@ -84,23 +94,13 @@ class Ensemble:
             columns[f"{target.name}{rank}_probability"] = chances[np.arange(len(chances)), picked]
         return columns
 
-    def _doubts(
-        self, outputs: np.ndarray, rows: pa.StructArray, features: np.ndarray
-    ) -> list[tuple[int, str]]:
-        traits = rows.field("traits")
-        unseen = pc.invert(pc.is_in(traits.flatten(), self.known_traits))
-        owners = np.repeat(np.arange(len(rows)), traits.value_lengths())[np.asarray(unseen)]
-        by_row: dict[int, list[str]] = {}
-        for row, trait in zip(owners, traits.flatten().filter(unseen).to_pylist(), strict=True):
-            by_row.setdefault(row, []).append(trait)
-        doubts: list[tuple[Any, str]] = [
-            (row, f"training never saw {', '.join(new)}") for row, new in by_row.items()
-        ]
+    def _doubts(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Doubts:
+        yield from ((row, doubt) for row, doubt in enumerate(rows.field("doubt").to_pylist()) if doubt)
+        yield from unseen_traits(rows.field("traits"), self.known_traits)
         for feature, values in zip(self.bundle.features, features.T, strict=True):
             low, high = feature.encode(np.array([feature.low, feature.high]))
             doubt = f"{feature.name} is outside the training range, {feature.low:g} to {feature.high:g}"
-            doubts += [(row, doubt) for row in np.flatnonzero((values < low - 1e-9) | (values > high + 1e-9))]
-        if (limit := self.calibration.variance_limit) is not None:
-            disputed = np.flatnonzero(variance(outputs, self.classifies) > limit)
-            doubts += [(row, "the ensemble's members disagree") for row in disputed]
-        return doubts
+            outside = np.flatnonzero((values < low - 1e-9) | (values > high + 1e-9))
+            yield from ((row, doubt) for row in outside.tolist())
+        variances = variance(outputs.members, self.classifies)
+        yield from self.bundle.domain.doubts(rows, outputs.distances, variances)

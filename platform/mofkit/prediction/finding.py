@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from mofkit.console import say
 from mofkit.prediction.bundle import BUNDLE_FILE, read_bundle
 from mofkit.prediction.ensemble import Ensemble
 from mofkit.prediction.predictor import Predictor
@@ -49,4 +50,10 @@ def scratch_folder() -> Path:
 
 def load(model: str | os.PathLike[str]) -> Predictor:
     name = os.fspath(model)
-    return Predictor(name, [Ensemble(*read_bundle(folder)) for folder in bundles_in(find_bundle(name))])
+    ensembles = [Ensemble(*read_bundle(folder)) for folder in bundles_in(find_bundle(name))]
+    if any(one.bundle.targets and one.bundle.outdated_views for one in ensembles):
+        say(
+            f"{name} was trained with mofkit {ensembles[0].bundle.mofkit}, which read some MOFs differently. "
+            "It still predicts; finetune it again to fit its intervals and its domain to today's reading."
+        )
+    return Predictor(name, ensembles)

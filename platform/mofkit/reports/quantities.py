@@ -9,7 +9,7 @@ from matplotlib import colormaps, colors, ticker
 from scipy import special
 
 from mofkit.console import counted
-from mofkit.evaluation.calibration import COVERAGE
+from mofkit.evaluation.conformal import COVERAGE
 from mofkit.labels.scaling import Target
 from mofkit.reports import drawing, overview
 from mofkit.reports.drawing import BLUE, GUIDE, ORANGE, in_percent, legend, new_axes, number, svg, with_unit

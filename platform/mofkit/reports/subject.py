@@ -6,14 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
+from mofkit.labels.columns import evaluation_column
 from mofkit.labels.scaling import Target
 from mofkit.prediction.bundle import Bundle, read_bundle
 from mofkit.prediction.finding import bundles_in, local_bundle, scratch_folder, shipped_models
 from mofkit_data.errors import InputError
 from mofkit_models.blueprint import Weights
 
-_QUANTITY = {"truth": "_true", "said": "", "std": "_std", "low": "_lo", "high": "_hi"}
-_CLASS = {"truth": "_true", "said": "", "probability": "_probability", "second": "_2"}
+_QUANTITY = {"said": "", "std": "_std", "low": "_lo", "high": "_hi"}
+_CLASS = {"said": "", "probability": "_probability", "second": "_2"}
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class Subject:
     @property
     def folds(self) -> int:
         predictions = self.evaluation.predictions
-        return 0 if predictions is None else len(predictions["fold"].unique())
+        fold = evaluation_column("fold", self.bundle.targets)
+        return 0 if predictions is None else len(predictions[fold].unique())
 
     def rows(self, target: Target) -> pd.DataFrame:
         """The test rows that have a label, under names that do not depend on the target's."""
         suffixes = _CLASS if target.classes else _QUANTITY
-        columns = {name: name for name in ("id", "mofid", "variance", "note")}
+        columns = {name: name for name in ("id", "mofid", "note")}
+        for name, stored in {"variance": "variance", "truth": f"{target.name}_true"}.items():
+            columns[name] = evaluation_column(stored, self.bundle.targets)
         columns |= {name: target.name + suffix for name, suffix in suffixes.items()}
         if (table := self.evaluation.predictions) is None:
             return pd.DataFrame(columns=list(columns))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mofkit.evaluation.differences import Difference, Estimate
+from mofkit.prediction.ensemble import ESTIMATE
 from mofkit.prediction.predictor import Predictor
 from mofkit_data.errors import InputError
 from mofkit_data.records import joined
@@ -49,6 +51,7 @@ class Performing:
         self.minus = minus and find_column(names, minus)
         if self.minus == self.target:
             raise InputError("--minus must name another target than --property")
+        self.difference = readers[0].calibration.difference(self.target, self.minus) if self.minus else None
 
     @property
     def label(self) -> str:
@@ -66,16 +69,14 @@ class Performing:
         def column(name: str) -> np.ndarray:
             return said[name].to_numpy().reshape(nets.shape)
 
-        value, low, high = (column(self.target + part) for part in ("", "_lo", "_hi"))
+        def estimate(name: str) -> Estimate:
+            return Estimate(*(column(name + end) for end in ESTIMATE))
+
+        value, low, high = estimate(self.target)
         if self.minus:
-            other, other_low, other_high = (column(self.minus + part) for part in ("", "_lo", "_hi"))
-            # As if the errors were independent. Where they go together, this errs on the wide side.
-            below, above = (
-                np.hypot(value - low, other_high - other),
-                np.hypot(high - value, other - other_low),
+            value, low, high = (self.difference or Difference()).of(
+                estimate(self.target), estimate(self.minus)
             )
-            value = value - other
-            low, high = value - below, value + above
 
         seen = {net: self.model.bundle.traits.get(f"net {net}", 0) for net in np.unique(nets).tolist()}
         scarce = {

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from mofkit.screening.forming import Forming, Nets
 from mofkit.screening.performing import Performing, Values
-from mofkit_data.building_blocks import as_bound
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof, joined
 
@@ -16,7 +15,7 @@ WAYS = {"best": "best polymorph", "likeliest": "most likely polymorph", "mean": 
 # A mean is in domain if the polymorphs that are have this share of its weight.
 IN_DOMAIN_WEIGHT = 0.9
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
-_BLOCKS = pa.schema(dict.fromkeys(("id", "mofid", "note", "error"), _TEXT))
+_BLOCKS = pa.schema(dict.fromkeys(("id", "mofid", "note", "doubt", "error"), _TEXT))
 
 
 def net_column(place: int) -> str:
@@ -24,7 +23,7 @@ def net_column(place: int) -> str:
 
 
 def _blocks(mof: MOF) -> Record:
-    return {"mofid": ".".join(map(as_bound, mof.mofid.fragments))}
+    return {"mofid": ".".join(mof.checked().mofid.fragments)}
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,15 @@ class Polymorphs:
     def __call__(self, records: pa.Table) -> pa.Table:
         blocks = pa.Table.from_pylist(each_mof(_blocks, records), _BLOCKS)
         seen = self.forming.reading(blocks)
-        errors, notes = seen["error"].to_pylist(), blocks["note"].to_pylist()
+        errors = seen["error"].to_pylist()
+        notes = [joined([row["note"], row["doubt"]]) for row in blocks.select(["note", "doubt"]).to_pylist()]
         readable = np.flatnonzero(seen["error"].is_null())
         results = self.schema.empty_table().drop_columns(["id", "note", "error"])
         worked: list[int | None] = [None] * len(records)
         if len(readable):
             extra = [name for name in self.performing.model.feature_names if name in records.column_names]
             combinations = pa.table(
-                {"id": blocks["id"], "mofid": blocks["mofid"]} | {x: records[x] for x in extra}
+                {name: blocks[name] for name in ("id", "mofid")} | {x: records[x] for x in extra}
             )
             nets = self.forming(seen.take(readable))
             values = self.performing(combinations.take(readable), nets.names)
@@ -67,7 +67,8 @@ class Polymorphs:
                         place,
                         joined([notes[row], nets.notes[place], values.notes[place]]),
                     )
-            columns = self._columns(nets, values)
+            sound = np.asarray(blocks["doubt"].is_null())[readable]
+            columns = self._columns(nets._replace(in_domain=nets.in_domain & sound), values)
             results = pa.table(
                 [pa.array(columns[name], from_pandas=True) for name in results.column_names], results.schema
             )

@@ -1,0 +1,93 @@
+"""Fit the shipped models' intervals and domains again, on their own rows, and score them. No weight changes.
+
+Run it whenever a view's revision is raised.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import workspace
+from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
+from mofkit.evaluation.scores import all_scores, described
+from mofkit.evaluation.testing import calibrated, embed_test_rows, predict_test_rows
+from mofkit.labels.scaling import encoded
+from mofkit.options import Finetune
+from mofkit.prediction.bundle import Bundle, read_bundle
+from mofkit.prediction.finding import SHIPPED
+from mofkit.training.recipe import Plan
+from mofkit.training.setup import finetuning_recipe
+
+MODELS = ("hmof-uptake", "qmof-bandgap/1-structure", "qmof-bandgap/2-mofid", "topology")
+# The ids of `topology`'s rows, with the MOFids that mofkit had found for those without a published one.
+TOPOLOGY_ROWS = Path(__file__).with_name("topology_rows.csv.xz")
+
+
+def own_rows(model: str, data: Path) -> pd.DataFrame:
+    """The table that a shipped model was trained on, with its `split`."""
+    if model == "topology":
+        rows = pd.read_csv(TOPOLOGY_ROWS)
+        published = pd.concat(pd.read_csv(data / name) for name in ("qmof/gaps_mofid.csv", "core/mofids.csv"))
+        return rows.fillna({"mofid": rows["id"].map(published.set_index("id")["mofid"])})
+    tables = dict(zip(MODELS, ("hmof/uptakes.csv", "qmof/gaps_all.csv", "qmof/gaps_mofid.csv"), strict=False))
+    return pd.read_csv(data / tables[model]).rename(columns={"split1": "split"})
+
+
+def _corpus(model: str, data: Path) -> str:
+    name, rows = f"shipped-{Path(model).name}", own_rows(model, data)
+    rows.to_csv(f"{name}.csv", index=False)
+    cifs = [] if "mofid" in rows else [data / workspace.QMOF_CIFS]
+    return workspace.corpus(name, table=f"{name}.csv", cifs=cifs, identify=False)
+
+
+def _plan(bundle: Bundle, corpus: str) -> Plan:
+    """That of training on these rows today, with the bundle's own scaling and order of classes."""
+    [reading] = bundle.readings
+    settings = {f"model.{name}": value for name, value in reading.settings.items()}
+    options = Finetune(
+        corpus=corpus,
+        target=[target.name for target in bundle.targets],
+        model=bundle.blueprint.kind,
+        split_column="split",
+        name="recalibration",
+        set=settings,
+    )
+    recipe = finetuning_recipe(options)
+    labels = recipe.problem.labels
+    if classes := bundle.targets[0].classes:
+        numbers = dict(enumerate(map(classes.index, recipe.problem.targets[0].classes)))
+        labels = pd.Series(labels[:, 0]).map(numbers).to_numpy()[:, np.newaxis]
+    plan = replace(recipe, problem=replace(recipe.problem, labels=labels)).plan()
+    train, val, test = (
+        replace(rows, labels=encoded(bundle.targets, labels[rows.numbers]))
+        for rows in (plan.train, plan.val, plan.test)
+    )
+    today = bundle.model_copy(update={"revisions": plan.bundle.revisions})
+    return replace(plan, bundle=today, train=train, val=val, test=test)
+
+
+def recalibrate(model: str, data: Path) -> None:
+    folder = SHIPPED / model
+    bundle, members = read_bundle(folder)
+    plan = _plan(bundle, _corpus(model, data))
+    ensemble = calibrated(plan, members)
+    predictions = predict_test_rows(plan, ensemble, 0)
+    scores = bundle.scores | all_scores(predictions, bundle.targets)
+    ensemble.bundle.model_copy(update={"scores": scores}).write(folder, members)
+    stored = folder / EVALUATION_FOLDER
+    replace(
+        Evaluation.read(stored), predictions=predictions, embeddings=embed_test_rows(plan, ensemble)
+    ).write(stored)
+    (stored / "test_predictions.csv").unlink()
+    counts = ", ".join(f"{len(rows.numbers):,}" for rows in (plan.train, plan.val, plan.test))
+    print(f"{model}: {counts} training, validation and test rows")
+    for target in bundle.targets:
+        print(f"  {target.name}:", ", ".join(map(" ".join, described(scores, target).items())))
+
+
+if __name__ == "__main__":
+    arguments = workspace.enter(workspace.parser(__doc__, MODELS))
+    for name in arguments.parts:
+        recalibrate(name, arguments.data)

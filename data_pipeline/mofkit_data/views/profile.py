@@ -1,0 +1,92 @@
+"""What tells whether a MOF is of the training MOFs' kind, whichever view a model reads."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mofkit_data.block_atoms import atomic_numbers, bond_steps
+from mofkit_data.mof import MOF
+from mofkit_data.mofid import MOFid, molecule
+from mofkit_data.neighbours import volume
+from mofkit_data.refinement import scramble
+
+# How a note states each.
+MEASURES = {
+    "block_atoms": "its largest building block has {} heavy atoms",
+    "block_length": "its longest building block spans {} bonds",
+    "blocks": "it has {} different building blocks",
+    "frameworks": "it has {} interpenetrating frameworks",
+    "atom_volume": "it has {} Å³ for each heavy atom of its framework",
+}
+PROFILE_FIELDS = {
+    "extent": pa.struct(dict.fromkeys(MEASURES, pa.float32())),
+    # A code for each distinct atom with its hydrogens and its neighbours' elements; and, at the second
+    # radius, for such an atom with such neighbours.
+    "environments": pa.list_(pa.int32()),
+}
+RADII = (1, 2)
+_ELEMENT_BITS, _RADIUS_BITS, _HASH_BITS = 7, 2, 22
+
+
+class _Block(NamedTuple):
+    atoms: int
+    length: int
+    environments: np.ndarray
+
+
+def central_elements(codes: np.ndarray) -> np.ndarray:
+    return codes % 2**_ELEMENT_BITS
+
+
+def radii(codes: np.ndarray) -> np.ndarray:
+    return (codes >> _ELEMENT_BITS) % 2**_RADIUS_BITS
+
+
+def mofid_profile(mofid: MOFid) -> dict[str, Any]:
+    atoms, lengths, environments = zip(*map(_block, mofid.fragments), strict=True)
+    frameworks = None if mofid.catenation is None else mofid.catenation + 1
+    extent = {"block_atoms": max(atoms), "block_length": max(lengths), "blocks": len(atoms)}
+    return {"extent": extent | {"frameworks": frameworks}, "environments": np.concatenate(environments)}
+
+
+def structure_profile(mof: MOF) -> dict[str, Any]:
+    """Without guests, which come and go from one file of a MOF to the next."""
+    numbers, bonds = mof.structure.numbers, mof.bonds
+    framework = [atom for part in mof.components if part.periodicity for atom in part.cells]
+    kept = numbers > 1
+    if framework:
+        kept &= np.bincount(framework, minlength=len(numbers)) > 0
+    ends = np.concatenate([[bonds.first, bonds.second], [bonds.second, bonds.first]], axis=1)
+    hydrogens = np.bincount(ends[0, numbers[ends[1]] == 1], minlength=len(numbers))
+    ends = (kept.cumsum() - 1)[ends[:, kept[ends].all(axis=0)]]
+    return {
+        "extent": {"atom_volume": volume(mof.structure.cell) / max(kept.sum(), 1)},
+        "environments": _environments(numbers[kept], hydrogens[kept], ends),
+    }
+
+
+@lru_cache(maxsize=2**14)
+def _block(fragment: str) -> _Block:
+    mol = molecule(fragment)
+    numbers = atomic_numbers(mol)
+    hydrogens = np.array([mol.GetAtomWithIdx(index).GetTotalNumHs() for index in range(len(numbers))])
+    bonds = map(mol.GetBondWithIdx, range(mol.GetNumBonds()))
+    pairs = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], int).reshape(-1, 2)
+    end = int(bond_steps(mol, [0]).argmax())
+    environments = _environments(numbers, hydrogens, np.vstack([pairs, pairs[:, ::-1]]).T)
+    return _Block(len(numbers), int(bond_steps(mol, [end]).max()), environments)
+
+
+def _environments(numbers: np.ndarray, hydrogens: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """`ends` lists each bond both ways. MOFids often have bond orders and charges wrong, so none counts."""
+    numbers = numbers.astype(np.int64)
+    hashes, codes = scramble(numbers), []
+    for radius in RADII:
+        around = scramble(hashes + hydrogens.astype(np.uint64))
+        np.add.at(around, ends[0], hashes[ends[1]])
+        hashes = scramble(around)
+        short = (hashes >> np.uint64(64 - _HASH_BITS)).astype(np.int64)
+        codes.append((short << _RADIUS_BITS | radius) << _ELEMENT_BITS | numbers)
+    return np.unique(codes).astype(np.int32)
