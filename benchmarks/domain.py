@@ -1,0 +1,110 @@
+"""Whether the 90% interval holds for the rows in domain. A finished run is reused, so this resumes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import mofkit
+from benchmarks import workspace
+from benchmarks.experimental_cifs import pairs, texts
+from benchmarks.recalibrate import MODELS, own_rows
+from benchmarks.uncertainty import tested
+from mofkit.prediction.finding import SHIPPED
+from mofkit_data import core_mof
+
+LEAST_COVERAGE, FEW_ROWS = 0.8, 20
+KINDS = {"bondnet": {"epochs": 12}, "fingerprint-xgb": {"epochs": 6}}
+
+
+def covered(rows: pd.DataFrame, target: str, truth: pd.Series) -> pd.Series:
+    return truth.between(rows[f"{target}_lo"], rows[f"{target}_hi"])
+
+
+def in_domain(rows: pd.DataFrame) -> pd.Series:
+    """A row with an error is not."""
+    return rows["in_domain"].isin([True])
+
+
+def judge_coverage(checks: workspace.Checks, name: str, rows: pd.DataFrame, hits: pd.Series) -> None:
+    kept, answered = hits[in_domain(rows)], hits[rows["in_domain"].notna()]
+    measured = f"{kept.mean():.1%} of {len(kept):,}" if len(kept) else "no row"
+    checks.judge(
+        f"Coverage in domain: {name}",
+        f"{measured} in domain; {answered.mean():.1%} of all {len(answered):,}",
+        f"at least {LEAST_COVERAGE:.0%}, or at most {FEW_ROWS} rows",
+        len(kept) <= FEW_ROWS or kept.mean() >= LEAST_COVERAGE,
+    )
+
+
+def judge_share(checks: workspace.Checks, name: str, flags: pd.Series, least: float) -> None:
+    checks.judge(
+        name, f"{flags.mean():.1%} of {len(flags):,}", f"at least {least:.0%}", flags.mean() >= least
+    )
+
+
+def crafted(checks: workspace.Checks, data: Path) -> None:
+    """At each pressure that both sets have."""
+    points = pd.read_csv(data / "crafted/isotherms.csv").query("gas == 'CO2' and temperature_K == 298")
+    uptakes = points.pivot_table("uptake_mol_kg", "id", "pressure_bar").rename(columns="CO2_{:g}".format)
+    rows = (
+        mofkit.predict("hmof-uptake", data / "crafted/structures.tar.xz").set_index("id").loc[uptakes.index]
+    )
+    for target in uptakes.columns.intersection(rows.columns):
+        name = f"`hmof-uptake` on CRAFTED, `{target}`"
+        judge_coverage(checks, name, rows, covered(rows, target, uptakes[target]))
+
+
+def copies(checks: workspace.Checks, data: Path) -> None:
+    table = pairs(data / "qmof", "test")
+    rows = mofkit.predict("qmof-bandgap", texts(core_mof.archive(), table["copy"]))
+    hits = covered(rows, "band_gap", table["band_gap"])
+    judge_coverage(checks, "`qmof-bandgap` on CoRE MOF's copies of its test rows", rows, hits)
+    judge_share(checks, "Those copies that are in domain", in_domain(rows), 0.7)
+
+
+def splits(checks: workspace.Checks, data: Path) -> None:
+    corpus = workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
+    for split in ("scaffold", "metal"):
+        for kind, settings in KINDS.items():
+            choices = {"model": kind, "split": split, "set": settings | {"threads": 1}}
+            rows = tested(
+                mofkit.finetune(corpus=corpus, target="band_gap", name=f"{kind}-{split}", **choices)
+            )
+            hits = covered(rows, "band_gap", rows["band_gap_true"])
+            judge_coverage(checks, f"`{kind}` on QMOF's MOFids, split by {split}", rows, hits)
+
+
+def own(checks: workspace.Checks, data: Path) -> None:
+    for model in MODELS:
+        table = own_rows(model, data).query("split == 'test'")
+        inputs = (
+            table["mofid"].tolist() if "mofid" in table else texts(data / workspace.QMOF_CIFS, table["id"])
+        )
+        rows = mofkit.predict(SHIPPED / model, inputs)
+        judge_share(checks, f"Test rows in domain: `{model}`", in_domain(rows), 0.9)
+
+
+def top(checks: workspace.Checks, data: Path) -> None:
+    target, table = "CO2_0.15", pd.read_csv(data / "core/adsorption.csv")
+    table.dropna(subset=target)[["id", target, "split"]].to_csv("core-co2.csv", index=False)
+    corpus = workspace.corpus("core-co2", table="core-co2.csv", cifs="core-mof")
+    for kind in KINDS:
+        choices = {"model": kind, "minimum": 0, "split_column": "split", "set": {"threads": 1}}
+        rows = tested(mofkit.finetune(corpus=corpus, target=target, name=f"{kind}-co2", **choices))
+        hits = covered(rows, target, rows[f"{target}_true"]).iloc[np.argsort(rows[target])]
+        name = f"Coverage in the highest tenth of predictions: `{kind}` on CoRE MOF's `{target}`"
+        judge_share(checks, name, hits.tail(len(hits) // 10), 0.83)
+        checks.show(
+            "... in the lowest tenth, and in all",
+            f"{hits.head(len(hits) // 10).mean():.1%}, {hits.mean():.1%}",
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (crafted, copies, splits, own, top)}
+    options = workspace.enter(workspace.parser(__doc__, list(parts)))
+    verdicts = workspace.Checks()
+    for chosen in options.parts:
+        parts[chosen](verdicts, options.data)
+    verdicts.exit()
