@@ -112,6 +112,13 @@ def test_options_choose_the_columns(read):
         read(text, id_column="cdoe")
 
 
+def test_a_mofid_v2_gives_way_to_a_v1_or_a_cif(read):
+    second = "[Zn4O1_Type-1].[C][=O] MOFid-v2.pcu.cat0"
+    assert read(f"id,mofid,mofid-v1\na,{second},{A}\n")["mofid"].to_pylist() == [A]
+    assert read(f"id,mofid-v2\na,{second}\n")["mofid"].to_pylist() == [second]
+    assert "mofid" not in read(f'id,mofid,cif\na,{second},"data_a\n_x 1"\n').column_names
+
+
 def test_xlsx(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes on this workbook"])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.file_formats.recognition import file_format
-from mofkit_data.mofid import TAIL_MARK, looks_like_mofid
+from mofkit_data.mofid import TAIL_MARK, VERSION_2, looks_like_mofid
 from mofkit_data.table.grid import Grid
 from mofkit_data.table.values import NUMBER, means_blank, without_blanks
 
@@ -73,7 +73,11 @@ def name_columns(
     id_name = find_column(names, id_column) if id_column else None
     cif_name = cif_name or _cif_name(columns)
     rest = {name: column for name, column in columns.items() if name not in (id_name, cif_name)}
-    mofid_name = find_column(names, mofid_column) if mofid_column else _mofid_name(rest, headed)
+    mofid_name = (
+        find_column(names, mofid_column)
+        if mofid_column
+        else _mofid_name(rest, headed, bool(cif_name and _sample(columns[cif_name])))
+    )
     if mofid_name and cif_name:  # A row may give either, and `n/a` for the other.
         columns |= {name: without_blanks(columns[name]) for name in (mofid_name, cif_name)}
     others = {name: column for name, column in columns.items() if name not in (mofid_name, cif_name)}
@@ -107,8 +111,14 @@ def _cif_name(columns: Columns) -> str | None:
     )
 
 
-def _mofid_name(columns: Columns, headed: bool) -> str | None:
+def _mofid_name(columns: Columns, headed: bool, has_structures: bool) -> str | None:
+    """A MOFid v2 cannot be read. It is chosen, to be refused by name, only if the rows hold nothing else."""
     samples = {name: _sample(column) for name, column in columns.items()}
+    others = {name: cells for name, cells in samples.items() if not _mostly(map(VERSION_2.search, cells))}
+    return _best_mofid_name(others, headed) or (None if has_structures else _best_mofid_name(samples, headed))
+
+
+def _best_mofid_name(samples: dict[str, list[str]], headed: bool) -> str | None:
     exact = [name for name in samples if name.lower() == "mofid"]
     whole = [name for name, cells in samples.items() if _mostly(map(TAIL_MARK.search, cells))]
     # SMILES under another name, such as `linker`, are only a part of the MOF.

@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 
 from mofkit_data.errors import InputError
 
-_FENCE = re.compile(r"^```.*", re.MULTILINE)
+_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 
 
 def decoded(content: bytes) -> str:
