@@ -1,6 +1,7 @@
 """No command writes over one of its inputs."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 import mofkit
 from mofkit.prediction.finding import SHIPPED, bundles_in
 from tests.data.crystals import small_cifs
+from tests.platform.running import ROOT
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]&&pcu.cat0"
 LABELS = f"id,mofid,band_gap\na,{MOF_5},1.5\n"
@@ -65,3 +67,18 @@ def test_a_models_files_are_kept():
     Path("page.html").symlink_to("model/bundle.json")
     refused(mofkit.predict, "model", MOF_5, out="model/tested.csv")
     refused(mofkit.report, "model", out="page.html")
+
+
+def test_a_corpus_keeps_its_files_and_is_not_replaced_while_it_holds_an_input():
+    shutil.copytree(ROOT / "tests/stored/format-1/corpus", "corpus")
+    refused(mofkit.identify, "corpus", out="corpus/labels.parquet")
+    shutil.copytree("cifs", "corpus/cifs")
+    refused(mofkit.prepare, table="corpus/labels.parquet", cifs="cifs", out="corpus", overwrite=True)
+    refused(mofkit.prepare, cifs="corpus/cifs", out="cifs/../corpus", overwrite=True)
+
+
+def test_screen_keeps_its_candidates_and_lists_of_blocks():
+    Path("linkers.csv").write_text("OC(=O)c1ccc(cc1)C(=O)O\n")
+    screen = partial(mofkit.screen, model="qmof-bandgap")
+    refused(screen, "labels.csv", out="link.csv")
+    refused(screen, nodes="Zn4O", linkers="linkers.csv", out="linkers.csv")
