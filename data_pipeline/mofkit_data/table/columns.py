@@ -28,6 +28,7 @@ _BLOCK_NAMES = {"mofid", "mofidv1", "smiles", "blocks", "buildingblocks"}
 KNOWN_NAMES = _BLOCK_NAMES.union(*_ID_NAMES)
 
 _SAMPLE = 200
+_COORDINATES = re.compile(r"\.\d\S{0,30}(?:[ \t]{1,30}[-+]?[\d.]\S{0,30}){2}")
 _ID_SOURCE = b"mofkit.ids"
 
 Columns = dict[str, pa.ChunkedArray]
@@ -101,14 +102,17 @@ def _cif_name(columns: Columns) -> str | None:
     named = [name for name in samples if name.lower() == "cif"]
     found = (
         [name for name in named if texts[name]]
-        or [
-            name for name, cells in texts.items() if _mostly(file_format(cell.encode()) for cell in cells[:5])
-        ]
+        or [name for name, cells in texts.items() if _mostly(map(_is_structure_file, cells[:5]))]
         or [name for name in named if not samples[name]]
     )
     return (
         _only(found, "hold the structures", "give one of them, and no other, the name cif") if found else None
     )
+
+
+def _is_structure_file(text: str) -> bool:
+    """A remark of several lines may begin as a file does, but lists no coordinates."""
+    return bool(file_format(text.encode()) and _COORDINATES.search(text))
 
 
 def _mofid_name(columns: Columns, headed: bool, has_structures: bool) -> str | None:
