@@ -19,9 +19,9 @@ import torch
 from benchmarks.speed.models import BATCH, Bench, Sample
 from benchmarks.speed.timing import table
 from mofkit_models import device as devices
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.batch import Batch, Terms
+from mofkit_models.encoders.base import Encoder, Vocabulary
 from mofkit_models.memory import keep_freed_memory
-from mofkit_models.objectives import Terms
 from mofkit_models.registry import ENCODERS, encoder_class
 from mofkit_models.replay import PLAIN_STEPS, Replayed
 

@@ -16,13 +16,14 @@ from torch.nn import functional as F
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, Timing, Work, measure
 from mofkit_models import device as devices
-from mofkit_models.cgcnn import CGCNN, CGCNNConfig
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
-from mofkit_models.linear import linear, working_dtype
+from mofkit_models.batch import Batch, Terms
+from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.cgcnn import CGCNN, CGCNNConfig
+from mofkit_models.encoders.moformer import MOFormer, MOFormerConfig
+from mofkit_models.kernels.linear import linear, working_dtype
 from mofkit_models.memory import keep_freed_memory
-from mofkit_models.moformer import MOFormer, MOFormerConfig
 from mofkit_models.network import perceptron
-from mofkit_models.objectives import Terms
+from mofkit_models.optim.adam import FusedAdam
 from mofkit_models.replay import PLAIN_STEPS, Replayed
 
 BATCH = 32
@@ -73,7 +74,7 @@ class Bench:
         """
         head = perceptron([width, *HEAD])
         network = nn.ModuleList([encoder, head]).to(self.device)
-        optimiser = devices.FusedAdam([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
+        optimiser = FusedAdam([{"params": network.parameters(), "lr": 5e-5}], 1e-6, decoupled=False)
         batches = [
             devices.to_device(batch | {"label": torch.tensor(labels.to_numpy()).float()}, self.device)
             for batch, labels in zip(batches, self.sample.batches("label", self.batch), strict=True)

@@ -11,11 +11,11 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.nn import CGConv, global_mean_pool
 
-from mofkit_models import ragged
-from mofkit_models.cgcnn import CGCNN, CGCNNConfig, Convolution
-from mofkit_models.encoder import Batch
-from mofkit_models.moformer import MOFormer
-from mofkit_models.norm import WeightedBatchNorm
+from mofkit_models.batch import Batch
+from mofkit_models.encoders.cgcnn import CGCNN, CGCNNConfig, Convolution
+from mofkit_models.encoders.moformer import MOFormer
+from mofkit_models.kernels import ragged
+from mofkit_models.kernels.norm import WeightedBatchNorm
 
 TORCH_NAMES = {
     "qkv.": "self_attn.in_proj_",

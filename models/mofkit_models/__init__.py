@@ -1,1 +1,1 @@
-"""Arrays in, numbers out: encoders, objectives and tree models, written for one device."""
+"""Arrays in, numbers out: encoders, tasks and tree models, written for one device."""

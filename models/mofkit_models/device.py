@@ -1,13 +1,14 @@
 """All that differs between a CPU and a GPU, as the trainer sees it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from mofkit_models.attention import has_flash
-from mofkit_models.encoder import Batch, Encoder
+from mofkit_models.batch import Batch
+from mofkit_models.encoders.base import Encoder
+from mofkit_models.kernels.attention import has_flash
 
 Precision = Literal["auto", "float32", "float64", "bfloat16"]
 
@@ -41,20 +42,6 @@ def product_dtype(device: torch.device, precision: Precision) -> torch.dtype:
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
     """The context for a forward pass. For "float64", the caller converts the model itself."""
     return torch.autocast(device.type, torch.bfloat16, product_dtype(device, precision) == torch.bfloat16)
-
-
-class FusedAdam(torch.optim.Adam):
-    """Adam, or AdamW if `decoupled`, as one kernel over all parameters. Each group has its own "lr"."""
-
-    def __init__(self, groups: Iterable[dict[str, Any]], weight_decay: float, decoupled: bool) -> None:
-        super().__init__(groups, weight_decay=weight_decay, decoupled_weight_decay=decoupled, fused=True)
-        for group in self.param_groups:
-            if (first := group["params"][0]).is_cuda:  # A replayed step reads its rate from the device.
-                group |= {"capturable": True, "lr": torch.tensor(group["lr"], device=first.device)}
-
-    def set_rates(self, rates: Iterable[float]) -> None:
-        for group, rate in zip(self.param_groups, rates, strict=True):
-            group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
 
 def prepare_replay(encoders: Sequence[Encoder], device: torch.device, precision: Precision) -> bool:

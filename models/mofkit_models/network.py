@@ -9,8 +9,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from mofkit_models.batch import Batch
 from mofkit_models.blueprint import Blueprint, Weights
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.encoders.base import Encoder, Vocabulary
 from mofkit_models.registry import encoder_class
 from mofkit_models.replay import side_by_side
 

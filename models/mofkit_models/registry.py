@@ -4,10 +4,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 ENCODERS = {
-    "moformer": "mofkit_models.moformer:MOFormer",
-    "cgcnn": "mofkit_models.cgcnn:CGCNN",
-    "bondnet": "mofkit_models.bondnet:BondNet",
-    "cg2nn": "mofkit_models.cg2nn:CG2NN",
+    "moformer": "mofkit_models.encoders.moformer:MOFormer",
+    "cgcnn": "mofkit_models.encoders.cgcnn:CGCNN",
+    "bondnet": "mofkit_models.encoders.bondnet:BondNet",
+    "cg2nn": "mofkit_models.encoders.cg2nn.model:CG2NN",
 }
 TREES = {
     "soap-xgb": "mofkit_models.trees:SoapTrees",

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from mofkit_models.batch import Batch, Terms
 from mofkit_models.device import to_device
-from mofkit_models.encoder import Batch
-from mofkit_models.objectives import Terms
 
 # The first of them creates the optimiser's state, and compiles. A rare shape is not worth a recording.
 PLAIN_STEPS = 2

@@ -12,7 +12,7 @@ from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
 from mofkit_data.views import view
 from mofkit_models.device import autocast
-from mofkit_models.encoder import Vocabulary
+from mofkit_models.encoders.base import Vocabulary
 from mofkit_models.registry import encoder_class
 from tests.data.crystals import small_mofs
 

@@ -5,7 +5,7 @@ from mofkit_data.block_marks import STEPS, marks_of
 from mofkit_data.block_shape import block_shape
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
-from mofkit_models.block_features import MARKS, MOL2VEC, substructure_ranks
+from mofkit_models.encoders.cg2nn.features import MARKS, MOL2VEC, substructure_ranks
 from tests.models.encoders import build, embed, gradients, rows_of
 
 LINKERS = ["OC(=O)c1ccc(cc1)C(=O)O", "OC(=O)c1cc(cc(c1)C(=O)O)C(=O)O", "OC(=O)c1cccnc1"]

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from benchmarks.speed import peers
-from mofkit_models.cgcnn import CGCNNConfig
 from mofkit_models.device import to_device
+from mofkit_models.encoders.cgcnn import CGCNNConfig
 from tests.models.encoders import assert_near, build, embed, gradients, outcome
 
 ATOMS = 32

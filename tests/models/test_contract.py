@@ -11,8 +11,8 @@ from torch.testing import assert_close
 
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
+from mofkit_models.batch import BatchSum
 from mofkit_models.device import compile_parts
-from mofkit_models.encoder import BatchSum
 from mofkit_models.registry import ENCODERS
 from mofkit_models.replay import shape_of
 from tests.data.crystals import REWRITES

@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from mofkit_models.device import FusedAdam, autocast, compile_parts, to_device
+from mofkit_models.device import autocast, compile_parts, to_device
+from mofkit_models.optim.adam import FusedAdam
 from tests.models.encoders import build
 
 CPU = torch.device("cpu")

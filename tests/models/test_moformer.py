@@ -11,10 +11,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed import peers
 from benchmarks.speed.models import needed_flops
-from mofkit_models.attention import Runs, attend, flash_attention
-from mofkit_models.dropout import Dropout
-from mofkit_models.linear import ROW_BLOCK
-from mofkit_models.moformer import MOFormer, MOFormerConfig
+from mofkit_models.encoders.moformer import MOFormer, MOFormerConfig
+from mofkit_models.kernels.attention import Runs, attend, flash_attention
+from mofkit_models.kernels.dropout import Dropout
+from mofkit_models.kernels.linear import ROW_BLOCK
 from tests.models.encoders import assert_near, build, embed, gradients, outcome, vocabulary
 
 
@@ -147,7 +147,5 @@ def test_impossible_sizes_are_refused(settings):
 
 
 def test_importing_it_loads_no_slow_library():
-    code = (
-        "import sys, mofkit_models.moformer; print({'torch_geometric', 'torch._dynamo'} & set(sys.modules))"
-    )
+    code = "import sys, mofkit_models.encoders.moformer; print({'torch_geometric', 'torch._dynamo'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

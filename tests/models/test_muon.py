@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from mofkit.settings import Finetuning
 from mofkit.training.batches import Examples
 from mofkit_models.blueprint import Blueprint
-from mofkit_models.muon import Muon, orthogonalised
+from mofkit_models.optim.muon import Muon, orthogonalised
 from tests.models.encoders import mofs, rows_of, vocabulary
 from tests.models.learners import learner_of
 

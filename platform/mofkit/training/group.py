@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mofkit.training.job import LostWorker
-from mofkit_models.encoder import BatchSum
+from mofkit_models.batch import BatchSum
 
 
 @contextmanager

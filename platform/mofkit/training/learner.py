@@ -13,10 +13,10 @@ from mofkit.training.group import Group
 from mofkit.training.job import Job
 from mofkit.training.trainable import Trainable
 from mofkit_models import device as devices
+from mofkit_models.batch import Batch, Terms
 from mofkit_models.blueprint import Weights
-from mofkit_models.encoder import Batch
-from mofkit_models.muon import Muon
-from mofkit_models.objectives import Terms
+from mofkit_models.optim.adam import FusedAdam
+from mofkit_models.optim.muon import Muon
 from mofkit_models.replay import Replayed
 
 Result = TypeVar("Result")
@@ -56,13 +56,13 @@ class Learner:
         wanted, encoders = self.job.running.replay and self.group.size == 1, [*self.network.parts.values()]
         return wanted and devices.prepare_replay(encoders, self.group.device, self.settings.precision)
 
-    def _optimiser(self) -> devices.FusedAdam:
+    def _optimiser(self) -> FusedAdam:
         settings = self.settings
         groups = [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)]
         if settings.optimiser == "muon":
             dtype = devices.product_dtype(self.group.device, settings.precision)
             return Muon(groups, settings.weight_decay, self.network, dtype)
-        return devices.FusedAdam(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
+        return FusedAdam(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
     def applied(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
         """On the device, and in the precision of training."""

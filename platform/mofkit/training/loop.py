@@ -17,7 +17,7 @@ from mofkit.training.group import Group
 from mofkit.training.job import Epoch, Job, Progress
 from mofkit.training.learner import Learner
 from mofkit_data.errors import InputError
-from mofkit_models.encoder import Batch
+from mofkit_models.batch import Batch
 
 SECONDS_BETWEEN_REPORTS = 1.0
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from mofkit.training.batches import Examples
 from mofkit.training.job import Epoch, Job
-from mofkit_models.encoder import Batch
-from mofkit_models.objectives import BarlowTwins, Classification, Objective, Regression, Terms
+from mofkit_models.batch import Batch, Terms
+from mofkit_models.tasks.objectives import BarlowTwins, Classification, Objective, Regression
 
 
 def _objective(job: Job) -> Objective:

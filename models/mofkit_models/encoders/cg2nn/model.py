@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import SAGEConv, global_mean_pool
 
-from mofkit_models import block_features as features
-from mofkit_models import ragged
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
+from mofkit_models.batch import Batch
+from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.cg2nn import features
+from mofkit_models.kernels import ragged
 from mofkit_models.settings import ModelConfig
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mofkit_models.encoder import Batch
+from mofkit_models.batch import Batch
 
 # Stored bundles rely on both tables, so neither may change.
 MATSCHOLAR = Path(__file__).with_name("matscholar") / "embeddings.npy"

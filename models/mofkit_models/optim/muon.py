@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mofkit_models.device import FusedAdam
+from mofkit_models.optim.adam import FusedAdam
 
 _MOMENTUM = 0.95
 _NARROWEST = 17

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mofkit_models import ragged
-from mofkit_models.dropout import Dropout
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
-from mofkit_models.linear import ROW_BLOCK, Linear, working_dtype
+from mofkit_models.batch import Batch
+from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.kernels import ragged
+from mofkit_models.kernels.dropout import Dropout
+from mofkit_models.kernels.linear import ROW_BLOCK, Linear, working_dtype
 from mofkit_models.settings import ModelConfig
 
 # The widths of the view's tables.

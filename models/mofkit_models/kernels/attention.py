@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mofkit_models.dropout import Dropout
+from mofkit_models.kernels.dropout import Dropout
 
 _FLASH_MAX_HEAD_WIDTH = 256
 

@@ -8,10 +8,8 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from mofkit_models.batch import Batch
 from mofkit_models.settings import ModelConfig
-
-Batch = dict[str, Any]
-"""Tensors, which are moved to the model's device, and plain Python values, which stay on the host."""
 
 _SIZES_PER_DOUBLING = 4
 
@@ -55,13 +53,3 @@ class Encoder(nn.Module, ABC):
     def filled(self, table: Tensor, block: int, value: int = 0) -> Tensor:
         spare = self.room(len(table), block) - len(table)
         return torch.cat([table, table.new_full([spare, *table.shape[1:]], value)])
-
-
-class BatchSum(nn.Module):
-    """Marks a sum over the rows of a batch. On one device it is complete, so this does nothing.
-
-    A trainer that spreads the batch over workers replaces each with a differentiable sum over them.
-    """
-
-    def forward(self, partial_sum: Tensor) -> Tensor:
-        return partial_sum

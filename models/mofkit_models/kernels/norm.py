@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from mofkit_models.encoder import BatchSum
+from mofkit_models.batch import BatchSum
 
 EPSILON = 1e-5
 MOMENTUM = 0.1

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.utils import scatter
 
-from mofkit_models import ragged
-from mofkit_models.edges import Edges
-from mofkit_models.encoder import Batch, Encoder, Vocabulary
-from mofkit_models.gate import gated_sum
-from mofkit_models.linear import ROW_BLOCK, is_eager_cpu, linear
-from mofkit_models.norm import WeightedBatchNorm
+from mofkit_models.batch import Batch
+from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.kernels import ragged
+from mofkit_models.kernels.edges import Edges
+from mofkit_models.kernels.gate import gated_sum
+from mofkit_models.kernels.linear import ROW_BLOCK, is_eager_cpu, linear
+from mofkit_models.kernels.norm import WeightedBatchNorm
 from mofkit_models.settings import ModelConfig
 
 # A Gaussian's tail stops at 2 to the minus this, before its products become subnormal and slow.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mofkit_models.linear import linear, product
+from mofkit_models.kernels.linear import linear, product
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mofkit_models.linear import is_eager_cpu
+from mofkit_models.kernels.linear import is_eager_cpu
 
 # How many different masks there are of the largest size.
 _WINDOWS = 2**16

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mofkit_models.edges import Edges
-from mofkit_models.linear import product
+from mofkit_models.kernels.edges import Edges
+from mofkit_models.kernels.linear import product
 
 _CHUNK_ITEMS = 2**18
 

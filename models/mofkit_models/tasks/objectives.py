@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mofkit_models.encoder import BatchSum
+from mofkit_models.batch import BatchSum, Terms
 
-Terms = dict[str, Tensor]
 RETRIEVAL_CANDIDATES = 1_000
 
 

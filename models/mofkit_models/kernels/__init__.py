@@ -1,0 +1,1 @@
+"""The layers and array operations that encoders share."""

@@ -1,0 +1,1 @@
+"""One file for each objective: its settings, corruption, head, loss and scores."""
