@@ -1,4 +1,4 @@
-"""`in_domain`: rules that training and validation rows set, and what the shipped models make of known MOFs."""
+"""`in_domain`: its rules, and what the shipped models make of known MOFs."""
 
 import json
 import shutil

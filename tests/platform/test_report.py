@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -29,7 +30,7 @@ def saved(folder, target, columns, training_rows=100, members=1, class_sizes=Non
     """A bundle's folder, whose evaluation has these columns: a name that starts with `_` is the target's."""
     rows = len(columns["_true"])
     plain = {"id": [f"mof-{row}" for row in range(rows)], "mofid": [MOF_5] * rows, "note": [None] * rows}
-    plain |= {"fold": [0] * rows, "variance": [0.0] * rows}
+    plain |= {"fold": [0] * rows, "variance": [0.0] * rows, "in_domain": np.arange(rows) % 4 > 0}
     own = {target.name + name if name[:1] in "_" else name: values for name, values in columns.items()}
     table = pa.table(plain | own)
     bundle = Bundle(
@@ -255,3 +256,13 @@ def test_wrong_calls_name_their_cause_and_write_nothing(tmp_path, monkeypatch):
         with pytest.raises(mofkit.InputError, match=cause):
             mofkit.report(models, out=out)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "good", "mixed"]
+
+
+def test_scores_say_how_many_rows_are_in_domain_and_what_copies_add(show, tmp_path):
+    folder = regression(tmp_path / "gap")
+    content = json.loads((folder / "bundle.json").read_text())
+    content["scores"] |= {"gap/copies": 3, "gap/without_copies/mae": 0.625}
+    (folder / "bundle.json").write_text(json.dumps(content))
+    page = show(folder)
+    assert row_of(page, "gap")[-2:] == ["0.750", "1.00"]
+    assert "0.625 eV" in row_of(page, "gap without copies of training MOFs (3)")

@@ -124,6 +124,7 @@ def test_scores_on_a_table_whose_answers_are_plain():
         "y_lo": predicted - 2,
         "y_hi": predicted + 2,
         "y_guess": truth * 0,
+        "in_domain": truth < 30,
     }
     scores = target_scores(pa.table(columns), Target("y"))
     expected = {
@@ -132,6 +133,8 @@ def test_scores_on_a_table_whose_answers_are_plain():
         "top5_found": 0.5,
         "coverage": 0.975,
         "guess_mae": 19.5,
+        "in_domain": 0.75,
+        "in_domain_coverage": 1,
         "rows": 40,
     }
     assert {name: scores[name] for name in expected} == pytest.approx(expected)

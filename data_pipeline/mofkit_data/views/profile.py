@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from rdkit import Chem
 
-from mofkit_data.block_atoms import atomic_numbers, bond_steps
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import MOFid, molecule
 from mofkit_data.neighbours import volume
@@ -27,6 +27,8 @@ PROFILE_FIELDS = {
     "environments": pa.list_(pa.int32()),
 }
 RADII = (1, 2)
+# RDKit's distance matrix takes cubic time. A larger block stands out by its count of atoms.
+_MOST_SPANNED = 200
 _ELEMENT_BITS, _RADIUS_BITS, _HASH_BITS = 7, 2, 22
 
 
@@ -69,14 +71,12 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
 
 @lru_cache(maxsize=2**14)
 def _block(fragment: str) -> _Block:
-    mol = molecule(fragment)
-    numbers = atomic_numbers(mol)
-    hydrogens = np.array([mol.GetAtomWithIdx(index).GetTotalNumHs() for index in range(len(numbers))])
-    bonds = map(mol.GetBondWithIdx, range(mol.GetNumBonds()))
-    pairs = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], int).reshape(-1, 2)
-    end = int(bond_steps(mol, [0]).argmax())
-    environments = _environments(numbers, hydrogens, np.vstack([pairs, pairs[:, ::-1]]).T)
-    return _Block(len(numbers), int(bond_steps(mol, [end]).max()), environments)
+    mol = Chem.Mol(molecule(fragment), quickCopy=True)  # The matrices would stay with the cached molecule.
+    atoms = map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))
+    numbers, hydrogens = np.array([(atom.GetAtomicNum(), atom.GetTotalNumHs()) for atom in atoms]).T
+    ends = np.array(Chem.GetAdjacencyMatrix(mol).nonzero())
+    length = int(Chem.GetDistanceMatrix(mol).max()) if len(numbers) <= _MOST_SPANNED else 0
+    return _Block(len(numbers), length, _environments(numbers, hydrogens, ends))
 
 
 def _environments(numbers: np.ndarray, hydrogens: np.ndarray, ends: np.ndarray) -> np.ndarray:

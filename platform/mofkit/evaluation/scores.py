@@ -25,7 +25,7 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
     def column(suffix: str = "") -> np.ndarray:
         return table[own.get(suffix, target.name + suffix)].to_numpy()
 
-    truth, predicted = column("_true"), column()
+    truth, predicted, in_domain = column("_true"), column(), table["in_domain"].to_numpy()
     with warnings.catch_warnings(action="ignore"):  # A score that too few rows leave undefined is left out.
         if target.classes:
             scores = class_scores(truth, predicted) | {
@@ -35,6 +35,7 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
         else:
             top = max(1, round(TOP_SHARE * len(truth)))
             covered = (column("_lo") <= truth) & (truth <= column("_hi"))
+            unbounded = np.isnan(column("_lo")).all()
             scores = {
                 "mae": metrics.mean_absolute_error(truth, predicted),
                 "rmse": metrics.root_mean_squared_error(truth, predicted),
@@ -42,12 +43,12 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
                 "spearman": stats.spearmanr(truth, predicted).statistic,
                 "top5_found": len(np.intersect1d(np.argsort(-truth)[:top], np.argsort(-predicted)[:top]))
                 / top,
-                "coverage": np.nan if np.isnan(column("_lo")).all() else covered.mean(),
+                "coverage": np.nan if unbounded else covered.mean(),
+                "in_domain_coverage": np.nan if unbounded else covered[in_domain].mean(),
                 "guess_mae": metrics.mean_absolute_error(truth, column("_guess")),
             }
-    return {
-        name: float(score) for name, score in (scores | {"rows": len(truth)}).items() if np.isfinite(score)
-    }
+    scores |= {"in_domain": in_domain.mean(), "rows": len(truth)}
+    return {name: float(score) for name, score in scores.items() if np.isfinite(score)}
 
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:
@@ -86,6 +87,8 @@ LABELS = {
     "balanced_accuracy": "balanced accuracy",
     "mcc": "MCC",
     "top3_accuracy": "top-3 accuracy",
+    "in_domain": "share in domain",
+    "in_domain_coverage": "coverage in domain",
 }
 
 

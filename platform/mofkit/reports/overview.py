@@ -1,17 +1,19 @@
 """What every model has: scores, training curves and settings."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from matplotlib.ticker import MaxNLocator
 
 from mofkit.console import counted
-from mofkit.evaluation.scores import LABELS, described
+from mofkit.evaluation.scores import LABELS, Scores, described
 from mofkit.labels.scaling import Target
 from mofkit.reports.drawing import COLOURS, legend, new_axes, number, svg, with_unit
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
 
 HEADLINES = ("mae", "guess_mae", "r2", "coverage", "accuracy", "guess_accuracy", "balanced_accuracy", "mcc")
+LEFT_OUT = {"copies": "copies of training MOFs", "outliers": "outlying labels"}
 CURVES = {
     "Loss": {"train_loss": "training", "val_loss": "validation"},
     "Validation error": {"val_error": "validation"},
@@ -56,8 +58,7 @@ def headlines(subject: Subject) -> list[tuple[str, str]]:
 
 def score_table(title: str, heading: str, entries: Mapping[str, tuple[Subject, Target]]) -> Table:
     texts = {
-        name: {"test rows": f"{subject.bundle.scores.get(f'{target.name}/rows', 0):,.0f}"}
-        | described(subject.bundle.scores, target)
+        name: _row_count(subject.bundle.scores, target) | described(subject.bundle.scores, target)
         for name, (subject, target) in entries.items()
     }
     labels = [
@@ -67,8 +68,19 @@ def score_table(title: str, heading: str, entries: Mapping[str, tuple[Subject, T
     return Table(title, [heading, *labels], rows)
 
 
+def _row_count(scores: Scores, target: Target) -> dict[str, str]:
+    return {"test rows": f"{count:,.0f}"} if (count := scores.get(f"{target.name}/rows")) else {}
+
+
 def scores(subject: Subject) -> Table:
-    return score_table("", "target", {target.name: (subject, target) for target in subject.bundle.targets})
+    entries = {}
+    for target in subject.bundle.targets:
+        entries[target.name] = (subject, target)
+        for kind, words in LEFT_OUT.items():
+            if count := subject.bundle.scores.get(f"{target.name}/{kind}"):
+                rest = replace(target, name=f"{target.name}/without_{kind}")
+                entries[f"{target.name} without {words} ({count:,.0f})"] = (subject, rest)
+    return score_table("", "target", entries)
 
 
 def scores_lead(subject: Subject) -> str:
