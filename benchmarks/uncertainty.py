@@ -77,19 +77,6 @@ def ensemble(checks: workspace.Checks, gaps: dict) -> None:
     checks.show("... its standard error", f"{np.std(draws[:, :kept].mean(1) / draws.mean(1)):.1%}")
 
 
-def new_metals(checks: workspace.Checks, gaps: dict) -> None:
-    trained = mofkit.finetune(**gaps, split="metal", name="gap-new-metals", set=SHORT)
-    mae, coverage, flagged = (
-        trained.scores["band_gap/mae"],
-        trained.scores["band_gap/coverage"],
-        ~tested(trained)["in_domain"],
-    )
-    checks.show(
-        "Split by metal, one model",
-        f"MAE {mae:.3f}, coverage {coverage:.1%}, {flagged.mean():.0%} out of domain",
-    )
-
-
 def new_pressure(checks: workspace.Checks, data: Path) -> None:
     wide = pd.read_csv(data / "hmof/uptakes.csv").sample(ISOTHERMS, random_state=0)
     rows = wide.melt(["id", "mofid", "split1"], wide.filter(like="CO2_").columns, "bar", "uptake")
@@ -128,7 +115,7 @@ def new_pressure(checks: workspace.Checks, data: Path) -> None:
 
 
 def main() -> None:
-    on_gaps = {"ensemble": ensemble, "sweep": sweep, "metals": new_metals}
+    on_gaps = {"ensemble": ensemble, "sweep": sweep}
     options = workspace.enter(workspace.parser(__doc__, [*on_gaps, "pressure"]))
     gaps = {"target": "band_gap", "unit": "eV", "minimum": 0, "preset": "cpu"}
     checks = workspace.Checks()
