@@ -1,5 +1,7 @@
 """Names of targets, outliers, conditions, copies among the test rows, and settings for the wrong task."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from mofkit.options import Tune
 from mofkit.sweeps.space import search_space
 from mofkit.training.setup import finetuning_recipe
 from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
+from tests.platform.running import ONE_THREAD
 
 MOFS = made_up_mofs(200)
 CLASSIFY = {"target": "kind", "task": "classification"}
@@ -91,4 +94,31 @@ def test_test_labels_have_no_say_in_training(tmp_path):
     alone = problem.without_outliers(split)[0].labels[split.seen]
     problem.labels[split.test, 0] = np.linspace(10, 600, len(split.test))
     np.testing.assert_equal(problem.without_outliers(split)[0].labels[split.seen], alone)
-    assert alone.max() <= MOFS["y"].max()
+    assert np.nanmax(alone) <= MOFS["y"].max()
+
+
+def test_awkward_names_outliers_and_copies_are_all_scored_rightly(project, capsys):
+    table = MOFS.assign(side=[("test", "val", "train", "train", "train")[row % 5] for row in range(200)])
+    table = pd.concat([table, table[2:4].assign(id=["again-2", "again-3"], side="test")], ignore_index=True)
+    scales = {"y_true": 100, "fold": 10, "variance": 0.1, LONG_NAME: 1}
+    table = table.assign(**{name: table["y"] * scale for name, scale in scales.items()})
+    table.loc[[0, 1, 7, 8], "y"] = 99_999
+    table.to_csv("awkward.csv", index=False)
+    mofkit.prepare(table="awkward.csv", out="awkward")
+    options = {"corpus": "awkward", "model": "fingerprint-xgb", "split_column": "side"}
+    trained = mofkit.finetune(**options, **ONE_THREAD, target=["y", *scales], name="awkward")
+    said, scores = capsys.readouterr().err, trained.scores
+
+    assert "mof0 (99999), mof1 (99999), mof7 (99999), mof8 (99999)" in said.partition("Training 1 model")[0]
+    clean = scores[f"{LONG_NAME}/mae"]
+    assert scores["y/without_outliers/mae"] < 1.5 * clean < scores["y/guess_mae"]
+    rows = mofkit.predict(trained.model, "awkward")
+    assert rows["y_std"].mean() < 1.5 * rows[f"{LONG_NAME}_std"].mean()
+
+    tested = table["side"] == "test"
+    for name in scales:
+        errors = (rows[name] - table[name]).abs()[tested]
+        assert scores[f"{name}/mae"] == pytest.approx(errors.mean())
+        assert scores[f"{name}/without_copies/mae"] == pytest.approx(errors[:-2].mean())
+    assert "Copies of a training MOF: 2 of those rows. Without them:\n  MAE" in said
+    assert "y_true" in Path(mofkit.report(trained.model, out="awkward.html")).read_text()

@@ -55,15 +55,12 @@ class Problem:
         return found
 
     def without_outliers(self, split: Split) -> tuple["Problem", Split]:
-        """An outlier trains as the nearest other label, which keeps its rank. In validation it is blank."""
-        found, labels = self.outliers(split), self.labels.copy()
-        for values, mask in zip(labels.T, found.T, strict=True):
-            if mask[split.seen].any():
-                others = values[split.seen[~mask[split.seen]]]
-                values[split.train] = values[split.train].clip(np.nanmin(others), np.nanmax(others))
-                values[split.val[mask[split.val]]] = np.nan
-        emptied = found[split.val].any(1) & np.isnan(labels[split.val]).all(1)
-        return replace(self, labels=labels), replace(split, val=split.val[~emptied])
+        """They are blank, and a training or validation row that has no other label is left out."""
+        found = self.outliers(split)
+        labels = np.where(found, np.nan, self.labels)
+        emptied = found.any(1) & np.isnan(labels).all(1)
+        train, val = (rows[~emptied[rows]] for rows in (split.train, split.val))
+        return replace(self, labels=labels), Split(train, val, split.test)
 
     def copies(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """A mask of the test rows: those that share an id, a MOFid or a structure with a training row."""

@@ -46,8 +46,7 @@ def _measures(said: Outputs, labels: np.ndarray, classes: bool) -> tuple[np.ndar
         brier = np.square(chances - np.eye(chances.shape[1])[truth]).sum(1)
         return brier, -np.log(chances[np.arange(len(truth)), truth] + 1e-12).mean()
     residuals = np.abs(outputs.mean(0) - labels)
-    pairs = zip(calibration.intervals, outputs.std(0).T, strict=True)
-    laplace = np.column_stack([interval.std(spread, said.distances) for interval, spread in pairs]) / 2**0.5
+    laplace = calibration.stds(said) / 2**0.5
     return np.nanmean(residuals, 1), float(np.nanmean(np.log(2 * laplace) + residuals / laplace))
 
 

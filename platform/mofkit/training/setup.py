@@ -59,8 +59,8 @@ def _name_outliers(problem: Problem) -> None:
             named = [f"{problem.corpus.index['id'][row]} ({values[row]:g})" for row in rows[:NAMED_OUTLIERS]]
             say(
                 f"{target.name} has {counted(len(rows), 'outlier')}, far beyond its other labels: "
-                f"{', '.join(named)}{', ...' if len(rows) > len(named) else ''}. Training takes them for "
-                "the nearest other label. Correct them in the table, or leave them blank."
+                f"{', '.join(named)}{', ...' if len(rows) > len(named) else ''}. Training leaves them out. "
+                "Correct them in the table; if they are right, try --log."
             )
 
 
