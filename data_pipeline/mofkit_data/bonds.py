@@ -1,25 +1,29 @@
 """The bonds of a crystal, and the frameworks that they form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import gemmi
 import numpy as np
 
-from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.periodic import Component, Graph, components, graph_of, pack
 from mofkit_data.structure import Structure
+from mofkit_data.valences import CAPACITY, FIRM, Contacts, pull
 
 _ELEMENTS = [gemmi.Element(number) for number in range(119)]
 _METALS = np.array([element.is_metal for element in _ELEMENTS])
 _RADII = np.array([element.covalent_r for element in _ELEMENTS])  # Cordero et al. 2008.
 _RADII[6] = 0.76  # Of sp3 carbon.
-_SLACK = 0.45
-_FIRM = 0.2
+SLACK = 0.45
+"""Å beyond two covalent radii, within which atoms bond."""
+BENT = 2 * np.cos(np.radians(150 / 2))
+"""The `pull` of two bonds at 150°."""
 _TIE = 1e-4
-_HALOGENS = (9, 17, 35, 53)
-_DONORS = (7, 8, 16, 34, *_HALOGENS)
-_LARGE_ALKALIS = (11, 19, 37, 55)
-_CAPACITY = np.array([{6: 4, 7: 4, 8: 2}.get(number, 99) for number in range(len(_ELEMENTS))])
+_HALOGENS, _LARGE_ALKALIS, _DONORS = (
+    np.isin(range(len(_ELEMENTS)), numbers)
+    for numbers in [(9, 17, 35, 53), (11, 19, 37, 55), (7, 8, 16, 34, 9, 17, 35, 53)]
+)
 _SHADOW_COSINE = np.cos(np.radians(45))
 _SHADOW_DEPTH = 0.1
 
@@ -34,6 +38,22 @@ class Bonds:
     """(bonds, 3) integers."""
     length: np.ndarray
     """In Å."""
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "Bonds":
+        centre, neighbour, shift = (column.astype(np.int64) for column in pairs[:3])
+        return cls(centre, neighbour, shift, pairs.distance)
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """(2, bonds)."""
+        return np.array([self.first, self.second])
+
+    def where(self, chosen: np.ndarray) -> "Bonds":
+        return Bonds(self.first[chosen], self.second[chosen], self.shift[chosen], self.length[chosen])
+
+    def without(self, spare: np.ndarray) -> "Bonds":
+        return self.where(~spare) if spare.any() else self
 
     def graph(self, atoms: int) -> Graph:
         edges = zip(self.first.tolist(), self.second.tolist(), pack(self.shift), strict=True)
@@ -60,24 +80,52 @@ def is_metal(numbers: np.ndarray) -> np.ndarray:
 
 
 def find_bonds(structure: Structure, reach: float = 0.0) -> Bonds:
-    """Pairs closer than their covalent radii and 0.45 Å, less the contacts that cannot be bonds.
+    """Those of its file's bond table; else the close pairs, less the contacts that cannot be bonds.
 
-    Bonds from a metal to a donor atom may be `reach` Å longer still.
+    Bonds from a metal to a donor atom may be `reach` Å longer than usual.
     """
-    numbers, radii = structure.numbers, _RADII[structure.numbers]
-    first, second, shift, length = neighbour_pairs(
-        structure, 2 * radii.max() + _SLACK + reach, both_ways=False
-    )
-    first, second = first.astype(np.int64), second.astype(np.int64)
-    bonds = Bonds(first, second, shift.astype(np.int64), length)
-    metal, donor = is_metal(numbers), np.isin(numbers, _DONORS)
-    dative = (metal[first] & donor[second]) | (donor[first] & metal[second])
-    bonds = _select(bonds, length < radii[first] + radii[second] + _SLACK + reach * dative)
-    bonds = _select(bonds, ~_spare_hydrogen_contacts(numbers, bonds))
-    bonds = _select(bonds, ~_halogen_contacts(numbers, bonds))
-    bonds = _select(bonds, ~_alkali_contacts(numbers, bonds))
-    bonds = _select(bonds, ~_beyond_valence(numbers, bonds))
-    return _select(bonds, ~_shadowed(structure, bonds))
+    bonds = close_pairs(structure, reach)
+    if structure.listed_bonds is not None:
+        return without_far_contacts(structure, _listed_or_reached(structure, structure.listed_bonds, bonds))
+    return without_far_contacts(structure, bonds.without(_beyond_valence(structure, bonds)))
+
+
+def close_pairs(structure: Structure, reach: float = 0.0) -> Bonds:
+    """Closer than their covalent radii and 0.45 Å. Hydrogen, and a halogen on carbon, have one partner."""
+    numbers = structure.numbers
+    bonds = Bonds.of(neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False))
+    bonds = bonds.where(stretch(numbers, bonds) < SLACK + reach * is_dative(numbers, bonds))
+    bonds = bonds.without(_spare_hydrogen_contacts(numbers, bonds))
+    return bonds.without(_halogen_contacts(numbers, bonds))
+
+
+def without_far_contacts(structure: Structure, bonds: Bonds) -> Bonds:
+    """Less a metal's contacts beyond its first shell."""
+    bonds = bonds.without(_alkali_contacts(structure.numbers, bonds))
+    return bonds.without(_shadowed(structure, bonds))
+
+
+def stretch(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """How far each bond exceeds its atoms' covalent radii, in Å."""
+    radii = _RADII[numbers]
+    return bonds.length - radii[bonds.first] - radii[bonds.second]
+
+
+def is_dative(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """Whether each bond joins a metal and a donor atom."""
+    metal, donor = _METALS[numbers], _DONORS[numbers]
+    return (metal[bonds.first] & donor[bonds.second]) | (donor[bonds.first] & metal[bonds.second])
+
+
+def is_organic(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+    """Whether each bond joins two non-metals."""
+    metal = _METALS[numbers]
+    return ~(metal[bonds.first] | metal[bonds.second])
+
+
+def contacts(structure: Structure, organic: Bonds) -> Contacts:
+    numbers = structure.numbers
+    return Contacts(numbers, organic.ends, bond_directions(structure, organic), stretch(numbers, organic))
 
 
 def find_frameworks(structure: Structure, bonds: Bonds) -> Frameworks:
@@ -95,28 +143,52 @@ def bond_vectors(structure: Structure, bonds: Bonds) -> np.ndarray:
     return (fractional[bonds.second] + bonds.shift - fractional[bonds.first]) @ structure.cell
 
 
+def bond_rows(bonds: Bonds) -> np.ndarray:
+    """As in `Structure.listed_bonds`. A bond gives the same row from either end."""
+    rows = np.column_stack([bonds.first, bonds.second, bonds.shift])
+    turned = np.column_stack([bonds.second, bonds.first, -bonds.shift])
+    leading = np.where(bonds.first == bonds.second, pack(bonds.shift), bonds.second - bonds.first)
+    return np.where(leading[:, None] > 0, rows, turned)
+
+
+def among(bonds: Bonds, others: Bonds) -> np.ndarray:
+    """Whether each bond is one of the others."""
+    known = set(map(tuple, bond_rows(others).tolist()))
+    return np.array([tuple(row) in known for row in bond_rows(bonds).tolist()], bool)
+
+
+def bond_directions(structure: Structure, bonds: Bonds) -> np.ndarray:
+    return bond_vectors(structure, bonds) / np.maximum(bonds.length, 1e-9)[:, None]
+
+
 def lacks_hydrogens(structure: Structure, bonds: Bonds) -> bool:
     """Whether no carbon has a hydrogen, though some are bent and have only two neighbours."""
-    ends = np.concatenate([bonds.first, bonds.second])
+    ends = bonds.ends.ravel()
     carbon = structure.numbers == 6
-    if (carbon[ends] & (structure.numbers[np.concatenate([bonds.second, bonds.first])] == 1)).any():
+    if (carbon[ends] & (structure.numbers[bonds.ends[::-1].ravel()] == 1)).any():
         return False
-    directions = bond_vectors(structure, bonds) / bonds.length[:, None]
-    pull = np.zeros((len(structure), 3))
-    np.add.at(pull, ends, np.concatenate([directions, -directions]))
-    bent = np.linalg.norm(pull, axis=1) > 2 * np.cos(np.radians(150 / 2))
+    bent = pull(len(structure), bonds.ends, bond_directions(structure, bonds)) > BENT
     return bool((carbon & bent & (np.bincount(ends, minlength=len(structure)) <= 2)).any())
 
 
-def _select(bonds: Bonds, chosen: np.ndarray) -> Bonds:
-    return Bonds(bonds.first[chosen], bonds.second[chosen], bonds.shift[chosen], bonds.length[chosen])
+def _listed_or_reached(structure: Structure, listed: np.ndarray, close: Bonds) -> Bonds:
+    """A bond table decides, save for the long bonds to metals that only a caller's reach admits."""
+    reached = close.where(stretch(structure.numbers, close) >= SLACK)
+    rows = np.unique(np.concatenate([listed, bond_rows(reached)]), axis=0).astype(np.int64)
+    bonds = Bonds(rows[:, 0], rows[:, 1], rows[:, 2:], np.zeros(len(rows)))
+    return replace(bonds, length=np.linalg.norm(bond_vectors(structure, bonds), axis=1))
 
 
 def _spare_hydrogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
-    """A hydrogen bonds to its nearest heavier atom only; a tie keeps both, so that order cannot matter."""
-    ends = np.stack([bonds.first, bonds.second])
+    """A hydrogen bonds to the nearest heavier atom that has room; a tie keeps both, whatever their order."""
+    ends = bonds.ends
     hydrogen = numbers[ends] == 1
-    length = np.where(hydrogen.all(axis=0), np.inf, bonds.length)
+    if np.bincount(ends[hydrogen], minlength=1).max() < 2:
+        return np.zeros(len(bonds.length), bool)
+    overfull = (
+        np.bincount(ends[:, is_organic(numbers, bonds)].ravel(), minlength=len(numbers)) > CAPACITY[numbers]
+    )
+    length = np.where(hydrogen.all(axis=0), np.inf, bonds.length + FIRM * overfull[ends].any(axis=0))
     nearest = np.full(len(numbers), np.inf)
     np.minimum.at(nearest, ends.ravel(), np.tile(length, 2))
     return (hydrogen & (length > nearest[ends] + _TIE)).any(axis=0)
@@ -124,37 +196,43 @@ def _spare_hydrogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
 
 def _halogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
     """A halogen on a carbon bonds to nothing else, however crowded it is."""
-    ends = np.stack([bonds.first, bonds.second])
-    on_carbon = np.isin(numbers[ends], _HALOGENS) & (numbers[ends[::-1]] == 6)
+    ends = bonds.ends
+    on_carbon = _HALOGENS[numbers[ends]] & (numbers[ends[::-1]] == 6)
     nearest = np.full(len(numbers), np.inf)
-    length = np.stack([bonds.length, bonds.length])
+    length = np.tile(np.abs(stretch(numbers, bonds)), (2, 1))  # The length that suits a bond best.
     np.minimum.at(nearest, ends[on_carbon], length[on_carbon])
     return (np.isfinite(nearest[ends]) & ~(on_carbon & (length < nearest[ends] + _TIE))).any(axis=0)
 
 
 def _alkali_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
     """These ions are so large that their radius reaches past the oxygens that hold them."""
-    ends = np.stack([bonds.first, bonds.second])
+    ends = bonds.ends
     to_oxygen = numbers[ends[::-1]] == 8
     held = np.zeros(len(numbers), dtype=bool)
     held[ends[to_oxygen]] = True
-    return (np.isin(numbers[ends], _LARGE_ALKALIS) & held[ends] & ~to_oxygen).any(axis=0)
+    return (_LARGE_ALKALIS[numbers[ends]] & held[ends] & ~to_oxygen).any(axis=0)
 
 
-def _beyond_valence(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
-    """Stretched contacts of an atom that has all the neighbours it can hold without them."""
-    ends = np.stack([bonds.first, bonds.second])
-    stretch = bonds.length - _RADII[numbers[ends]].sum(axis=0)
-    organic = ~is_metal(numbers[ends]).any(axis=0)
-    firm = stretch < _FIRM
-    full = np.bincount(ends[:, organic & firm].ravel(), minlength=len(numbers)) >= _CAPACITY[numbers]
-    return ~firm & (full[ends] & (organic | (numbers[ends] == 6))).any(axis=0)
+def _beyond_valence(structure: Structure, bonds: Bonds) -> np.ndarray:
+    """Contacts of atoms that have all the neighbours they can hold without them."""
+    numbers = structure.numbers
+    organic, loose = is_organic(numbers, bonds), stretch(numbers, bonds) >= FIRM
+    held = np.bincount(bonds.ends[:, organic & ~loose].ravel(), minlength=len(numbers))
+    spare = loose & ((numbers == 6) & (held >= CAPACITY[6]))[bonds.ends].any(axis=0)
+    spare[organic] = contacts(structure, bonds.where(organic)).spare()
+    if (cut := spare & ~loose).any():
+        # The only bond of a substituent is no chance contact, however crowded.
+        molecule = np.zeros(len(numbers), np.int64)
+        for number, part in enumerate(components(bonds.where(~spare).graph(len(numbers))), 1):
+            molecule[list(part.cells)] = 0 if part.periodicity else number
+        spare &= ~cut | (molecule[bonds.first] == molecule[bonds.second])
+    return spare
 
 
 def _shadowed(structure: Structure, bonds: Bonds) -> np.ndarray:
     """A metal's contacts that lie behind a shorter bond, as a chelating carboxylate's carbon does."""
-    ends = np.concatenate([bonds.first, bonds.second])
-    directions = bond_vectors(structure, bonds) / np.maximum(bonds.length, 1e-9)[:, None]
+    ends = bonds.ends.ravel()
+    directions = bond_directions(structure, bonds)
     directions, length = np.concatenate([directions, -directions]), np.tile(bonds.length, 2)
     at_metal = np.flatnonzero(is_metal(structure.numbers[ends]))
     at_metal = at_metal[np.argsort(ends[at_metal])]

@@ -1,5 +1,6 @@
 """Periodic neighbour lists."""
 
+import math
 import sys
 from typing import NamedTuple
 
@@ -44,12 +45,13 @@ def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = Tr
 
 
 def volume(cell: np.ndarray) -> float:
-    return abs(float(np.linalg.det(cell)))
+    (a, b, c), (d, e, f), (g, h, i) = cell.tolist()  # Faster than numpy, for one small matrix.
+    return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
 
 def short_basis(cell: np.ndarray) -> np.ndarray:
     """Whole-number combinations of the cell's rows that span the same lattice and are not badly skewed."""
-    if (cell * cell).sum(axis=1).prod() < (_MAX_SKEW * volume(cell)) ** 2:
+    if math.prod(math.hypot(*row) for row in cell.tolist()) < _MAX_SKEW * volume(cell):
         return _SAME_BASIS
     basis = _SAME_BASIS.copy()
     shortened = True
