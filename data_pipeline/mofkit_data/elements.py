@@ -10,6 +10,9 @@ _SYMBOLS = [gemmi.Element(number).name for number in range(LAST_ELEMENT + 1)]
 ATOMIC_NUMBERS = {name: number for number, name in enumerate(_SYMBOLS) if number}
 COVALENT_RADII = np.array([gemmi.Element(number).covalent_r for number in range(LAST_ELEMENT + 1)])
 """In Å."""
+MASSES = np.array([gemmi.Element(number).weight for number in range(LAST_ELEMENT + 1)])
+GRAMS_PER_CM3 = 1.66054
+"""In one dalton per Å³."""
 
 _BINS = 10
 

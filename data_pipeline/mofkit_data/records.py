@@ -53,6 +53,10 @@ def read_mof(record: Record) -> MOF:
             np.reshape(record["listed_bonds"], (-1, 5)) if record.get("listed_bonds") is not None else None
         )
         structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds)
+        if "doubt" not in record:  # A corpus of 0.4.0, which stored none.
+            from mofkit_data.plausibility import checked
+
+            structure = checked(structure)
     elif record.get("cif") is not None:
         # A table of MOFids does without it.
         from mofkit_data.file_formats.conversion import read_structure

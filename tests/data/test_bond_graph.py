@@ -7,8 +7,9 @@ from mofkit_data.bonds import bond_vectors, find_bonds
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
+from mofkit_data.plausibility import checked
 from mofkit_data.structure import Structure
-from mofkit_data.views.bond_graph import MISSING_HYDROGENS, BondGraph
+from mofkit_data.views.bond_graph import BondGraph
 from tests.data.crystals import REWRITES, small_mofs
 from tests.data.frameworks import MOF5_EDGE, PYRAZINE_EDGE, crystal, mof5, moved, pyrazine_net
 
@@ -113,14 +114,14 @@ def test_hydrogens_are_counted_but_their_positions_are_not_read():
     assert bare["atom_facts"].sum() < of_structure(structure)["atom_facts"].sum()
 
 
-def test_missing_hydrogens_are_a_trait():
-    assert MISSING_HYDROGENS in of_structure(without_hydrogens(mof5_with()))["traits"]
-    assert MISSING_HYDROGENS not in of_structure(mof5_with())["traits"]
+def test_missing_hydrogens_are_a_doubt():
+    assert "missing hydrogens" in checked(without_hydrogens(mof5_with())).doubts[0]
+    assert not checked(mof5_with()).doubts
 
 
 def test_a_linker_that_has_no_hydrogens_lacks_none():
     cyanide = [("Fe", (0, 0, 0)), ("C", (1.95, 0, 0)), ("N", (3.1, 0, 0))]
-    assert MISSING_HYDROGENS not in of_structure(crystal((5.1, 8, 8), cyanide))["traits"]
+    assert not checked(crystal((5.1, 8, 8), cyanide)).doubts
 
 
 def test_the_source_decides_what_is_read():

@@ -2,10 +2,9 @@
 
 import math
 
-import gemmi
 import numpy as np
 
-from mofkit_data.cif.syntax import column, unquoted
+from mofkit_data.cif.syntax import Items
 from mofkit_data.errors import InputError
 from mofkit_data.neighbours import short_basis, volume
 
@@ -16,12 +15,15 @@ CELL_TAGS = (
 _SHORTEST, _LONGEST = 2.0, 10_000.0
 _SMALLEST, _LARGEST = 5.0, 1e8
 _BOX = 4.0
+# So few atoms, at so few in each Å³, are searched quickly even if they all lie in one place.
+_FEW_ATOMS, _SPARSE = 500, 0.2
+DENSEST_SITES, DENSEST_ATOMS = 1.5, 0.4
+"""In each Å³, before and after disorder is resolved. Diamond has 0.18."""
 
 
-def read_cell(block: gemmi.cif.Block) -> np.ndarray:
+def read_cell(items: Items) -> np.ndarray:
     """The lattice vectors as rows, with a along x and b in the xy plane."""
-    values = [(column(block, tag) or ["?"])[0] for tag in CELL_TAGS]
-    numbers = [gemmi.cif.as_number(unquoted(value)) for value in values]
+    numbers = [items.number(tag) for tag in CELL_TAGS]
     if missing := [tag for tag, number in zip(CELL_TAGS, numbers, strict=True) if not math.isfinite(number)]:
         raise InputError(f"the CIF has no unit cell: no number for {', '.join(missing)}")
     a, b, c, *angles = numbers
@@ -52,17 +54,21 @@ def check_cell(cell: np.ndarray) -> None:
         raise InputError(
             f"the cell's volume of {volume(cell):.3g} Å³ is not between {_SMALLEST:g} and {_LARGEST:,.0f} Å³"
         )
-    if np.linalg.norm(short_basis(cell) @ cell, axis=1).min() < _SHORTEST:
+    if min(math.hypot(*row) for row in (short_basis(cell) @ cell).tolist()) < _SHORTEST:
         raise InputError(f"the cell is so flat that it repeats within {_SHORTEST:g} Å")
 
 
-def check_density(fractional: np.ndarray, cell: np.ndarray, densest: float) -> None:
+def check_density(fractional: np.ndarray, cell: np.ndarray, densest: float) -> float:
     """Refuse atoms that crowd, on average, past `densest` in each Å³: a neighbour search would not end."""
+    if len(fractional) <= _FEW_ATOMS and len(fractional) < _SPARSE * volume(cell):
+        return len(fractional) / volume(cell)
     short = short_basis(cell) @ cell
     boxes = np.maximum(np.linalg.norm(short, axis=1) // _BOX, 1)
     box = (fractional @ (cell @ np.linalg.inv(short)) % 1 * boxes).astype(np.int64)
     counts = np.unique(box @ [1, 2**20, 2**40], return_counts=True)[1]
-    if counts @ counts / len(fractional) - 1 > densest * volume(cell) / boxes.prod():
+    density = (counts @ counts / len(fractional) - 1) * boxes.prod() / volume(cell)
+    if density > densest:
         raise InputError(
             f"the {len(fractional):,} atoms lie too densely for any crystal; check the cell and the symmetry"
         )
+    return float(density)

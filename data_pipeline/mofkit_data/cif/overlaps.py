@@ -21,7 +21,7 @@ _WIDEST_OVERLAP = 2.0
 def without_overlaps(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
     while len((pairs := overlaps(sites, cell)).centre):
         # Symmetry copies of a site that rounding keeps apart are no repair.
-        repaired = (sites.label[pairs.centre] != sites.label[pairs.neighbour]) | (pairs.distance > 0.1)
+        repaired = (sites.number[pairs.centre] != sites.number[pairs.neighbour]) | (pairs.distance > 0.1)
         repaired |= sites.operation[pairs.centre] == sites.operation[pairs.neighbour]
         if repaired.any():
             notes.append(f"merged overlapping atoms at {named(sites.label[pairs.centre[repaired]])}")
@@ -31,7 +31,25 @@ def without_overlaps(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
 
 def overlaps(sites: Sites, cell: np.ndarray) -> Pairs:
     pairs = neighbour_pairs(sites.structure(cell), 2 * _OVERLAP * _RADII.max())
-    return pairs.where((pairs.distance < SAME_PLACE) | (relative_distance(sites, pairs) < _OVERLAP))
+    return pairs.where(is_overlap(sites, pairs))
+
+
+def is_overlap(sites: Sites, pairs: Pairs) -> np.ndarray:
+    return (pairs.distance < SAME_PLACE) | (relative_distance(sites, pairs) < _OVERLAP)
+
+
+def without_copies(sites: Sites, cell: np.ndarray) -> Sites:
+    """Less the images of a site that only rounding keeps apart."""
+    pairs = neighbour_pairs(sites.structure(cell), 0.1)
+    same_site = sites.label[pairs.centre] == sites.label[pairs.neighbour]
+    same_element = sites.number[pairs.centre] == sites.number[pairs.neighbour]
+    ordered = ~(sites.partial[pairs.centre] | sites.partial[pairs.neighbour])
+    # Mercury lists whole molecules, with the symmetry that makes the same atoms again.
+    repeated = (pairs.distance < 0.01) & (sites.operation[pairs.centre] != sites.operation[pairs.neighbour])
+    repeated &= (sites.occupancy[pairs.centre] == sites.occupancy[pairs.neighbour]) & (
+        sites.group[pairs.centre] >= 0
+    )
+    return merged(sites, pairs.where((same_site | ordered | repeated) & same_element), cell)
 
 
 def relative_distance(sites: Sites, pairs: Pairs) -> np.ndarray:
@@ -41,7 +59,7 @@ def relative_distance(sites: Sites, pairs: Pairs) -> np.ndarray:
 
 def merged(sites: Sites, pairs: Pairs, cell: np.ndarray) -> Sites:
     """Each cluster of `pairs` as its heaviest element, at the mean position of those atoms."""
-    cluster = components(len(sites), pairs)
+    cluster = components(len(sites), np.array(pairs[:2]))
     offset = sites.fractional - sites.fractional[cluster]
     basis = short_basis(cell)
     offset -= np.rint(offset @ np.linalg.inv(basis)) @ basis
@@ -60,11 +78,11 @@ def merged(sites: Sites, pairs: Pairs, cell: np.ndarray) -> Sites:
     return replace(sites.where(first), fractional=(sites.fractional + middle)[cluster[first]] % 1)
 
 
-def components(count: int, pairs: Pairs) -> np.ndarray:
-    """For each atom, the first atom that `pairs` connect it with."""
+def components(count: int, ends: np.ndarray) -> np.ndarray:
+    """For each atom, the first atom that it is connected with by the (2, pairs) `ends`, listed both ways."""
     first = np.arange(count)
-    while (first[pairs.centre] != first[pairs.neighbour]).any():
-        np.minimum.at(first, first[pairs.centre], first[pairs.neighbour])
+    while (first[ends[0]] != first[ends[1]]).any():
+        np.minimum.at(first, first[ends[0]], first[ends[1]])
         while (first[first] != first).any():
             first = first[first]
     return first

@@ -1,41 +1,40 @@
 """Reading a crystal, from a CIF or from pymatgen."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
-import gemmi
 import numpy as np
 
-from mofkit_data.cif.cell import check_cell, check_density, read_cell
-from mofkit_data.cif.disorder import FULL, major_alternatives
-from mofkit_data.cif.overlaps import overlaps, without_overlaps
-from mofkit_data.cif.sites import Sites, check_atom_count, named, plain_sites, read_sites
-from mofkit_data.cif.symmetry import expand, read_symmetry
-from mofkit_data.cif.syntax import column, structure_block, unquoted
-from mofkit_data.elements import ATOMIC_NUMBERS, COVALENT_RADII, symbol
+from mofkit_data.bonds import Bonds
+from mofkit_data.cif.bond_table import with_bond_table
+from mofkit_data.cif.cell import DENSEST_ATOMS, DENSEST_SITES, check_cell, check_density, read_cell
+from mofkit_data.cif.contents import Contents
+from mofkit_data.cif.disorder import one_alternative
+from mofkit_data.cif.overlaps import is_overlap, without_overlaps
+from mofkit_data.cif.readings import with_symmetry
+from mofkit_data.cif.sites import FULL, Sites, check_atom_count, named, plain_sites, read_sites
+from mofkit_data.cif.syntax import structure_items
+from mofkit_data.elements import ATOMIC_NUMBERS, symbol
 from mofkit_data.errors import InputError
 from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.plausibility import NEAR, checked, unplaced_hydrogens
 from mofkit_data.structure import Structure
-
-# Atoms in each Å³, before and after disorder is resolved. Diamond has 0.18.
-_DENSEST_SITES, _DENSEST_ATOMS = 1.5, 0.4
 
 
 def read_cif(text: str | bytes) -> Structure:
     """The crystal with its symmetry applied and its disorder resolved, or an `InputError`."""
-    block = structure_block(text)
-    cell = read_cell(block)
+    items = structure_items(text)
+    cell = read_cell(items)
     notes: list[str] = []
-    sites = _real(read_sites(block, cell), notes)
-    settings = {name: expand(sites, group) for name, group in read_symmetry(block, cell).items()}
-    setting = next(iter(settings))
-    if len(settings) > 1:
-        setting = min(settings, key=lambda name: _misfit(settings[name], cell))
-        notes.append(f"the CIF leaves the space group's setting open; {setting} fits its atoms best")
-    if _falls_short_of_formula(block, settings[setting]):
+    listed, contents = _real(read_sites(items, cell), notes), Contents.read(items, cell)
+    sites = with_symmetry(listed, cell, items, contents, notes)
+    if contents.exceeds(sites):
         notes.append("the cell has fewer atoms than the CIF's formula: is the file cut off?")
-    return _crystal(settings[setting], cell, notes)
+    structure, sites, near = _ordered(sites, cell, notes)
+    structure = checked(with_bond_table(structure, sites, listed, items), sites.label, near)
+    if not structure.doubts and unplaced_hydrogens(structure, contents.hydrogens(sites.number)):
+        return replace(structure, doubts=("the structure is missing hydrogens that the CIF's formula lists",))
+    return structure
 
 
 def from_pymatgen(structure: Any) -> Structure:
@@ -55,14 +54,8 @@ def from_pymatgen(structure: Any) -> Structure:
         np.array([occupancy for _, _, occupancy in rows], float),
     )
     notes: list[str] = []
-    return _crystal(_real(sites, notes), cell, notes)
-
-
-def _falls_short_of_formula(block: gemmi.cif.Block, sites: Sites) -> bool:
-    """The only sign of a file that is cut between two rows. Hydrogens are often left out on purpose."""
-    formula = unquoted((column(block, "_chemical_formula_sum") or ["?"])[0])
-    terms = re.findall(r"([A-Z][a-z]?)(\d+\.?\d*)?", formula)
-    return sum(float(count or 1) for name, count in terms if name not in "HD") > (sites.number > 1).sum()
+    crystal, sites, near = _ordered(_real(sites, notes), cell, notes)
+    return checked(crystal, sites.label, near)
 
 
 def _real(sites: Sites, notes: list[str]) -> Sites:
@@ -78,14 +71,21 @@ def _real(sites: Sites, notes: list[str]) -> Sites:
     return sites.where(real)
 
 
-def _crystal(sites: Sites, cell: np.ndarray, notes: list[str]) -> Structure:
+def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structure, Sites, Bonds | None]:
+    """The crystal of one alternative, its sites, and its near pairs if they were found on the way."""
     sites = replace(sites, fractional=sites.fractional % 1)
-    check_density(sites.fractional, cell, _DENSEST_SITES)
+    doubts: list[str] = []
+    density = check_density(sites.fractional, cell, DENSEST_SITES)
     if sites.other_reading.any():
         sites = _with_labels_settled(sites, cell, notes)
-    sites = without_overlaps(major_alternatives(sites, cell, notes), cell, notes)
-    check_density(sites.fractional, cell, _DENSEST_ATOMS)
-    return sites.structure(cell, tuple(dict.fromkeys(notes)))
+    sites = one_alternative(sites, cell, notes, doubts)
+    pairs = neighbour_pairs(sites.structure(cell), NEAR, both_ways=False)
+    if overlapping := is_overlap(sites, pairs).any():
+        sites = without_overlaps(sites, cell, notes)
+    if density > DENSEST_ATOMS:
+        check_density(sites.fractional, cell, DENSEST_ATOMS)
+    structure = Structure(cell, sites.fractional, sites.number, tuple(dict.fromkeys(notes)), tuple(doubts))
+    return structure, sites, None if overlapping else Bonds.of(pairs)
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
@@ -103,14 +103,3 @@ def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Si
         elements = ", ".join(map(symbol, np.unique(sites.other_reading[light])))
         notes.append(f"read {named(sites.label[light])} as {elements}, by their bond lengths")
     return replace(sites, number=np.where(light, sites.other_reading, sites.number))
-
-
-def _misfit(sites: Sites, cell: np.ndarray) -> tuple[float, int]:
-    """A wrong setting makes atoms collide, leaves them with fewer bonds, or moves them off special places."""
-    check_density(sites.fractional, cell, _DENSEST_SITES)
-    pairs = neighbour_pairs(sites.structure(cell), 2.6)
-    radii = COVALENT_RADII[sites.number]
-    bonded = (pairs.distance > 0.1) & (pairs.distance < 1.2 * (radii[pairs.centre] + radii[pairs.neighbour]))
-    bonds = np.minimum(np.bincount(pairs.centre[bonded], minlength=len(sites)), 2)
-    collisions = (overlaps(sites, cell).distance > 0.1).sum()
-    return float(10 * collisions - bonds.sum()) / len(sites), len(sites)

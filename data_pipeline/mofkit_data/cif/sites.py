@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, fields, replace
 
-import gemmi
 import numpy as np
 
-from mofkit_data.cif.species import from_label, from_symbol
-from mofkit_data.cif.syntax import column, unquoted
+from mofkit_data.cif.species import from_label, from_symbol, mixture
+from mofkit_data.cif.syntax import Items, as_numbers, unquoted
+from mofkit_data.elements import symbol
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_ATOMS
 from mofkit_data.structure import Structure
 
+FULL = 0.995
+"""The occupancy from which a site counts as full."""
 _FARTHEST = 1e6
 _NAMED_SITES = 3
 
@@ -34,11 +36,15 @@ class Sites:
     def __len__(self) -> int:
         return len(self.number)
 
+    @property
+    def partial(self) -> np.ndarray:
+        return self.occupancy < FULL
+
     def where(self, chosen: np.ndarray) -> "Sites":
         return Sites(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
-    def structure(self, cell: np.ndarray, notes: tuple[str, ...] = ()) -> Structure:
-        return Structure(cell, self.fractional, self.number, notes)
+    def structure(self, cell: np.ndarray) -> Structure:
+        return Structure(cell, self.fractional, self.number)
 
 
 def plain_sites(
@@ -57,28 +63,31 @@ def check_atom_count(atoms: int) -> None:
         raise InputError(f"the structure has {atoms:,} atoms or more; the limit is {MAX_ATOMS:,}")
 
 
-def read_sites(block: gemmi.cif.Block, cell: np.ndarray) -> Sites:
-    """Dummy atoms have the number 0."""
-    kind = "fract" if len(block.find_values("_atom_site_fract_x")) else "cartn"
-    count = len(block.find_values(f"_atom_site_{kind}_x"))
+def read_sites(items: Items, cell: np.ndarray) -> Sites:
+    """Dummy atoms have the number 0. A mixture gives a site for each of its elements."""
+    kind = "fract" if items.has("_atom_site_fract_x") else "cartn"
+    count = len(first := items.column(f"_atom_site_{kind}_x"))
     check_atom_count(count)
 
-    def values(name: str) -> list[str]:
-        found = column(block, f"_atom_site_{name}")
+    def values(*names: str) -> list[str]:
+        found = items.column(*(f"_atom_site_{name}" for name in names))
         if found and len(found) != count:
-            raise InputError(f"_atom_site_{name} has {len(found)} values for {count} atoms")
+            raise InputError(f"_atom_site_{names[0]} has {len(found)} values for {count} atoms")
         return found
 
     symbols = values("type_symbol")
-    labels = values("label") or symbols
+    labels = values("label", "label_atom_id", "auth_atom_id", "id") or symbols
     if not labels:
         raise InputError("the CIF names no elements (_atom_site_type_symbol or _atom_site_label)")
-    coordinates = np.array([_numbers(values(f"{kind}_{axis}") or ["?"] * count) for axis in "xyz"]).T
-    fractional = coordinates if kind == "fract" else _to_fractional(block, coordinates, cell)
-    occupancy = _numbers(values("occupancy") or ["1"] * count)
+    coordinates = np.array(
+        [as_numbers(axis or ["?"] * count) for axis in (first, values(f"{kind}_y"), values(f"{kind}_z"))]
+    ).T
+    fractional = coordinates if kind == "fract" else _to_fractional(items, coordinates, cell)
+    occupancy = as_numbers(shares) if (shares := values("occupancy")) else np.ones(count)
     occupancy[np.isnan(occupancy)] = 1
-    # The CSD marks the minor part of a disordered group by its labels alone.
-    occupancy[[len(label) > 1 and label.rstrip("'\"").endswith("?") for label in labels]] = 0
+    if "?" in "".join(labels):
+        # The CSD marks the minor part of a disordered group by its labels alone.
+        occupancy[[len(label) > 1 and label.rstrip("'\"").endswith("?") for label in labels]] = 0
     names = symbols or ["?"] * count
     for index, flag in enumerate(values("calc_flag")):
         if unquoted(flag).lower() == "dum":
@@ -87,31 +96,52 @@ def read_sites(block: gemmi.cif.Block, cell: np.ndarray) -> Sites:
         from_symbol(name) or from_label(unquoted(label)) for name, label in zip(names, labels, strict=True)
     ]
     numbers, other_reading = zip(*readings, strict=True)
-    sites = plain_sites(labels, fractional, list(numbers), occupancy)
-    return replace(
-        sites,
+    sites = replace(
+        plain_sites(labels, fractional, list(numbers), occupancy),
         other_reading=np.array(other_reading),
         assembly=_numbered(values("disorder_assembly"), count),
-        group=_numbered(values("disorder_group"), count),
+        group=_numbered(values("disorder_group", "label_alt_id"), count),
+    )
+    return _unmixed(sites, symbols or labels)
+
+
+def _unmixed(sites: Sites, types: list[str]) -> Sites:
+    if not any(map(mixture, set(types))):
+        return sites
+    shares = [mixture(name) or {number: 1.0} for name, number in zip(types, sites.number, strict=True)]
+    count = np.array([*map(len, shares)])
+    sites, mixed = sites.where(np.arange(len(sites)).repeat(count)), (count > 1).repeat(count)
+    numbers = np.array([number for site in shares for number in site])
+    names = [
+        f"{symbol(number)} of {unquoted(label)}" for number, label in zip(numbers, sites.label, strict=True)
+    ]
+    return replace(
+        sites,
+        label=np.where(mixed, np.array(names, object), sites.label),
+        number=numbers,
+        other_reading=sites.other_reading * ~mixed,
+        occupancy=sites.occupancy * [share for site in shares for share in site.values()],
     )
 
 
-def _to_fractional(block: gemmi.cif.Block, cartesian: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    def matrix(name: str) -> np.ndarray:
-        tags = (f"_atom_sites_{name}_tran_matrix_{row}{place}" for row in "123" for place in "123")
-        return _numbers([(column(block, tag) or ["?"])[0] for tag in tags]).reshape(3, 3)
-
-    if np.isfinite(to_fractional := matrix("fract")).all():
-        return cartesian @ to_fractional.T
-    to_cartesian = matrix("Cartn")
-    return cartesian @ np.linalg.pinv(to_cartesian.T if np.isfinite(to_cartesian).all() else cell)
+def _to_fractional(items: Items, cartesian: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    matrix, vector = _transformation(items, "fract")
+    if np.isfinite(matrix).all():
+        return cartesian @ matrix.T + vector
+    matrix, vector = _transformation(items, "cartn")
+    return (cartesian - vector) @ np.linalg.pinv(matrix.T if np.isfinite(matrix).all() else cell)
 
 
-def _numbers(values: list[str]) -> np.ndarray:
-    try:
-        return np.array(values, float)
-    except ValueError:  # Uncertainties in brackets, quotes, or `?`.
-        return np.array([gemmi.cif.as_number(unquoted(value)) for value in values])
+def _transformation(items: Items, to: str) -> tuple[np.ndarray, np.ndarray]:
+    """Under its old, its dotted or its mmCIF names. The matrix is NaN where it is not given."""
+
+    def entry(kind: str, *place: str) -> float:
+        digits, brackets = "".join(place), "".join(f"[{digit}]" for digit in place)
+        names = f"tran_{kind}_{digits}", f"transform_{kind[:3]}_{digits}", f"transf_{kind}{brackets}"
+        return items.number(*(f"_atom_sites_{to}_{name}" for name in names))
+
+    matrix = [[entry("matrix", row, column) for column in "123"] for row in "123"]
+    return np.array(matrix), np.nan_to_num([entry("vector", row) for row in "123"])
 
 
 def _numbered(values: list[str], count: int) -> np.ndarray:

@@ -3,12 +3,14 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import gemmi
 import numpy as np
 
 from mofkit_data.cif.sites import Sites, check_atom_count
-from mofkit_data.cif.syntax import OPERATION_TAGS, column, unquoted
+from mofkit_data.cif.space_groups import named_groups
+from mofkit_data.cif.syntax import OPERATION_TAGS, Items, unquoted
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_ATOMS
 
@@ -20,16 +22,35 @@ _IDENTITY = "x,y,z"
 _DENOMINATOR = 24
 
 
-def read_symmetry(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, np.ndarray]:
-    """The space group as (operations, 4, 4) matrices, for each setting that the file allows, by name."""
-    listed = column(block, *OPERATION_TAGS)
+class Reading(NamedTuple):
+    """One way to take a file's symmetry."""
+
+    source: str
+    """What the file says, in words."""
+    setting: str
+    group: np.ndarray
+    """(operations, 4, 4)."""
+
+
+AS_LISTED = Reading("no symmetry", "P 1", np.eye(4)[None])
+
+
+def read_symmetry(items: Items) -> list[Reading]:
+    """The most trusted first. A statement that a more exact one bears out adds none."""
+    listed = tuple(map(unquoted, items.column(*OPERATION_TAGS)))
     if len(listed) > _MAX_OPERATIONS:
         raise InputError(f"the CIF has more than the limit of {_MAX_OPERATIONS:,} symmetry operations")
-    settings = {"": [unquoted(value) for value in listed]} if listed else _named_settings(block, cell)
-    groups = {name: _group(tuple(triplets)) for name, triplets in settings.items()}
-    if fitting := {name: group for name, group in groups.items() if _fits(group, cell)}:
-        return fitting
-    raise InputError("the CIF's symmetry does not fit its cell's lengths and angles")
+    is_trivial = len(_group(listed)) == 1
+    statements = (
+        {"its one operation x,y,z" if is_trivial else "its operations": {"": listed}} if listed else {}
+    )
+    readings: list[Reading] = []
+    seen: set[frozenset[bytes]] = set()
+    for source, settings in (statements | named_groups(items, required=not listed)).items():
+        if seen.isdisjoint(keys := [*map(_members, settings.values())]):
+            readings += [Reading(source, name, _group(triplets)) for name, triplets in settings.items()]
+            seen.update(keys)
+    return readings or [AS_LISTED]
 
 
 def expand(sites: Sites, group: np.ndarray) -> Sites:
@@ -52,36 +73,9 @@ def expand(sites: Sites, group: np.ndarray) -> Sites:
     return replace(sites.where(site), fractional=images[distinct], operation=operation)
 
 
-def _named_settings(block: gemmi.cif.Block, cell: np.ndarray) -> dict[str, list[str]]:
-    hall, name, number = (
-        unquoted((column(block, f"_space_group_{new}", f"_symmetry_{old}") or ["?"])[0])
-        for new, old in [
-            ("name_Hall", "space_group_name_Hall"),
-            ("name_H-M_alt", "space_group_name_H-M"),
-            ("IT_number", "Int_Tables_number"),
-        ]
-    )
-    if not (hall or name or number):
-        return {"": [_IDENTITY]}
-    try:
-        if hall:
-            return {"": [operation.triplet() for operation in gemmi.symops_from_hall(hall)]}
-    except (RuntimeError, ValueError):
-        pass  # Some programs put the Hermann-Mauguin name here.
-    plain = re.sub(r"[_()]", "", name or hall)
-    plain = re.sub(r"\s+S$", ":1", re.sub(r"\s+Z$", ":2", plain))  # The ICSD's names for the origins.
-    if named := gemmi.find_spacegroup_by_name(plain) if plain[:1].isalpha() else None:
-        origin_is_open = ":" not in plain
-        groups = [g for g in gemmi.spacegroup_table() if g.hm == named.hm] if origin_is_open else [named]
-    else:
-        groups = [group for group in gemmi.spacegroup_table() if str(group.number) == (number or plain)]
-        # The table also has larger, centred cells, which a bare number never means.
-        groups = [group for group in groups if len(group.operations()) <= len(groups[0].operations())]
-    if not groups:
-        raise InputError(
-            f"the CIF lists no symmetry operations, and {(name or hall or number)[:40]!r} is no space group"
-        )
-    return {group.xhm(): [operation.triplet() for operation in group.operations()] for group in groups}
+@lru_cache(maxsize=256)
+def _members(triplets: tuple[str, ...]) -> frozenset[bytes]:
+    return frozenset(operation.tobytes() for operation in _group(triplets))
 
 
 @lru_cache(maxsize=256)
@@ -118,7 +112,7 @@ def _as_fraction(decimal: re.Match[str]) -> str:
     return f"{round(steps)}/{_DENOMINATOR}" if abs(steps - round(steps)) < 0.1 else "?"
 
 
-def _fits(group: np.ndarray, cell: np.ndarray) -> bool:
+def fits(group: np.ndarray, cell: np.ndarray) -> bool:
     if len(group) == 1:
         return True
     turns = np.linalg.inv(cell) @ group[:, :3, :3].transpose(0, 2, 1) @ cell

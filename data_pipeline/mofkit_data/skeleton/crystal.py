@@ -1,10 +1,9 @@
 """The skeleton of a crystal. No hydrogen's position is read, as X-rays place them 0.15 Å too close."""
 
-import gemmi
 import numpy as np
 
 from mofkit_data.bonds import Bonds, bond_vectors, is_metal
-from mofkit_data.elements import COVALENT_RADII, LAST_ELEMENT
+from mofkit_data.elements import COVALENT_RADII, GRAMS_PER_CM3, MASSES
 from mofkit_data.errors import InputError
 from mofkit_data.neighbours import volume
 from mofkit_data.periodic import pack
@@ -14,8 +13,6 @@ from mofkit_data.skeleton.guests import bare_water, only
 from mofkit_data.skeleton.orbitals import orbital_features
 from mofkit_data.structure import Structure
 
-_MASSES = np.array([gemmi.Element(number).weight for number in range(LAST_ELEMENT + 1)])
-_GRAMS_PER_CM3 = 1.66054  # In one dalton per Å³.
 # A π bond's coupling is 1 at benzene's stretch, and falls by e over this many Å.
 _AROMATIC_STRETCH, _COUPLING_RANGE = 1.4 - 2 * COVALENT_RADII[6], 0.5
 
@@ -74,11 +71,11 @@ def _spokes(bare: Structure, bonds: Bonds) -> tuple[geometry.Spokes, np.ndarray]
 
 def _overall(bare: Structure, hydrogens: int, periodicity: int) -> np.ndarray:
     """A mark that there is a geometry, three measures of how open it is, and its dimensions."""
-    space, mass = volume(bare.cell), _MASSES[bare.numbers].sum() + hydrogens * _MASSES[1]
+    space, mass = volume(bare.cell), MASSES[bare.numbers].sum() + hydrogens * MASSES[1]
     # Each is near 1 for a typical MOF.
     openness = [
         space / (len(bare) + hydrogens) / 15,
-        space / (mass * _GRAMS_PER_CM3) * 1.3,
+        space / (mass * GRAMS_PER_CM3) * 1.3,
         space / len(bare) / 22,
     ]
     return np.array([1, *(2 * np.log(openness)), periodicity >= 2, periodicity == 3])

@@ -4,10 +4,10 @@ import numpy as np
 
 from mofkit_data.bonds import Bonds, is_metal
 from mofkit_data.periodic import Component, Graph
+from mofkit_data.plausibility import MAX_SOLVENT_ATOMS
 from mofkit_data.structure import Structure
+from mofkit_data.valences import C, F, H, N, O
 
-H, C, N, O, F = 1, 6, 7, 8, 9  # noqa: E741
-_MAX_SOLVENT_ATOMS = 9  # Other than hydrogen: mesitylene, nitrobenzene.
 _LONGEST_OXO = 1.95  # Å
 
 
@@ -32,7 +32,7 @@ def only(structure: Structure, bonds: Bonds, kept: np.ndarray) -> tuple[Structur
 
 
 def _is_solvent(numbers: np.ndarray, degrees: np.ndarray) -> bool:
-    if is_metal(numbers).any() or (numbers > H).sum() > _MAX_SOLVENT_ATOMS:
+    if is_metal(numbers).any() or (numbers > H).sum() > MAX_SOLVENT_ATOMS:
         return False
     elements = set(numbers.tolist())
     if elements <= {H, O}:

@@ -5,7 +5,6 @@ from typing import Literal, get_args
 
 import pyarrow as pa
 
-from mofkit_data.bonds import lacks_hydrogens
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
@@ -17,7 +16,6 @@ from mofkit_data.skeleton.molecules import molecular_skeleton
 from mofkit_data.views.base import Row, View
 
 Source = Literal["auto", "structure", "mofid"]
-MISSING_HYDROGENS = "missing hydrogens"
 
 _FLOATS = pa.list_(pa.float32())
 
@@ -79,10 +77,9 @@ def _of_structure(mof: MOF) -> Row:
         "free solvent was left out": solvent.any(),
         "lone oxygens on metals were read as water": bare_water(structure, bonds).any(),
     }
-    oddities = [MISSING_HYDROGENS] if lacks_hydrogens(structure, bonds) else []
     return {
         **merged(crystal_skeleton(structure, bonds, max(part.periodicity for part in mof.components))),
         "tokens": [],
-        "traits": element_traits(structure.numbers) + oddities,
+        "traits": element_traits(structure.numbers),
         "note": "; ".join(repair for repair, made in repairs.items() if made) or None,
     }
