@@ -11,7 +11,7 @@ from mofkit_data.bonds import is_metal
 from mofkit_data.building_blocks import framework_of
 from mofkit_data.elements import ATOMIC_NUMBERS
 from mofkit_data.fragment import canonical_smiles
-from mofkit_data.mofid import MOFid, molecule
+from mofkit_data.mofid import UNKNOWN, MOFid, molecule
 
 _smarts = Chem.MolFromSmarts
 _CARBOXYLIC = _smarts("[OH1D1][CX3]=O")
@@ -36,6 +36,7 @@ _DIHALIDE = _smarts("[F,Cl,Br,I;D1]*[F,Cl,Br,I;D1]")  # As ZnCl2, which needs no
 _CARBON_RADICAL = _smarts("[#6;v1,v2,v3]")
 _SULFONYL_OXYGEN = _smarts("O=[SX4]([#6])(=O)[OD1]")
 _OXO_ENOLATE = _smarts("[OD1v1][#6R]~[#6R]~[#6R]=O")  # As in squarate.
+_HALIDES = {"[F]", "[Cl]", "[Br]", "[I]"}
 _MOF_74_METALS = {ATOMIC_NUMBERS[name] for name in ("Mg", "Mn", "Fe", "Co", "Ni", "Cu", "Zn", "Cd")}
 _ALKALIS = {ATOMIC_NUMBERS[name] for name in ("Na", "K", "Rb", "Cs")}
 
@@ -55,6 +56,8 @@ def as_bound(mofid: MOFid) -> MOFid:
     """Neutral acids and azoles lose the protons that they bind with. A MOFid's own free acids stay."""
     fragments = set(map(_without_drawn_charges, mofid.fragments))
     anions = set(filter(_is_anion, fragments))
+    if mofid.net == UNKNOWN:  # Metal halides form many chains with neutral azoles.
+        anions |= fragments & _HALIDES
     for fragment in list(filter(_has_acidic_hydrogen, fragments - anions)):
         if not (anions and mofid.nets and _may_be_free(fragment, anions)):
             fragments.remove(fragment)
