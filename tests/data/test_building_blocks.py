@@ -3,9 +3,9 @@ import pyarrow as pa
 import pytest
 
 from mofkit_data.block_shape import block_shape, role_measures
-from mofkit_data.building_blocks import as_bound, building_blocks, framework_of
-from mofkit_data.errors import InputError
+from mofkit_data.building_blocks import building_blocks, framework_of
 from mofkit_data.mofid import NODES, looks_like_mofid, molecule, parse_mofid
+from mofkit_data.protons import as_bound
 from mofkit_data.reading import Reading
 
 ARM = "c1ccc(cc1)C(=O)O"
@@ -87,8 +87,7 @@ def test_a_node_may_be_named(name):
     [(f"Cu-padlewheel.{BDC}", "did you mean 'Cu-paddlewheel'"), (BDC, "no metal"), ("[Zn]", "no linker")],
 )
 def test_a_missing_block_is_named(text, cause):
-    with pytest.raises(InputError, match=cause):
-        blocks(text)
+    assert cause in Reading("blocks")(pa.table({"id": [text], "mofid": [text]}))["error"][0].as_py()
 
 
 @pytest.mark.parametrize(
@@ -102,7 +101,7 @@ def test_a_missing_block_is_named(text, cause):
     ],
 )
 def test_a_neutral_linker_loses_the_protons_that_it_binds_with(drawn, bound):
-    assert parse_mofid(as_bound(drawn)) == parse_mofid(bound)
+    assert as_bound(parse_mofid(f"[Zn].{drawn}")) == parse_mofid(f"[Zn].{bound}")
 
 
 @pytest.mark.parametrize(("linker", "count"), SYMMETRIES.items())

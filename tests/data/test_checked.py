@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rdkit import Chem
 
-from mofkit_data.cif import read_cif
+import mofkit
+from mofkit_data.cif import read_cif, write_cif
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF
@@ -134,6 +135,17 @@ def test_the_order_of_the_atoms_does_not_matter(pair, seed):
         mol.UpdatePropertyCache(strict=False)
     text = ".".join(Chem.MolToRandomSmilesVect(mol, 1, seed)[0] for mol in mols)
     assert read(text)[0] == parse_mofid(pair[1])
+
+
+@pytest.mark.parametrize("model", ["qmof-bandgap", "hmof-uptake", "topology"])
+def test_the_shipped_models_refuse_what_is_no_mof_and_read_an_acid_as_its_anion(model, tmp_path):
+    (tmp_path / "molecule.cif").write_text(write_cif(crystal(20, pyrazine_net(3))))
+    texts = [f"Zn4O.{linker}&&pcu.cat0" for linker in (BDC, BDC_ANION, BENZOIC_ACID)]
+    rows = mofkit.predict(model, [*texts, tmp_path / "molecule.cif"])
+    values = rows.select_dtypes("number")
+    assert values.iloc[0].tolist() == pytest.approx(values.iloc[1].tolist())
+    assert ("once bound" in str(rows["note"][0])) == (model != "topology")
+    assert "one site only" in rows["error"][2] and "separate molecules" in rows["error"][3]
 
 
 def test_a_crystal_shows_that_its_azole_is_neutral():
