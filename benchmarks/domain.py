@@ -14,6 +14,7 @@ from mofkit.prediction.finding import SHIPPED
 from mofkit_data import core_mof
 
 LEAST_COVERAGE, FEW_ROWS = 0.8, 20
+CO2, FEW_LABELS = "CO2_0.15", {"train": 170, "val": 30}
 KINDS = {"bondnet": {"epochs": 12}, "fingerprint-xgb": {"epochs": 6}}
 
 
@@ -85,24 +86,49 @@ def own(checks: workspace.Checks, data: Path) -> None:
         judge_share(checks, f"Test rows in domain: `{model}`", in_domain(rows), 0.9)
 
 
+def _co2_corpus(data: Path) -> str:
+    """`few` keeps the test rows of `split`, and a draw of the others."""
+    rows = pd.read_csv(data / "core/adsorption.csv").dropna(subset=CO2)[["id", CO2, "split"]]
+    drawn = [
+        rows[rows["split"] == part].sample(count, random_state=0).index for part, count in FEW_LABELS.items()
+    ]
+    rows["few"] = rows["split"].where((rows["split"] == "test") | rows.index.isin(np.concatenate(drawn)))
+    rows.to_csv("core-co2.csv", index=False)
+    return workspace.corpus("core-co2", table="core-co2.csv", cifs="core-mof")
+
+
+def _co2_test_rows(data: Path, kind: str, split: str) -> pd.DataFrame:
+    """In rising order of the prediction."""
+    choices = {"model": kind, "minimum": 0, "split_column": split, "set": {"threads": 1}}
+    rows = tested(
+        mofkit.finetune(corpus=_co2_corpus(data), target=CO2, name=f"{kind}-co2-{split}", **choices)
+    )
+    return rows.assign(covered=covered(rows, CO2, rows[f"{CO2}_true"])).sort_values(CO2)
+
+
 def top(checks: workspace.Checks, data: Path) -> None:
-    target, table = "CO2_0.15", pd.read_csv(data / "core/adsorption.csv")
-    table.dropna(subset=target)[["id", target, "split"]].to_csv("core-co2.csv", index=False)
-    corpus = workspace.corpus("core-co2", table="core-co2.csv", cifs="core-mof")
     for kind in KINDS:
-        choices = {"model": kind, "minimum": 0, "split_column": "split", "set": {"threads": 1}}
-        rows = tested(mofkit.finetune(corpus=corpus, target=target, name=f"{kind}-co2", **choices))
-        hits = covered(rows, target, rows[f"{target}_true"]).iloc[np.argsort(rows[target])]
-        name = f"Coverage in the highest tenth of predictions: `{kind}` on CoRE MOF's `{target}`"
-        judge_share(checks, name, hits.tail(len(hits) // 10), 0.83)
+        hits = _co2_test_rows(data, kind, "split")["covered"]
+        tenth = len(hits) // 10
+        name = f"Coverage in the highest tenth of predictions: `{kind}` on CoRE MOF's `{CO2}`"
+        judge_share(checks, name, hits.tail(tenth), 0.83)
         checks.show(
-            "... in the lowest tenth, and in all",
-            f"{hits.head(len(hits) // 10).mean():.1%}, {hits.mean():.1%}",
+            "... in the lowest tenth, and in all", f"{hits.head(tenth).mean():.1%}, {hits.mean():.1%}"
+        )
+
+
+def few(checks: workspace.Checks, data: Path) -> None:
+    for kind in KINDS:
+        rows = _co2_test_rows(data, kind, "few")
+        hits, kept = rows["covered"], in_domain(rows)
+        checks.show(
+            f"`{kind}` on 200 labels of `{CO2}`: rows in domain, their coverage, that of the highest tenth",
+            f"{kept.mean():.1%}, {hits[kept].mean():.1%}, {hits.tail(len(hits) // 10).mean():.1%}",
         )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (crafted, copies, splits, own, top)}
+    parts = {part.__name__: part for part in (crafted, copies, splits, own, top, few)}
     options = workspace.enter(workspace.parser(__doc__, list(parts)))
     verdicts = workspace.Checks()
     for chosen in options.parts:

@@ -10,6 +10,7 @@ import pytest
 
 import mofkit
 from mofkit.corpus.store import Corpus
+from mofkit.evaluation.domain import Domain
 from mofkit.formats import VERSIONS
 from mofkit.prediction.bundle import LANDMARKS_FILE, read_bundle
 from mofkit.prediction.finding import SHIPPED
@@ -40,6 +41,19 @@ def test_a_bundle_predicts_on_a_corpus_what_it_did(stored, kind):
     predicted = mofkit.predict(stored / "bundles" / kind, stored / "corpus")
     for column, values in expected.items():
         np.testing.assert_allclose(predicted[column], values, atol=1e-4)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_older_bundle_keeps_its_limit_on_disagreement_and_gains_no_other(version, tmp_path):
+    folder = shutil.copytree(
+        Path(__file__).with_name(f"format-{version}") / "bundles/bondnet", tmp_path / "old"
+    )
+    content = json.loads((folder / "bundle.json").read_text())
+    content["calibration"]["variance_limit"] = 0.25
+    (folder / "bundle.json").write_text(json.dumps(content))
+    bundle, _ = read_bundle(folder)
+    assert bundle.domain == Domain(variance_limit=0.25)
+    assert (bundle.revisions, bundle.outdated_views) == ({"bond_graph": 1}, ["bond_graph"])
 
 
 def test_a_bundle_without_its_landmarks_is_damaged(tmp_path):
