@@ -5,15 +5,16 @@ a `note`, a `doubt` and an `error`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from mofkit_data.errors import InputError
-from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
 from mofkit_data.structure import Structure
+
+if TYPE_CHECKING:
+    from mofkit_data.mof import MOF
 
 Record = dict[str, Any]
 
@@ -44,7 +45,11 @@ def structure_record(structure: Structure) -> Record:
     }
 
 
-def read_mof(record: Record) -> MOF:
+def read_mof(record: Record) -> "MOF":
+    # Not at the top: records are also moved about where there is no chemistry library.
+    from mofkit_data.mof import MOF
+    from mofkit_data.mofid import parse_mofid
+
     structure = None
     if record.get("numbers") is not None:
         cell, fractional = (np.reshape(record[name], (-1, 3)) for name in ("cell", "fractional"))
@@ -69,13 +74,13 @@ def read_mof(record: Record) -> MOF:
     return MOF(structure, mofid)
 
 
-def each_mof(function: Callable[[MOF], Record], records: pa.Table) -> list[Record]:
+def each_mof(function: Callable[["MOF"], Record], records: pa.Table) -> list[Record]:
     """`function` of each record's MOF, with `id`, all notes and all doubts. A failure costs only its row."""
     used = [name for name in RECORD.names if name in records.column_names]
     return [{"id": record["id"]} | _attempt(function, record) for record in records.select(used).to_pylist()]
 
 
-def _attempt(function: Callable[[MOF], Record], record: Record) -> Record:
+def _attempt(function: Callable[["MOF"], Record], record: Record) -> Record:
     if record.get("error"):
         return {"error": record["error"]}
     try:

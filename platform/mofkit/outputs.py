@@ -1,7 +1,7 @@
 """Results of the commands that give one row for each input."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,19 +15,6 @@ from mofkit_data.results import write_results
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def map_chunks(
-    function: Callable[[pa.Table], pa.Table], chunks: Iterable[pa.Table], schema: pa.Schema, on_ray: bool
-) -> Iterator[pa.Table]:
-    if not on_ray:
-        return map(function, chunks)
-    from mofkit.distributed.connection import connect
-
-    connect()
-    from mofkit.distributed.datasets import map_rows
-
-    return map_rows(function, chunks, schema)
 
 
 def to_frame(tables: Iterable[pa.Table], inputs: Any = None) -> "pd.DataFrame":

@@ -13,11 +13,11 @@ import pytest
 
 import mofkit
 from mofkit.commands.prepare import open_corpus
-from mofkit.corpus import writing
+from mofkit.corpus import viewing, writing
 from mofkit.corpus.cached_view import cached_view
 from mofkit.corpus.parsing import parse
 from mofkit.corpus.store import Corpus
-from mofkit.distributed import datasets
+from mofkit.distributed.rows import CRASHED
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
 from mofkit_data.reading import Reading
@@ -34,7 +34,7 @@ NOBODY = 65534
 def write(out, chains):
     """A corpus of two rows in each shard. A row's id, label and linker all tell the length of its chain."""
     ids = [str(length) for length in chains]
-    mofids = [f"[Zn].{'C' * length}&&pcu.cat0" for length in chains]
+    mofids = [f"[Zn].[O-]{'C' * length}[O-]&&pcu.cat0" for length in chains]
     parsed = parse(pa.table({"id": ids, "mofid": mofids, "row": range(len(ids))}), identify=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "SHARD_ROWS", 2)
@@ -90,7 +90,7 @@ def stop_at_each_step(out, stride=1):
 @pytest.fixture
 def in_process(monkeypatch):
     """Views are computed here, without Ray."""
-    monkeypatch.setattr(datasets, "map_rows", lambda function, chunks, _: map(function, chunks))
+    monkeypatch.setattr(viewing, "map_chunks", lambda function, chunks, *_: map(function, chunks))
 
 
 def test_an_interrupted_overwrite_leaves_the_old_corpus_or_the_new(tmp_path):
@@ -156,7 +156,7 @@ def test_only_rows_that_failed_by_accident_are_tried_again(tmp_path, in_process,
         if length == 1:
             raise InputError("it is no MOF")
         if length in (2, 3) and asked.count(length) == 1:
-            raise InputError(datasets.CRASHED) if crash else RuntimeError("std::bad_alloc")
+            raise InputError(CRASHED) if crash else RuntimeError("std::bad_alloc")
         return compute(view, mof)
 
     write(tmp_path, OLD)

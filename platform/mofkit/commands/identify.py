@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from mofkit.distributed.rows import map_chunks
 from mofkit.files import check_files
 from mofkit.inputs import read_inputs
 from mofkit.options import Identify
-from mofkit.outputs import map_chunks
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF

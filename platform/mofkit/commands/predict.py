@@ -5,10 +5,10 @@ from functools import partial
 
 import pyarrow as pa
 
+from mofkit.distributed.rows import map_chunks
 from mofkit.files import check_files
 from mofkit.inputs import read_inputs
 from mofkit.options import Predict
-from mofkit.outputs import map_chunks
 from mofkit.prediction.finding import load
 from mofkit_data.errors import InputError
 

@@ -14,7 +14,7 @@ from mofkit.corpus.joining import Sources
 from mofkit.corpus.parsing import PARSED, parse
 from mofkit.corpus.store import DUPLICATES, MANIFEST, REJECTED, Corpus
 from mofkit.corpus.writing import write_corpus
-from mofkit.distributed.connection import connect
+from mofkit.distributed.rows import FEW_STRUCTURES, map_chunks, needs_ray
 from mofkit.files import check_files
 from mofkit.inputs import CORE_MOF
 from mofkit.options import Prepare
@@ -27,11 +27,9 @@ def run(options: Prepare) -> Corpus:
     out = project.lasting(options.out)
     check_destination(out, options.overwrite)
     sources = Sources(options)
-    connect()
-    from mofkit.distributed.datasets import map_rows
-
     chunks = chunked(sources.records(), RECORD.append(pa.field("row", pa.int64())))
-    parsed = map_rows(partial(parse, identify=options.identify), chunks, PARSED)
+    on_ray = needs_ray(*sources.size(FEW_STRUCTURES + 1))
+    parsed = map_chunks(partial(parse, identify=options.identify), chunks, PARSED, on_ray)
     with progress("Preparing", len(sources.table) if sources.table else None) as bar:
         manifest = write_corpus(out, _counting(parsed, bar), sources.labels, options.overwrite)
     say(

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from mofkit import project
 from mofkit.console import say
+from mofkit.distributed.rows import map_chunks
 from mofkit.files import check_files
 from mofkit.options import Screen
-from mofkit.outputs import map_chunks
 from mofkit.prediction.finding import load
 from mofkit.screening.candidates import candidates
 from mofkit.screening.contrast import Contrast, check_plot

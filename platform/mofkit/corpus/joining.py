@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,13 @@ class Sources:
         for name in core.column_names:
             if name not in taken:
                 self.labels = self.labels.append_column(name, core[name].take(rows))
+
+    def size(self, enough: int) -> tuple[int, int]:
+        """The numbers of structures and of rows. Files are counted only up to `enough`."""
+        if self.table is None:
+            files = (file for path in self.paths for file in cif_files(path))
+            return (count := sum(1 for _ in islice(files, enough))), count
+        return len(self.table) if self.paths or "cif" in self.table.column_names else 0, len(self.table)
 
     def records(self) -> Iterator[Record]:
         if self.table is None:

@@ -2,23 +2,22 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import ray
 import ray.data
 
+from mofkit.distributed.rows import CRASHED
 from mofkit_data.errors import InputError
 from mofkit_data.records import slices
 
 RowFunction = Callable[[pa.Table], pa.Table]
 """One row out for each row in, with the cause of a failure in an `error` column."""
 
-CRASHED = "the process that read this row died each time it tried"
 CHUNKS_PER_CPU = 24
 SPLIT = 16
 NUMBER, FAULT = "__chunk", "__fault"
@@ -31,28 +30,6 @@ def _configured(dataset: Any) -> Any:
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True
     return dataset
-
-
-def read_pieces(read: Callable[[np.ndarray], pa.Table], pieces: Sequence[np.ndarray]) -> list[pa.Table]:
-    """`read` of each piece of row numbers, all at once: Ray Data spins on the GIL while its reader lags."""
-    dataset = _configured(ray.data.from_blocks([pa.table({"row": piece}) for piece in pieces]))
-    dataset.context.target_max_block_size = None
-    # Readers ask for no CPU: training workers may hold them all, and would then wait for ever.
-    dataset = dataset.map_batches(
-        partial(_read, read),
-        batch_size=None,
-        batch_format="pyarrow",
-        num_cpus=0,
-        compute=ray.data.TaskPoolStrategy(size=1 if len(pieces) == 1 else 2),
-    )
-    return list(_tables(dataset))
-
-
-def _read(read: Callable[[np.ndarray], pa.Table], piece: pa.Table) -> pa.Table:
-    try:
-        return read(piece["row"].to_numpy())
-    except InputError as error:  # As a Ray error it would pass for a lost worker, and be tried again.
-        return _fault(error)
 
 
 def map_rows(function: RowFunction, chunks: Iterable[pa.Table], schema: pa.Schema) -> Iterator[pa.Table]:

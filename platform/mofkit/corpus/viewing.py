@@ -1,0 +1,67 @@
+"""Compute a view of every row of a corpus, and keep it beside the corpus."""
+
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from mofkit.console import progress, say
+from mofkit.corpus.cached_view import ROW_GROUP
+from mofkit.corpus.store import MANIFEST, VIEWS, Corpus, shard_name, views_name
+from mofkit.distributed.rows import CRASHED, map_chunks, needs_ray
+from mofkit.storage import Location
+from mofkit_data.reading import Reading
+from mofkit_data.records import CHUNK_ROWS, slices
+
+_UNEXPECTED = "mofkit failed on this row"
+
+
+def up_to_date(corpus: Corpus, reading: Reading) -> Location:
+    homes = [corpus.location / VIEWS, *filter(None, [corpus.spare_views])]
+    places = [home / views_name(corpus.hash) / reading.key for home in homes]
+    for place in places:
+        if (place / MANIFEST).exists() and not (place / MANIFEST).read_json()["retry"]:
+            return place
+    place = next(filter(Location.is_writable, places[:-1]), places[-1])
+    if place != places[0]:
+        say(f"The corpus is read-only, so its views are kept in {homes[-1]}.")
+        homes[-1].keep_out_of_uploads()
+    (_retry if (place / MANIFEST).exists() else _compute)(corpus, reading, place)
+    return place
+
+
+def _compute(corpus: Corpus, reading: Reading, place: Location) -> None:
+    on_ray = needs_ray(corpus.manifest["with_structure"], len(corpus))
+    chunks = map_chunks(reading, corpus.records(), reading.schema, on_ray)
+    size, retry = 0, []
+    with progress(f"Computing {reading.name}", len(corpus)) as bar:
+        for number, rows in enumerate(corpus.shard_rows):
+            table = pa.concat_tables([reading.schema.empty_table(), *islice(chunks, -(-rows // CHUNK_ROWS))])
+            (place / shard_name(number)).write_table(table, ROW_GROUP)
+            size += table.select(list(reading.view.fields)).nbytes
+            if _failed_by_accident(table).any():
+                retry.append(number)
+            bar.update(rows)
+    manifest = {"settings": reading.settings, "bytes_per_row": size / len(corpus), "retry": retry}
+    (place / MANIFEST).write_json(manifest)
+
+
+def _retry(corpus: Corpus, reading: Reading, place: Location) -> None:
+    manifest, still_failing = (place / MANIFEST).read_json(), []
+    for number in manifest["retry"]:
+        table = (place / shard_name(number)).read_table()
+        failed = _failed_by_accident(table)
+        on_ray = CRASHED in table["error"].to_pylist() or needs_ray(failed.sum(), 0)
+        again = map_chunks(reading, slices(corpus.shard(number).filter(failed)), reading.schema, on_ray)
+        rows = np.where(failed, len(table) + failed.cumsum() - 1, np.arange(len(table)))
+        table = pa.concat_tables([table.cast(reading.schema), *again]).take(rows)
+        (place / shard_name(number)).write_table(table, ROW_GROUP)
+        if _failed_by_accident(table).any():
+            still_failing.append(number)
+    (place / MANIFEST).write_json(manifest | {"retry": still_failing})
+
+
+def _failed_by_accident(table: pa.Table) -> np.ndarray:
+    """Rows whose error may be the machine's, as when a process is killed for its memory."""
+    errors = table["error"].fill_null("").to_pylist()
+    return np.array([error.startswith((CRASHED, _UNEXPECTED)) for error in errors], bool)
