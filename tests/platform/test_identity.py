@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import optuna
+import pyarrow as pa
 import pytest
 
 import mofkit
+from mofkit.labels import legacy
 from mofkit.locking import exclusive
 from mofkit.options import Finetune
 from mofkit.storage import Location
@@ -16,6 +18,7 @@ from mofkit.sweeps.space import Range, Space
 from mofkit.sweeps.study import StudySearcher, measure_of, open_study
 from mofkit.tracking.run import Run
 from mofkit.training import identity
+from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe
 from tests.platform.corpora import corpus_of, made_up_mofs
 from tests.platform.running import ONE_THREAD
@@ -90,6 +93,23 @@ def test_weights_that_0_4_0_fitted_to_misread_labels_are_not_resumed(home, tmp_p
     facts = replace(recipe, problem=recipe.problem.legacy()).facts()
     store(home, recipe, finished=False, facts={name: facts[name] for name in facts if name != "outliers"})
     assert (found(home, recipe).key == "stored") == resumes
+
+
+def test_a_run_of_0_4_0_keeps_the_tokens_that_its_weights_have(project):
+    MOFS.to_csv("tokened.csv", index=False)
+    corpus = mofkit.prepare(table="tokened.csv", out="tokened")
+    options = Finetune(corpus="tokened", target="y", model="moformer", name="tokened", **ONE_THREAD)
+    recipe = finetuning_recipe(options)
+    old = replace(recipe, problem=recipe.problem.legacy())
+    store(Location.of("runs/tokened"), old, finished=False, run_id=None)
+    view, tokens = corpus.location / "views" / legacy.TOKENS, [[name] for name in MOFS["id"]]
+    rows = {"tokens": tokens, "size": [1] * 100, "error": pa.nulls(100, pa.string())}
+    (view / "00000.parquet").write_table(pa.table(rows))
+    (view / "manifest.json").write_json({})
+    with open_session(options, recipe, {}, models=1) as session:
+        assert session.recipe.plan().bundle.blueprint.tokens == sorted(
+            MOFS["id"][old.problem.splits[0].train]
+        )
 
 
 def test_a_sweep_runs_once_at_a_time_and_newer_code_trains_its_winner_again(corpus, monkeypatch):

@@ -1,4 +1,4 @@
-"""How mofkit 0.4.0 split and named labels. It stored only a hash of that, and its runs must resume."""
+"""The splits, classes and tokens of mofkit 0.4.0. Its runs must resume, and it stored none of these."""
 
 import unicodedata
 from collections import Counter
@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mofkit.corpus.cached_view import CachedView
+from mofkit.corpus.store import MANIFEST, VIEWS
 from mofkit.labels.splits import Split, Splitter
+from mofkit_data.reading import Reading
 
 if TYPE_CHECKING:
     from mofkit.labels.problem import Problem
 
 HELD_OUT = 0.15
 LEEWAY = 1.35
+# The folders of its token views.
+TOKENS, BLOCK_TOKENS = "tokens-111f2b36bfde", "tokens-3e424b2899b4"
 
 
 def has_same_classes(problem: "Problem") -> bool:
@@ -24,6 +29,22 @@ def has_same_classes(problem: "Problem") -> bool:
     cells = problem.corpus.labels[target.name].filter(~np.isnan(problem.labels[:, 0])).unique().to_pylist()
     spellings = {"".join(unicodedata.normalize("NFKC", cell).casefold().split()) for cell in cells}
     return len(spellings) == len(target.classes)
+
+
+def vocabularies(problem: "Problem", readings: Sequence[Reading]) -> list[list[str]] | None:
+    """Each split's tokens, from the views that 0.4.0 left. Today's views refuse or respell some rows."""
+    home = problem.corpus.location / VIEWS
+    folders = {name.partition("-")[0]: name for name in home.names()}
+    folders["tokens"] = BLOCK_TOKENS if problem.predicts_net else TOKENS
+    views = {
+        reading.name: CachedView(home / folder, problem.corpus.shard_rows, [], 0)
+        for reading in readings
+        if (folder := folders.get(reading.name)) and (home / folder / MANIFEST).exists()
+    }
+    if "tokens" not in views:
+        return None
+    failed = np.any([view.summary()["error"].is_valid() for view in views.values()], axis=0)
+    return [sorted(views["tokens"].count("tokens", one.train[~failed[one.train]])) for one in problem.splits]
 
 
 class LegacySplitter(Splitter):

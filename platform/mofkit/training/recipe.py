@@ -30,6 +30,8 @@ class Recipe:
     seed: int
     workers: int | None
     pretrained: Pretrained | None = None
+    vocabularies: list[list[str]] | None = None
+    """Each fold's tokens, where stored weights fix them."""
 
     def with_settings(self, settings: Flat) -> "Recipe":
         config = self.config.updated(settings)
@@ -87,7 +89,7 @@ class Recipe:
         names = problem.feature_names
         features = [Feature.fitted(name, problem.features[split.train, n]) for n, name in enumerate(names)]
         bundle = Bundle(
-            blueprint=self._blueprint(views, split.train),
+            blueprint=self._blueprint(views, split.train, fold),
             readings=self.readings(),
             targets=targets,
             features=features,
@@ -105,7 +107,7 @@ class Recipe:
         )
         return Plan(self, bundle, views, train, val, test)
 
-    def _blueprint(self, views: list[CachedView], train: np.ndarray) -> Blueprint:
+    def _blueprint(self, views: list[CachedView], train: np.ndarray, fold: int) -> Blueprint:
         problem, settings = self.problem, self.config.train
         models = {kind: asdict(model) for kind, model in self.config.models.items()}
         if problem.task == "twins":
@@ -119,6 +121,8 @@ class Recipe:
         seen = sorted(
             token for view in views if "tokens" in view.fields for token in view.count("tokens", train)
         )
+        if self.vocabularies:
+            seen = self.vocabularies[fold]
         tokens = list(dict.fromkeys([*(known.tokens if known else []), *seen]))
         elements = known.elements if known else _element_features() if settings else []
         return Blueprint(problem.task, models, outputs, head, len(problem.feature_names), tokens, elements)

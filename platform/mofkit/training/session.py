@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mofkit.corpus.store import MANIFEST
 from mofkit.distributed.resources import Allocation, has_queue, require_shared
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
+from mofkit.labels import legacy
 from mofkit.locking import exclusive
 from mofkit.options import Training
 from mofkit.prediction.bundle import Bundle
@@ -64,6 +66,9 @@ class Session:
         if (self.folder / RECORD).exists():
             self.record = (self.folder / RECORD).read_json()
             check_version("checkpoint", self.record.get("format"), self.folder)
+        if not self.record.keys() & {"revision", "vocabularies"}:
+            self.record["vocabularies"] = legacy.vocabularies(self.recipe.problem, self.recipe.readings())
+        self.recipe = replace(self.recipe, vocabularies=self.record.get("vocabularies"))
         (self.folder / RECORD).write_json(self.record)
         require_shared(self.folder / RECORD, self.recipe.problem.corpus.location / MANIFEST)
         with plain_errors():
