@@ -58,7 +58,7 @@ class Problem:
         """They are blank, and a training or validation row that has no other label is left out."""
         found = self.outliers(split)
         labels = np.where(found, np.nan, self.labels)
-        emptied = found.any(1) & np.isnan(labels).all(1)
+        emptied = np.asarray(found.any(1) & np.isnan(labels).all(1))
         train, val = (rows[~emptied[rows]] for rows in (split.train, split.val))
         return replace(self, labels=labels), Split(train, val, split.test)
 
