@@ -51,16 +51,15 @@ def sweep(project: RemoteProject) -> None:
     check("tune registers its winner", len(project.versions("swept")) == 1)
 
 
-def epochs_done(project: RemoteProject, name: str) -> int:
-    files = [key for key in project.keys(f"runs/{name}/") if key.endswith("progress.json")]
+def has_file(project: RemoteProject, name: str, file: str) -> bool:
     time.sleep(0.2)
-    return len(json.load(project.stores.bucket().Object(files[0]).get()["Body"])["history"]) if files else 0
+    return any(key.endswith(file) for key in project.keys(f"runs/{name}/"))
 
 
 def lose_mlflow_in_mid_training(project: RemoteProject, name: str, command: object) -> None:
-    wait_for(lambda: epochs_done(project, name), command)
+    wait_for(lambda: has_file(project, name, "/state.safetensors"), command)
     project.stores.kill_mlflow()
-    check(f"MLflow is killed while {name} trains", epochs_done(project, name) < EPOCHS)
+    check(f"MLflow is killed while {name} trains", not has_file(project, name, "/weights.safetensors"))
 
 
 def check_one_whole_run(project: RemoteProject, name: str) -> None:

@@ -91,8 +91,8 @@ def epoch(cluster: Cluster, rows: int) -> Figures:
     shutil.rmtree(cluster.folder / "runs/twins", ignore_errors=True)
     options = ("--corpus=made", "--preset=tiny", "--workers=2", "--set", "epochs=1", "batch_size=256")
     _, peak = measured(cluster, "pretrain", *options)
-    [progress] = cluster.folder.glob("runs/twins/*/twins/progress.json")
-    return json.loads(progress.read_text())["history"][0]["seconds"], peak
+    [history] = cluster.folder.glob("runs/twins/*/twins/history.json")
+    return json.loads(history.read_text())["history"][0]["seconds"], peak
 
 
 def predict(cluster: Cluster, rows: int) -> Figures:

@@ -1,6 +1,5 @@
 """A real Ray cluster of several nodes on this machine, and ways to harm a run on it."""
 
-import json
 import sys
 import tempfile
 import time
@@ -10,6 +9,8 @@ from pathlib import Path
 import psutil
 
 from mofkit.distributed import local
+from mofkit.storage import Location
+from mofkit.training import checkpoint
 from tests.platform.running import background, descendants, environment, run, unused_port, wait_for
 
 # The setting that keeps Ray on loopback also makes `ray start` refuse a second node. Only that is lifted.
@@ -82,9 +83,7 @@ def kill(processes):
 
 def step_of(folder):
     """How far the one training job under a name's folder has come."""
-    return max(
-        (json.loads(file.read_bytes())["step"] for file in folder.glob("*/*/progress.json")), default=0
-    )
+    return max((checkpoint.latest_step(Location.of(job)) for job in folder.glob("*/*/")), default=0)
 
 
 def freeze_in_checkpoint(workers, folder):
@@ -94,7 +93,7 @@ def freeze_in_checkpoint(workers, folder):
         for worker in workers:
             worker.suspend()
         time.sleep(0.01)
-        if any(file.stat().st_size > 50_000 for file in folder.glob("*/*/.*.partial")):
+        if any(file.stat().st_size > 50_000 for file in folder.glob("*/*/*/.*.partial")):
             return True
         for worker in workers:
             worker.resume()

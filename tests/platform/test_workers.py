@@ -34,9 +34,9 @@ def outcomes(corpus, tmp_path_factory):
             shortened(twins.job(folder / f"twins-{workers}"), val_rows=7, memory_mb=100),
             shortened(labelled.job(folder / f"{workers}"), val_rows=2, memory_mb=100 * (workers != 2)),
         ]
-        *_, states = train(jobs, Allocation(workers, 1, False, 1))
-        for result, job, state in zip(results.values(), jobs, states, strict=True):
-            result.append((state.history, job.weights()))
+        train(jobs, Allocation(workers, 1, False, 1))
+        for result, job in zip(results.values(), jobs, strict=True):
+            result.append((job.history(), job.weights()))
     return results
 
 

@@ -7,7 +7,7 @@ import json
 import shutil
 import sys
 import tempfile
-from contextlib import chdir, closing
+from contextlib import chdir
 from pathlib import Path
 
 import mofkit
@@ -53,10 +53,8 @@ def make(out):
     shutil.copy("optuna.db", out / "study.db")
 
     job = finetuning_recipe(Finetune(**CHECKPOINTED)).plan().job(Location.of("paused"))
-    with closing(train([job], Allocation(1, 1, False, 1))) as updates:
-        next(states for states in updates if states[0].step)
-    (out / "checkpoint").mkdir()
-    shutil.copy(max(Path("paused").glob("checkpoint-*")), out / "checkpoint")
+    train([job], Allocation(1, 1, False, 1), lambda *_: True)
+    shutil.copytree("paused", out / "checkpoint")
     (out / "expected.json").write_text(json.dumps(expected))
 
 

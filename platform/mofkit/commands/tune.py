@@ -104,7 +104,7 @@ def _final_values(session: Session, study: optuna.Study) -> tuple[Measure, dict[
     if session.recipe.problem.task == "twins" and measure_of(study) != RETRIEVAL:
         # A study of mofkit 0.4.0 goes on searching by the loss, but its trials' curves have the retrieval.
         plan = session.recipe.plan()
-        curves = {n: plan.job(member_folder(session.folder, n, 0)).progress().history for n in values}
+        curves = {n: plan.job(member_folder(session.folder, n, 0)).history() for n in values}
         if all(curves.values()):
             return RETRIEVAL, {number: RETRIEVAL.of(history) for number, history in curves.items()}
     return measure_of(study), values
@@ -140,7 +140,7 @@ def _register(session: Session, winner: FrozenTrial, most_members: int) -> Train
 
 def _ensemble_size(run: Run, plan: Plan, jobs: list[Job]) -> int:
     outputs = validation_outputs(plan, Ensemble(plan.bundle, [job.weights() for job in jobs]))
-    seconds = mean(sum(epoch["seconds"] for epoch in job.progress().history) for job in jobs)
+    seconds = mean(sum(epoch["seconds"] for epoch in job.history()) for job in jobs)
     classes = plan.bundle.blueprint.task == "classification"
     sizes = size_curve(outputs, plan.val.labels, classes, geometric_mean(jobs[0].scales), seconds)
     chosen = smallest_good_size(sizes)

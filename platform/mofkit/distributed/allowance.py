@@ -9,6 +9,12 @@ MIB = 2**20
 # Ray starts a process for each CPU, with the chemistry libraries in it.
 MEMORY_PER_CPU = 512 * MIB
 
+# An idle OpenMP thread spins for milliseconds. Where another process wants a core, it then spins in place of
+# the thread that it waits for. GNU's and LLVM's libraries read these when torch or XGBoost loads them.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
+
 
 def cpus() -> int:
     quotas = [
@@ -38,19 +44,26 @@ def memory() -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
 
 
+def worker_cpus() -> int:
+    return max(1, min(cpus(), memory() // MEMORY_PER_CPU))
+
+
+def was_given_no_gpu() -> bool:
+    """Slurm names the GPUs that it gives. Where it gives none, Ray and torch would take all."""
+    return bool(_slurm_cpus()) and not {"CUDA_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE"} & set(os.environ)
+
+
 def ray_resources() -> dict[str, int]:
     """The options of `ray start` that keep a node within these limits."""
     from ray._private import ray_constants, utils
 
     allowed = memory()
-    resources = {"num_cpus": max(1, min(cpus(), allowed // MEMORY_PER_CPU))}
+    resources = {"num_cpus": worker_cpus()}
     if allowed < utils.estimate_available_memory():
         store = utils.resolve_object_store_memory(allowed)
         resources["object_store_memory"] = max(store, ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES)
         resources["memory"] = allowed - store
-    # Slurm names the GPUs that it gives, and Ray keeps to those. Where it gives none, Ray would take all.
-    named = {"CUDA_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE"} & set(os.environ)
-    if _slurm_cpus() and not named:
+    if was_given_no_gpu():
         resources["num_gpus"] = 0
     return resources
 

@@ -18,11 +18,6 @@ from mofkit.distributed import allowance, local
 from mofkit.project import in_uploaded_folder
 from mofkit_data.errors import InputError
 
-# Ray Train's default of two seconds is most of a short run.
-os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
-# Checkpoints are written by the clock, so nothing would use its warnings.
-os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
-
 REAPER = """
 import contextlib, psutil, sys
 processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[1:]]
@@ -33,8 +28,23 @@ for process in processes:
 """
 
 
+_own_ray = False
+
+
+def has_cluster() -> bool:
+    """Whether there is a Ray to join, other than one that this process started for itself."""
+    if is_connected():
+        return not _own_ray
+    return bool(os.environ.get("RAY_ADDRESS") or local.running_cluster())
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 def connect() -> None:
     """Ray stays up for later calls from the same process."""
+    global _own_ray
     address = os.environ.get("RAY_ADDRESS")
     import ray
 
@@ -49,6 +59,7 @@ def connect() -> None:
         if local.token_setting():
             os.environ[local.TOKEN_VARIABLE] = str(local.token_file())
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    _own_ray = not address
     if address:
         ray.init(address, runtime_env=_uploaded_code(), **quiet)
         return

@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
 
 @dataclass(frozen=True)
 class Node:
@@ -26,11 +23,16 @@ class Node:
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Takes no CPU, so it runs on a busy node too."""
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
         here = NodeAffinitySchedulingStrategy(self.id, soft=True)
         return ray.remote(num_cpus=0, scheduling_strategy=here, **options)(function).remote(*arguments)
 
 
 def live_nodes() -> list[Node]:
+    import ray
+
     return [
         Node(
             node["NodeID"],

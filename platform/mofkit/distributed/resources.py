@@ -1,13 +1,14 @@
-"""What the cluster can give a training run."""
+"""What this machine or the cluster can give a training run."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import ray
-
 from mofkit.console import counted, say
-from mofkit.distributed.gpus import gpu_faults
+from mofkit.distributed import allowance
+from mofkit.distributed.connection import connect, has_cluster, is_connected
+from mofkit.distributed.gpus import gpu_faults, kernel_fault, own_gpus
+from mofkit.distributed.local import LOOPBACK
 from mofkit.distributed.nodes import Node, live_nodes
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
@@ -25,6 +26,10 @@ class Allocation:
     """How many such runs fit at once."""
     avoided_nodes: tuple[str, ...] = ()
     """The ids of those whose GPUs do not work."""
+
+    @property
+    def label_selector(self) -> dict[str, str] | None:
+        return {"ray.io/node-id": f"!in({','.join(self.avoided_nodes)})"} if self.avoided_nodes else None
 
 
 @dataclass(frozen=True)
@@ -82,9 +87,25 @@ class Capacity:
 
 
 def allocate(workers: int | None, threads: int | None, device: str, runs: int) -> Allocation:
+    """Starts Ray only to try several GPUs: this process would keep memory on each card that it tried."""
+    on_ray = is_connected() or has_cluster()
+    cards = 0 if device == "cpu" or on_ray else own_gpus()
+    cards = min(cards, 1) if workers == runs == 1 else cards
+    if on_ray := on_ray or cards > 1:
+        connect()
+
+    def capacity_for(gpu: bool) -> Capacity:
+        if on_ray:
+            return _capacity(threads or 1, gpu)
+        own = Node("", LOOPBACK, allowance.worker_cpus(), cards)
+        return Capacity([own], _declared("CPU", own.cpus), _declared("GPU", own.gpus))
+
     if device != "cpu":
-        capacity = _capacity(threads or 1, gpu=True)
-        faults = gpu_faults(capacity.nodes)
+        capacity = capacity_for(gpu=True)
+        if on_ray:
+            faults = gpu_faults(capacity.nodes)
+        else:
+            faults = {capacity.nodes[0]: fault} if cards and (fault := kernel_fault(cards)) else {}
         causes = [
             fault if len(capacity.nodes) == 1 else f"on node {node}, {fault}"
             for node, fault in faults.items()
@@ -106,12 +127,16 @@ def allocate(workers: int | None, threads: int | None, device: str, runs: int) -
             return capacity.share(workers, threads, True, runs)
         if causes:
             say(f"Training on the CPU, since no GPU can be used: {causes[0]}.")
-    return _capacity(threads or 1, gpu=False).share(workers, threads, False, runs)
+    return capacity_for(gpu=False).share(workers, threads, False, runs)
 
 
 def _capacity(threads: int, gpu: bool) -> Capacity:
     """Ray does not tell what nodes an autoscaler can add, so where none is up to judge by, one is called."""
-    capacity = Capacity(live_nodes(), _declared("CPU"), _declared("GPU"))
+    import ray
+
+    # A command's own Ray never grows.
+    limits = {} if has_cluster() else {"GPU": 0} | ray.cluster_resources()
+    capacity = Capacity(live_nodes(), *(_declared(name, limits.get(name)) for name in ("CPU", "GPU")))
     known = [node for node in capacity.nodes if (node.gpus if gpu else node.cpus)]
     could_fit = capacity.grows(gpu) and threads <= (capacity.max_cpus or threads)
     if could_fit and all(node.is_managed_head and not node.places(threads, gpu) for node in known):
@@ -121,23 +146,20 @@ def _capacity(threads: int, gpu: bool) -> Capacity:
     return capacity
 
 
-def _declared(resource: str) -> int | None:
+def _declared(resource: str, limit: float | None) -> int | None:
     if not (value := os.environ.get(variable := f"MOFKIT_MAX_{resource}S")):
         return None
     if not value.isdecimal():
         raise InputError(f"{variable} must be a whole number, not {value!r}")
-    if ray._private.worker.global_worker.node.is_head():  # A command's own Ray never grows.
-        return min(int(value), int(ray.cluster_resources().get(resource, 0)))
-    return int(value)
-
-
-def has_queue() -> bool:
-    """Whether some run waits for CPUs or GPUs that others hold."""
-    return any(group["state"] == "PENDING" for group in ray.util.placement_group_table().values())
+    return int(value) if limit is None else min(int(value), int(limit))
 
 
 def require_shared(*files: Location) -> None:
     """Refuse at the start a run whose files some node cannot see."""
+    if not has_cluster():
+        return
+    import ray
+
     here = ray.get_runtime_context().get_node_id()
     answers = {
         node: node.submit(lambda: [file.uri for file in files if not file.exists()])

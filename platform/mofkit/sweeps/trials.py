@@ -4,12 +4,13 @@ import io
 import logging
 import os
 import warnings
-from contextlib import closing, redirect_stdout
+from contextlib import redirect_stdout
 from typing import Any
 
 import ray
 from ray import tune
 
+from mofkit.distributed.connection import connect
 from mofkit.distributed.resources import Allocation
 from mofkit.storage import Location
 from mofkit.training.recipe import Recipe
@@ -31,19 +32,24 @@ def _trial(chosen: dict[str, Any], recipe: Recipe, folder: Location, allocation:
         job = plan.job(member_folder(folder, chosen["number"], 0))
         reported, behind = 0, _behind_file(folder, chosen["number"])
         behind.remove()
-        with closing(train([job], allocation)) as updates:
-            for [state] in updates:
-                if len(state.history) > reported and state.step < state.steps:
-                    reported = len(state.history)
-                    tune.report({"history": state.history, "finished": False})
-                    if behind.exists():
-                        return
-        tune.report({"history": state.history, "finished": True})
+
+        def follow(_: int, state: Any) -> bool:
+            nonlocal reported
+            if len(state.history) <= reported or state.step == state.steps:
+                return False
+            reported = len(state.history)
+            tune.report({"history": state.history, "finished": False})
+            return behind.exists()
+
+        train([job], allocation, follow)
+        if job.weights_file.exists():
+            tune.report({"history": job.history(), "finished": True})
     except Exception as error:
         tune.report({"failure": str(error) or repr(error)})
 
 
 def run_trials(searcher: Any, recipe: Recipe, folder: Location, allocation: Allocation) -> None:
+    connect()
     for name in ("SIGINT_HANDLER", "AUTO_CALLBACK_LOGGERS", "STRICT_METRIC_CHECKING"):
         os.environ.setdefault(f"TUNE_DISABLE_{name}", "1")
     os.environ.setdefault("RAY_CHDIR_TO_TRIAL_DIR", "0")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from mofkit.tracking.client import client, plain_errors, without_credentials
 from mofkit_mlflow import VERSION_TAG, relocated
 
 EXPERIMENT = os.environ.get("MLFLOW_EXPERIMENT_NAME", "mofkit")
+SECONDS_BETWEEN_LOGS = 2
 PARENT_TAG = "mlflow.parentRunId"
 # MLflow takes a metric's name for a relative path, of 250 characters at most.
 METRIC_NAME = re.compile(r"(?=.{1,250}\Z)[\w -][\w. -]*(/[\w -][\w. -]*)*")
@@ -100,6 +102,31 @@ class Run:
     def log(self, values: Mapping[str, float], step: int = 0) -> None:
         self.store.log_batch(self.id, _metrics(values, "", get_current_time_millis(), step))
 
+    @contextmanager
+    def following(self, histories: dict[str, list[dict[str, float]]]) -> Iterator[None]:
+        """Logs the histories, by their prefixes, as they grow: in a thread, so that no outage stalls."""
+        ended = threading.Event()
+
+        def log_all() -> None:
+            for prefix, history in histories.copy().items():
+                self.log_history(history, prefix)
+
+        def follow() -> None:
+            last = False
+            while not last:
+                last = ended.wait(SECONDS_BETWEEN_LOGS)
+                with suppress(MlflowException):  # The next try sends it all.
+                    log_all()
+
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+        log_all()
+
     def log_history(self, history: Sequence[Mapping[str, float]], prefix: str = "") -> None:
         """Only what is new. MLflow drops an entry that it has, so a resumed run doubles nothing."""
         start = self.logged_epochs.get(prefix, 0)
@@ -110,7 +137,7 @@ class Run:
         ]
         if metrics:
             self.store.log_batch(self.id, metrics)
-        self.logged_epochs[prefix] = len(history)
+            self.logged_epochs[prefix] = len(history)
 
 
 def _metrics(values: Mapping[str, float], prefix: str, timestamp: int, step: int) -> list[Metric]:

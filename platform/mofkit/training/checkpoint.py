@@ -1,4 +1,4 @@
-"""Checkpoints: one safetensors file each, written whole or not at all.
+"""Checkpoints: a folder each, with one safetensors file that is written whole or not at all.
 
 The step is the position in the data and in the schedule, and with the seed it fixes the random state.
 """
@@ -29,30 +29,21 @@ class Checkpoint:
     best: Weights = field(default_factory=dict)
     """The network at its best epoch so far."""
 
-    def write(self, folder: Location) -> None:
+    def write(self, folder: Location) -> Location:
         facts = {"format": VERSIONS["checkpoint"], "step": self.step}
         facts_json = json.dumps(facts | {"history": self.history, "epoch_sums": self.epoch_sums})
         arrays = {"facts": np.frombuffer(facts_json.encode(), np.uint8)}
         for part in ("network", "optimiser", "best"):
             arrays |= {f"{part}/{name}": array for name, array in getattr(self, part).items()}
-        (folder / f"{PREFIX}{self.step:010}.safetensors").write(safetensors.save(arrays))
-        prune(folder, KEPT)
+        place = folder / f"{PREFIX}{self.step:010}"
+        _file(place).write(safetensors.save(arrays))
+        return place
 
 
-def _names(folder: Location) -> list[str]:
-    return [name for name in folder.names() if name.startswith(PREFIX)]
-
-
-def latest_step(folder: Location) -> int:
-    return max((int(name.removeprefix(PREFIX).partition(".")[0]) for name in _names(folder)), default=0)
-
-
-def read_latest(folder: Location) -> Checkpoint:
-    if not (names := _names(folder)):
-        return Checkpoint()
-    arrays = safetensors.load((folder / names[-1]).read())
+def read(place: Location) -> Checkpoint:
+    arrays = safetensors.load(_file(place).read())
     facts = json.loads(arrays.pop("facts").tobytes())
-    check_version("checkpoint", facts.pop("format"), folder / names[-1])
+    check_version("checkpoint", facts.pop("format"), place)
     checkpoint = Checkpoint(**facts)
     for key, array in arrays.items():
         part, name = key.split("/", 1)
@@ -60,10 +51,39 @@ def read_latest(folder: Location) -> Checkpoint:
     return checkpoint
 
 
+def read_latest(folder: Location) -> Checkpoint:
+    return read(folder / names[-1]) if (names := _whole(folder)) else Checkpoint()
+
+
+def latest_step(folder: Location) -> int:
+    return max((int(name.removeprefix(PREFIX).partition(".")[0]) for name in _whole(folder)), default=0)
+
+
 def prune(folder: Location, kept: int) -> None:
     """Also removes what a killed writer left half done."""
-    for name in [
-        *_names(folder)[: -kept or None],
-        *(name for name in folder.names() if name.endswith(".partial")),
-    ]:
-        (folder / name).remove()
+    latest = _whole(folder)[-kept:] if kept else []
+    for name in folder.names():
+        if name not in latest and (name.startswith(PREFIX) or name.endswith(".partial")):
+            (folder / name).remove()
+
+
+def _whole(folder: Location) -> list[str]:
+    return [name for name in folder.names() if name.startswith(PREFIX) and _file(folder / name).exists()]
+
+
+def _file(place: Location) -> Location:
+    """A checkpoint of mofkit 0.4.0 is the file alone."""
+    return place if place.uri.endswith(".safetensors") else place / "state.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """How the loop keeps them, where Ray Train does not."""
+
+    folder: Location
+
+    def restore(self) -> Checkpoint:
+        return read_latest(self.folder)
+
+    def prune(self, kept: int) -> None:
+        prune(self.folder, kept)

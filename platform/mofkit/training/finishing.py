@@ -37,7 +37,7 @@ def best_epoch(history: Sequence[Epoch]) -> Epoch:
 def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: Run | None = None) -> Trained:
     """Every fold is scored, and the first one's members are registered."""
     plan, jobs = folds[0]
-    histories = [job.progress().history for job in jobs]
+    histories = [job.history() for job in jobs]
     members = [job.weights() for job in jobs]
     scores = {name: score for name, score in best_epoch(histories[0]).items() if name.startswith("val_")}
     scores = {f"best_{name}": score for name, score in scores.items()}

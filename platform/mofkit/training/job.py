@@ -1,16 +1,18 @@
-"""One model to train, and the folder through which its workers and the driver talk."""
+"""One model to train, and what its training reports."""
 
-import uuid
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import numpy as safetensors
 
-from mofkit.corpus.cached_view import CachedView
-from mofkit.settings import Running
 from mofkit.storage import Location
 from mofkit_models.blueprint import Blueprint, Weights
+
+if TYPE_CHECKING:
+    from mofkit.corpus.cached_view import CachedView
+    from mofkit.settings import Running
 
 Epoch = dict[str, float]
 
@@ -30,9 +32,15 @@ class Rows:
 
 @dataclass(frozen=True)
 class Progress:
-    step: int = 0
-    steps: int = 0
-    history: list[Epoch] = field(default_factory=list)
+    step: int
+    steps: int
+    history: list[Epoch]
+    checkpoint: Location | None = None
+    """The one that was just written."""
+
+
+Report = Callable[[Progress], bool | None]
+"""Called after each epoch, and about once a second within one. True stops the job, after a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -41,36 +49,28 @@ class Job:
     blueprint: Blueprint
     settings: Any
     """`Finetuning` or `Pretraining`. Trees have theirs in the blueprint."""
-    running: Running
+    running: "Running"
     seed: int
-    views: list[CachedView]
+    views: list["CachedView"]
     train: Rows
     val: Rows
     scales: list[float]
     """The standard deviation of each target."""
     pretrained: Weights | None = None
-    attempt: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
     @property
     def weights_file(self) -> Location:
         """It exists once the job is done."""
         return self.folder / "weights.safetensors"
 
-    @property
-    def stop_file(self) -> Location:
-        return self.folder / f"stop-{self.attempt}"
-
-    @property
-    def failure_file(self) -> Location:
-        """Holds the cause of a failure that another try would not mend."""
-        return self.folder / f"failure-{self.attempt}.txt"
+    def write_result(self, weights: Weights, history: list[Epoch]) -> None:
+        (self.folder / "history.json").write_json({"history": history})
+        self.weights_file.write(safetensors.save(weights))
 
     def weights(self) -> Weights:
         return safetensors.load(self.weights_file.read())
 
-    def progress(self) -> Progress:
-        file = self.folder / "progress.json"
-        return Progress(**file.read_json()) if file.exists() else Progress()
-
-    def report(self, progress: Progress) -> None:
-        (self.folder / "progress.json").write_json(vars(progress))
+    def history(self) -> list[Epoch]:
+        """Of a job that is done. mofkit 0.4.0 gave the file the second name."""
+        files = (self.folder / name for name in ("history.json", "progress.json"))
+        return next((file.read_json()["history"] for file in files if file.exists()), [])

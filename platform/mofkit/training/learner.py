@@ -35,7 +35,7 @@ class Learner:
     def __init__(self, job: Job, group: Group, steps: int) -> None:
         self.job, self.settings, self.group, self.steps = job, job.settings, group, steps
         dtype = torch.float64 if self.settings.precision == "float64" else torch.float32
-        torch.manual_seed(job.seed)
+        torch.default_generator.manual_seed(job.seed)
         self.trainable = Trainable(job, dtype).to(group.device, dtype)
         self.network = self.trainable.network
         self.synchronised = group.synchronised(self.trainable)

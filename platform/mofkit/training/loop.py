@@ -1,4 +1,4 @@
-"""The training loop of every neural model and objective, as each Ray Train worker runs it."""
+"""The training loop of every neural model and objective, as each worker runs it."""
 
 import math
 import time
@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 import torch
-from safetensors import numpy as safetensors
 
-from mofkit.training import checkpoint, order
+from mofkit.storage import Location
+from mofkit.training import order
 from mofkit.training.batches import Source, map_ahead
+from mofkit.training.checkpoint import KEPT, Checkpoints
 from mofkit.training.group import Group
-from mofkit.training.job import Epoch, Job, Progress
+from mofkit.training.job import Epoch, Job, Progress, Report
 from mofkit.training.learner import Learner
 from mofkit_data.errors import InputError
 from mofkit_models.batch import Batch
@@ -37,13 +38,15 @@ PACES = {"cpu": Pace(1, 0, 10, 1), "cuda": Pace(3, 8, 50, 4)}
 
 
 class Loop:
-    def __init__(self, job: Job, group: Group) -> None:
+    def __init__(self, job: Job, group: Group, report: Report, checkpoints: Checkpoints) -> None:
+        """Every worker of the group calls its `report`, at the same steps."""
+        self.report, self.checkpoints = report, checkpoints
         self.job, self.group, self.batch_size = job, group, job.settings.batch_size
         self.pace = PACES[group.device.type]
         self.epoch_steps = order.steps_per_epoch(len(job.train.numbers), self.batch_size)
         self.steps = self.epoch_steps * job.settings.epochs
         self.learner = Learner(job, group, self.steps)
-        self.state = checkpoint.read_latest(job.folder)
+        self.state = checkpoints.restore()
         if self.state.step:
             self.learner.restore(self.state)
 
@@ -74,12 +77,12 @@ class Loop:
                 if inside and inside % self.pace.steps_between_looks == 0 and self.look():
                     return
             self.end_epoch()
-            if self.look(save=True) and self.state.step < self.steps:
+            if self.state.step < self.steps and self.look(save=True):
                 return
         if self.group.rank == 0:
-            self.report()
-            self.job.weights_file.write(safetensors.save(self.state.best))
-            checkpoint.prune(self.job.folder, kept=0)
+            self.job.write_result(self.state.best, self.state.history)
+            self.checkpoints.prune(kept=0)
+        self.report(Progress(self.steps, self.steps, self.state.history))
 
     def rest_of_epoch(self) -> Iterator[Batch]:
         epoch, done = divmod(self.state.step, self.epoch_steps)
@@ -139,22 +142,24 @@ class Loop:
             )
 
     def look(self, save: bool = False) -> bool:
-        """Report and save what is due. Returns whether the driver has asked to stop."""
+        """Save and report what is due. Returns whether to stop."""
         self.add_sums()
-        stop = False
-        if self.group.rank == 0:
-            due = save or self.looked - self.reported >= SECONDS_BETWEEN_REPORTS
-            stop = due and self.job.stop_file.exists()
-            if save or stop or self.looked - self.saved >= self.job.running.checkpoint_seconds:
-                state = replace(
-                    self.state, network=self.learner.weights(), optimiser=self.learner.optimiser_state()
-                )
-                state.write(self.job.folder)
-                self.saved = time.monotonic()
-            if due:  # After the checkpoint, so that no epoch that MLflow has is ever trained again.
-                self.report()
-        return self.group.agree(stop)
-
-    def report(self) -> None:
-        self.job.report(Progress(self.state.step, self.steps, self.state.history))
+        save = self.group.agree(save or self.looked - self.saved >= self.job.running.checkpoint_seconds)
+        if not save and not self.group.agree(self.looked - self.reported >= SECONDS_BETWEEN_REPORTS):
+            return False
+        # The checkpoint first, so that no epoch that MLflow has is ever trained again.
+        saved = self.save() if save else None
+        stop = self.report(Progress(self.state.step, self.steps, self.state.history.copy(), saved))
         self.reported = time.monotonic()
+        if (stop := self.group.agree(bool(stop))) and not save:
+            self.save()
+        return stop
+
+    def save(self) -> Location | None:
+        place = None
+        if self.group.rank == 0:
+            network, optimiser = self.learner.weights(), self.learner.optimiser_state()
+            place = replace(self.state, network=network, optimiser=optimiser).write(self.job.folder)
+            self.checkpoints.prune(KEPT)
+        self.saved = time.monotonic()
+        return place

@@ -8,7 +8,6 @@ import numpy as np
 from mofkit.config import Config, Flat
 from mofkit.console import counted, say
 from mofkit.corpus.cached_view import CachedView, cached_view
-from mofkit.distributed.connection import connect
 from mofkit.distributed.resources import Allocation, allocate
 from mofkit.labels.problem import Problem, check_split
 from mofkit.labels.scaling import Feature, encoded
@@ -67,7 +66,6 @@ class Recipe:
         return facts | self.config.flat()
 
     def allocation(self, runs: int) -> Allocation:
-        connect()
         running = self.config.run
         if self.config.train is not None:
             return allocate(self.workers, running.threads, running.device, runs)
@@ -80,7 +78,6 @@ class Recipe:
         return [Reading(model.view, model.view_settings, self.problem.predicts_net) for model in models]
 
     def plan(self, fold: int = 0) -> "Plan":
-        connect()
         problem = self.problem
         views = [cached_view(problem.corpus, reading) for reading in self.readings()]
         problem, split = problem.without_outliers(problem.splits[fold])

@@ -6,7 +6,6 @@ import sys
 import uuid
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
 from pathlib import Path
 
 import psutil
@@ -17,13 +16,9 @@ from ray.train import collective, get_context
 
 from mofkit.distributed.local import LOOPBACK
 from mofkit.training.group import Group, together
-from mofkit_models.memory import keep_freed_memory
 
 
-@cache
 def own_group(gpu: bool) -> Group:
-    """A process joins one group in its life. Ray Train starts new processes after a loss."""
-    keep_freed_memory()
     device = torch.device("cpu")
     if gpu:
         visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
@@ -55,7 +50,8 @@ def _join(group: Group, backend: str) -> None:
 
 def _store(group: Group, address: str) -> dist.Store:
     if address == LOOPBACK:  # A TCPStore would ask the name server about its peers.
-        file = Path(ray._private.worker.global_worker.node.get_session_dir_path(), uuid.uuid4().hex)
+        runtime = ray.get_runtime_context()
+        file = Path(runtime.get_temp_dir(), runtime.get_session_name(), uuid.uuid4().hex)
         return dist.FileStore(str(collective.broadcast_from_rank_zero(file)), group.size)
     listener = socket.create_server((address, 0)) if group.rank == 0 else None
     host, port = collective.broadcast_from_rank_zero(listener.getsockname() if listener else None)

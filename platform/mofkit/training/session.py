@@ -1,18 +1,16 @@
 """A named run: its folder in storage and its MLflow run, found again by the same command."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mlflow.exceptions import MlflowException
-
 from mofkit import project
 from mofkit.console import counted, progress, say
 from mofkit.corpus.store import MANIFEST
-from mofkit.distributed.resources import Allocation, has_queue, require_shared
+from mofkit.distributed.resources import Allocation, require_shared
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
 from mofkit.labels import legacy
@@ -25,12 +23,10 @@ from mofkit.tracking.registry import register, registered
 from mofkit.tracking.run import Run
 from mofkit.training import checkpoint
 from mofkit.training.identity import RECORD, Identity, identify_run
-from mofkit.training.job import Epoch, Job
+from mofkit.training.job import Epoch, Job, Progress
 from mofkit.training.recipe import Recipe
-from mofkit.training.trainer import train
+from mofkit.training.trainer import Follow, train
 from mofkit_models.blueprint import Weights
-
-LOOKS_BEFORE_NOTICE = 80
 
 
 @contextmanager
@@ -93,17 +89,17 @@ class Session:
             each = "a GPU" if allocation.gpu else counted(allocation.threads, "thread")
             say(f"Training {counted(waiting, 'model')} on {workers} with {each}.")
         self.run.tag(workers=allocation.workers, threads=allocation.threads, gpu=allocation.gpu)
-        with closing(train(list(jobs.values()), allocation)) as updates, _bar(self.name) as bar:
-            for look, states in enumerate(updates):
-                if look == LOOKS_BEFORE_NOTICE and not any(state.steps for state in states) and has_queue():
-                    say("Waiting for the cluster, which other runs are using.")
-                bar(states)
-                for prefix, state in zip(jobs, states, strict=True):
-                    with suppress(MlflowException):  # Training goes on, and the next try sends it all.
-                        self.run.log_history(state.history, prefix)
-        for prefix, state in zip(jobs, states, strict=True):
-            self.run.log_history(state.history, prefix)
-        return [state.history for state in states]
+        prefixes = list(jobs)
+        histories = {prefix: job.history() for prefix, job in jobs.items() if job.weights_file.exists()}
+        with self.run.following(histories), _bar(self.name, waiting) as bar:
+
+            def follow(number: int, state: Progress) -> None:
+                histories[prefixes[number]] = state.history
+                bar(number, state)
+
+            train(list(jobs.values()), allocation, follow)
+            histories |= {prefix: job.history() for prefix, job in jobs.items()}
+        return [histories[prefix] for prefix in jobs]
 
     def register(
         self, bundle: Bundle, members: list[Weights], evaluation: Evaluation, run: Run | None = None
@@ -122,18 +118,18 @@ class Session:
 
 
 @contextmanager
-def _bar(name: str) -> Iterator[Any]:
+def _bar(name: str, jobs: int) -> Iterator[Follow]:
     bars: list[Any] = []
+    started: dict[int, Progress] = {}
 
-    def show(states: Sequence[Any]) -> None:
-        if not (started := [state for state in states if state.steps]):
-            return
-        total = round(sum(state.steps for state in started) * len(states) / len(started))
-        done = sum(state.step for state in started)
+    def show(number: int, latest: Progress) -> None:
+        started[number] = latest
+        total = round(sum(state.steps for state in started.values()) * jobs / len(started))
+        done = sum(state.step for state in started.values())
         if not bars:
             bars.append(progress(f"Training {name}", total, "step", initial=done, smoothing=0.05))
         bars[0].total = total
-        if history := started[-1].history:
+        if history := latest.history:
             scores = {key: history[-1][key] for key in ("val_error", "val_retrieval") if key in history[-1]}
             bars[0].set_postfix(epoch=len(history), **scores, refresh=False)
         if done != bars[0].n:

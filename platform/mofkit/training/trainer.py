@@ -1,105 +1,83 @@
-"""Run jobs on Ray Train, side by side where they fit, and follow their progress."""
+"""Run jobs: in this process where one worker does and no cluster is at hand, else on Ray."""
 
-import logging
+import os
+import signal
 import threading
-import time
-from collections.abc import Generator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
-from ray.train import FailureConfig, RunConfig, ScalingConfig
-from ray.train.backend import Backend, BackendConfig
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-
+from mofkit.distributed.connection import has_cluster
 from mofkit.distributed.resources import Allocation
 from mofkit.training.job import Job, Progress
+from mofkit.training.worker import explained, train_job
 from mofkit_data.errors import InputError
 
-SECONDS_BETWEEN_LOOKS = 0.25
-SECONDS_TO_STOP = 30
+# Below this many rows in all epochs of all jobs, starting Ray costs more than training side by side saves.
+ROWS_WORTH_RAY = 30_000
+# Growing trees counts as this many epochs of a network.
+TREE_EPOCHS = 10
+
+Follow = Callable[[int, Progress], bool | None]
+"""Takes a job's number and its progress. True stops all jobs, each after a checkpoint."""
 
 
-class _OwnGroup(BackendConfig):
-    """The workers form their process group themselves; see `Group`."""
+def train(jobs: Sequence[Job], allocation: Allocation, follow: Follow = lambda *_: None) -> None:
+    """Ctrl-C too stops the jobs after a checkpoint."""
+    waiting = {number: job for number, job in enumerate(jobs) if not job.weights_file.exists()}
+    if waiting and _needs_ray(list(waiting.values()), allocation):
+        from mofkit.training.on_ray import train_on_ray
 
-    class backend_cls(Backend):
-        share_cuda_visible_devices = True
+        train_on_ray(waiting, allocation, follow)
+        return
+    with _deferred_interrupt() as interrupted:
 
+        def report(number: int, progress: Progress) -> bool:
+            return follow(number, progress) or interrupted.is_set()
 
-def _work(arguments: dict[str, Any]) -> None:
-    from mofkit.training.worker import work
-
-    work(**arguments)
-
-
-class _Run(threading.Thread):
-    """One group of workers, which takes its jobs in turn: starting a group costs more than a small job."""
-
-    def __init__(self, jobs: Sequence[Job], allocation: Allocation) -> None:
-        super().__init__(daemon=True)
-        self.jobs, self.allocation = jobs, allocation
-        self.error: Exception | None = None
-
-    def run(self) -> None:
-        first, allocation = self.jobs[0], self.allocation
-        avoided = ",".join(allocation.avoided_nodes)
-        logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-        try:
-            DataParallelTrainer(
-                _work,
-                train_loop_config={"jobs": self.jobs, "threads": allocation.threads, "gpu": allocation.gpu},
-                backend_config=_OwnGroup(),
-                scaling_config=ScalingConfig(
-                    num_workers=allocation.workers,
-                    use_gpu=allocation.gpu,
-                    resources_per_worker={"CPU": allocation.threads} | ({"GPU": 1} if allocation.gpu else {}),
-                    label_selector={"ray.io/node-id": f"!in({avoided})"} if avoided else None,
-                ),
-                run_config=RunConfig(
-                    name=first.attempt,
-                    storage_path=(first.folder / "ray").path,
-                    storage_filesystem=first.folder.filesystem,
-                    failure_config=FailureConfig(max_failures=first.running.max_failures),
-                ),
-            ).fit()
-        except Exception as error:
-            self.error = error
-
-    def failure(self) -> str | None:
-        return next(
-            (job.failure_file.read().decode() for job in self.jobs if job.failure_file.exists()), None
-        )
-
-    def check(self) -> None:
-        if failure := self.failure():
-            raise InputError(failure)
-        if self.error:
-            cause = str(self.error).strip().splitlines()[-1]
-            raise InputError(f"training failed ({cause}); the same command resumes it") from self.error
+        for number, job in waiting.items():
+            try:
+                train_job(job, partial(report, number), allocation.threads, allocation.gpu)
+            except (InputError, MemoryError, ImportError):
+                raise
+            except Exception as error:
+                raise explained(error) from error
+            if interrupted.is_set() or not job.weights_file.exists():
+                break
 
 
-def train(jobs: Sequence[Job], allocation: Allocation) -> Generator[list[Progress], None, None]:
-    """Yields the jobs' progress until all are done. Closing it stops them, each after a checkpoint."""
-    waiting = [job for job in jobs if not job.weights_file.exists()]
-    groups = min(allocation.side_by_side, len(waiting))
-    running = [_Run(waiting[first::groups], allocation) for first in range(groups)]
+def _needs_ray(jobs: Sequence[Job], allocation: Allocation) -> bool:
+    if allocation.workers > 1 or has_cluster():
+        return True
+    rows = sum(
+        len(job.train.numbers) * (job.settings.epochs if job.settings else TREE_EPOCHS) for job in jobs
+    )
+    return min(allocation.side_by_side, len(jobs)) > 1 and rows >= ROWS_WORTH_RAY
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, and is raised at the end: in mid-step there is no state to save."""
+    interrupted = threading.Event()
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if is_main and signal.getsignal(number) is signal.default_int_handler
+    ]
+
+    def defer(*_: object) -> None:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        interrupted.set()
+        os.write(2, b"\nStopping after a checkpoint. Ctrl-C stops at once.\n")
+
+    for number in signals:
+        signal.signal(number, defer)
     try:
-        for run in running:
-            run.start()
-        while running:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-            for run in list(running):
-                ended = not run.is_alive()
-                run.check()
-                if ended:
-                    running.remove(run)
-            yield [job.progress() for job in jobs]
-        yield [job.progress() for job in jobs]
+        yield interrupted
     finally:
-        # The last first, so that a group that stops finds its later jobs stopped too.
-        for job in reversed([job for run in running for job in run.jobs]):
-            with suppress(OSError):
-                job.stop_file.write(b"", durable=False)
-        for run in running:
-            if run.is_alive() and not run.failure():
-                run.join(SECONDS_TO_STOP)
+        for number in signals:
+            signal.signal(number, signal.default_int_handler)
+    if interrupted.is_set():
+        raise KeyboardInterrupt

@@ -1,53 +1,80 @@
-"""What runs inside a Ray Train worker. Only here are the models' libraries loaded."""
+"""Train one job in this process: the command's own, a Ray Tune trial's or a Ray Train worker's."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-
-from ray.exceptions import RayError
-from safetensors import numpy as safetensors
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from mofkit.training.batches import read_all
-from mofkit.training.job import Epoch, Job, LostWorker, Progress
+from mofkit.training.checkpoint import Checkpoints
+from mofkit.training.job import Epoch, Job, LostWorker, Progress, Report
 from mofkit_data.errors import InputError
+from mofkit_models.memory import keeping_freed_memory
+
+if TYPE_CHECKING:
+    from mofkit.training.group import Group
 
 
-def work(jobs: Sequence[Job], threads: int, gpu: bool) -> None:
-    for job in jobs:
-        if job.failure_file.exists() or job.stop_file.exists():
-            return
-        if not job.weights_file.exists():
-            _do(job, threads, gpu)
-
-
-def _do(job: Job, threads: int, gpu: bool) -> None:
-    try:
-        if job.blueprint.is_trees:
-            _grow_trees(job, threads)
-        else:
-            _train_network(job, threads, gpu)
-    except (LostWorker, RayError):
-        raise
-    except Exception as error:
-        # S3 may be back by the next try. Anything else would only fail again.
-        if not (isinstance(error, OSError) and job.folder.is_remote):
-            cause = str(error) if isinstance(error, InputError | OSError) else f"training failed: {error!r}"
-            with suppress(OSError):
-                job.failure_file.write(cause.encode())
-        raise
-
-
-def _train_network(job: Job, threads: int, gpu: bool) -> None:
+def train_job(
+    job: Job,
+    report: Report,
+    threads: int,
+    gpu: bool = False,
+    group: "Group | None" = None,
+    checkpoints: Checkpoints | None = None,
+) -> None:
+    """From its last checkpoint, until it is done or `report` stops it. The process is left as it was."""
+    if job.weights_file.exists():
+        return
+    if job.blueprint.is_trees:
+        _grow_trees(job, report, threads)
+        return
     import torch
 
+    from mofkit.training.group import Group
     from mofkit.training.loop import Loop
-    from mofkit.training.rendezvous import own_group
 
+    group = group or Group(torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu"))
+    with _own_torch_state(group, threads), keeping_freed_memory():
+        Loop(job, group, report, checkpoints or Checkpoints(job.folder)).run()
+
+
+def may_pass(error: BaseException, job: Job) -> bool:
+    """Whether another try is worth it. S3 may be back by then, while a NaN would only come again."""
+    return isinstance(error, LostWorker) or (isinstance(error, OSError) and job.folder.is_remote)
+
+
+def explained(error: BaseException) -> InputError:
+    return InputError(
+        str(error) if isinstance(error, InputError | OSError) else f"training failed: {error!r}"
+    )
+
+
+def gave_up(error: Exception) -> InputError:
+    """After `max_failures` tries."""
+    cause = str(error).strip().splitlines()[-1]
+    return InputError(f"training failed ({cause}); the same command resumes it")
+
+
+@contextmanager
+def _own_torch_state(group: "Group", threads: int) -> Iterator[None]:
+    """A notebook's settings neither change the model, nor are changed by it."""
+    import torch
+
+    gpus = [group.device] if group.device.type == "cuda" else []
+    their_threads, their_dtype = torch.get_num_threads(), torch.get_default_dtype()
     torch.set_num_threads(threads)
-    Loop(job, own_group(gpu)).run()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.random.fork_rng(gpus, device_type="cuda"), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(their_threads)
+        torch.set_default_dtype(their_dtype)
+        torch.cuda.empty_cache()
 
 
-def _grow_trees(job: Job, threads: int) -> None:
+def _grow_trees(job: Job, report: Report, threads: int) -> None:
     from mofkit_models.trees import Examples
 
     train, val = (
@@ -56,16 +83,18 @@ def _grow_trees(job: Job, threads: int) -> None:
     )
     trees = job.blueprint.build()
     history: list[Epoch] = []
-    started = time.time()
+    started, stopped = time.time(), False
 
     def after_epoch(error: float) -> bool:
+        nonlocal stopped
         now = time.time()
         seconds = now - (history[-1]["time"] if history else started)
         history.append({"val_error": error, "seconds": seconds, "time": now})
-        job.report(Progress(len(history), trees.config.epochs, history))
-        return not job.stop_file.exists()
+        if len(history) < trees.config.epochs:
+            stopped = bool(report(Progress(len(history), trees.config.epochs, history.copy())))
+        return not stopped
 
     weights = trees.fit(train, val, job.scales, {"seed": job.seed, "nthread": threads}, after_epoch)
-    if not job.stop_file.exists():
-        job.report(Progress(len(history), len(history), history))
-        job.weights_file.write(safetensors.save(weights))
+    if not stopped:
+        job.write_result(weights, history)
+        report(Progress(len(history), len(history), history))
