@@ -1,0 +1,89 @@
+"""Run a command on this checkout or on release 0.4.0, and count the CPU time of all its processes. Linux."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks import workspace
+
+ROOT, RELEASE = Path(__file__).resolve().parents[2], "04eeac0"
+SECONDS_BETWEEN_SAMPLES = 0.1
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    """Of the command and all that it started, Ray's processes too."""
+    driver_seconds: float
+    """The command's own part of that."""
+    wall_seconds: float
+    output: str
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A checkout's code, and a project folder of its own in which the commands run."""
+
+    code: Path
+    project: Path
+
+    def mofkit(self, *arguments: object) -> Cost:
+        return self.python("-m", "mofkit", *arguments)
+
+    def python(self, *arguments: object, prefix: Sequence[str] = ()) -> Cost:
+        """With the libraries' default threads, as a user has them."""
+        environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+        packages = [str(self.code / folder) for folder in ("data_pipeline", "models", "platform")]
+        environment["PYTHONPATH"] = os.pathsep.join(packages)
+        for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME"):  # Importing this checkout's mofkit has set them.
+            environment.pop(name, None)
+        self.project.mkdir(parents=True, exist_ok=True)
+        return measured([*prefix, sys.executable, *map(str, arguments)], self.project, environment)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = workspace.parser(description)
+    parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}; by default made with git")
+    return parser
+
+
+def trees(release: Path | None, scratch: Path) -> tuple[Tree, Tree]:
+    """This checkout, and the release."""
+    if release is None:
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(release := scratch / "code", filter="data")
+    return Tree(ROOT, scratch / "now"), Tree(release.resolve(), scratch / "release")
+
+
+def measured(command: Sequence[str], folder: Path, environment: dict[str, str]) -> Cost:
+    """By sampling: Ray does not wait for its workers, so the system adds their time to no parent's."""
+    seconds: dict[psutil.Process, float] = {}
+    started = time.monotonic()
+    with tempfile.TemporaryFile("w+") as log:
+        driver = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        ended = False
+        while not ended:
+            time.sleep(SECONDS_BETWEEN_SAMPLES)
+            ended = driver.status() == psutil.STATUS_ZOMBIE
+            for process in {driver, *seconds, *driver.children(recursive=True)}:
+                with suppress(psutil.Error):
+                    times = process.cpu_times()
+                    seconds[process] = times.user + times.system
+        log.seek(0)
+        output = log.read()
+    cost = Cost(sum(seconds.values()), seconds[driver], time.monotonic() - started, output)
+    if driver.wait():
+        raise SystemExit(f"{' '.join(command)} failed:\n{output[-3000:]}")
+    return cost
