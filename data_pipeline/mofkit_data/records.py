@@ -5,7 +5,7 @@ a `note`, a `doubt` and an `error`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mofkit_data.mof import MOF
 
 Record = dict[str, Any]
+Item = TypeVar("Item")
 
 STRUCTURE_FIELDS = {
     "cell": pa.list_(pa.float64()),
@@ -104,17 +105,22 @@ def joined(notes: Iterable[str | None]) -> str | None:
     return "; ".join(dict.fromkeys(filter(None, notes))) or None
 
 
-def chunked(records: Iterable[Record], schema: pa.Schema = RECORD) -> Iterator[pa.Table]:
-    chunk: list[Record] = []
+def batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    chunk: list[Item] = []
     size = 0
-    for record in records:
-        chunk.append(record)
-        size += len(record.get("cif") or b"")
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
         if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
-            yield pa.Table.from_pylist(chunk, schema)
+            yield chunk
             chunk, size = [], 0
     if chunk:
-        yield pa.Table.from_pylist(chunk, schema)
+        yield chunk
+
+
+def chunked(records: Iterable[Record]) -> Iterator[pa.Table]:
+    for chunk in batched(records, lambda record: len(record.get("cif") or b"")):
+        yield pa.Table.from_pylist(chunk, RECORD)
 
 
 def slices(table: pa.Table, rows: int = CHUNK_ROWS) -> Iterator[pa.Table]:

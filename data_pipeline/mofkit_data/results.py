@@ -1,12 +1,12 @@
 """Results out: CSV on standard output, or a CSV or Parquet file."""
 
+import codecs
 import io
 import os
-import sys
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,27 +18,16 @@ from mofkit_data.table.values import PLAIN_NUMBER
 _ROWS_AT_ONCE = 65_536
 
 
-def write_results(tables: Iterable[pa.Table], out: Path | None) -> None:
-    """Writes tables of one schema as they come. A file appears whole or not at all."""
-    if out is None:
-        _write_csv(tables, sys.stdout)
-        return
-    check_destination(out)
-    target = out.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        if out.suffix.lower() == ".csv":
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                _write_csv(tables, file)
-        else:
-            _write_parquet(tables, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_results(tables: Iterable[pa.Table], file: BinaryIO, suffix: str) -> None:
+    """Writes tables of one schema as they come."""
+    if suffix.lower() == ".csv":
+        write_csv(tables, codecs.getwriter("utf-8")(file))
+    else:
+        _write_parquet(tables, file)
 
 
 def csv_bytes(table: pa.Table) -> bytes:
-    _write_csv([table], text := io.StringIO())
+    write_csv([table], text := io.StringIO())
     return text.getvalue().encode()
 
 
@@ -65,17 +54,17 @@ def holds_results(path: Path) -> bool:
     return [*names[:1], *names[-2:]] == ["id", "note", "error"]
 
 
-def _write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
+def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
     rest = iter(tables)
     first = next(rest, pa.table({}))
-    with pq.ParquetWriter(path, first.schema) as writer:
+    with pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], rest):
             writer.write_table(table)
 
 
-def _write_csv(tables: Iterable[pa.Table], file: TextIO) -> None:
+def write_csv(tables: Iterable[pa.Table], file: TextIO | codecs.StreamWriter) -> None:
     # Arrow's own writer quotes every text cell, which `cut` and `sort` then have to work around.
     for index, table in enumerate(tables):
         if index == 0:

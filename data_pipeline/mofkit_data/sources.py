@@ -1,6 +1,9 @@
 """The structures in a file, a folder or an archive, one at a time. Nothing is extracted to disk."""
 
 import io
+import os
+import re
+import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -27,6 +30,8 @@ from mofkit_data.limits import (
 )
 
 _NAMED_KINDS = 5
+_UNFINISHED_OUTPUT = re.compile(r"\..*\.partial")
+Report = Callable[[str], None]
 
 
 class CifFile(NamedTuple):
@@ -38,8 +43,25 @@ class CifFile(NamedTuple):
     """Why there is no content."""
 
 
+class FileOnDisk(NamedTuple):
+    """A structure file that has not been read yet."""
+
+    id: str
+    path: str
+    size: int
+    modified: int
+
+    def is_visible(self) -> bool:
+        """Whether this machine has the very file that was listed."""
+        return _version(self.path) == (self.size, self.modified) and os.access(self.path, os.R_OK)
+
+    def read(self) -> list[CifFile]:
+        file = Path(self.path)
+        return _named(self.id, _structures(file.name, self.size, partial(_read, file)))
+
+
 def is_source_name(name: str) -> bool:
-    return _is_archive(name) or is_structure_name(_unpacked_name(name))
+    return is_archive(name) or is_structure_name(_unpacked_name(name))
 
 
 def is_cif_source(path: Path) -> bool:
@@ -51,19 +73,28 @@ def bare_name(name: str) -> str:
     return without_suffix(_unpacked_name(name))
 
 
-def cif_files(source: Path, report: Callable[[str], None] | None = None) -> Iterator[CifFile]:
+def cif_files(source: Path, report: Report | None = None, home: Path | None = None) -> Iterator[CifFile]:
     """A folder's in the order of their paths, an archive's in its own. `report` is told what was left out."""
-    if not source.exists():
+    for file in listed_files(source, report, home=home):
+        yield from file.read() if isinstance(file, FileOnDisk) else [file]
+
+
+def listed_files(
+    source: Path, report: Report | None = None, skipped: Path | None = None, home: Path | None = None
+) -> Iterator[CifFile | FileOnDisk]:
+    """As `cif_files`, but leaves unread what can be read later. A relative `source` lies in `home`."""
+    place = home / source if home else source
+    if not place.exists():
         raise InputError(f"no such file or folder: {source}")
-    if not is_cif_source(source):
+    if not is_cif_source(place):
         raise InputError(f"{source} is no CIF or other structure file, folder, tar or zip archive")
-    walk = _Walk()
-    if source.is_dir():
-        yield from walk.folder(source, PurePosixPath(source.resolve().name))
-    elif _is_archive(source.name):
-        yield from walk.archive_on_disk(source, PurePosixPath(source.name))
+    walk = _Walk(skipped and skipped.resolve())
+    if place.is_dir():
+        yield from walk.folder(place.resolve(), PurePosixPath(place.resolve().name))
+    elif is_archive(source.name):
+        yield from walk.archive_on_disk(place, PurePosixPath(source.name))
     else:
-        yield from walk.file_on_disk(source, PurePosixPath(source))
+        yield from walk.file_on_disk(str(place.absolute()), PurePosixPath(source).parent, source.name)
     if walk.passed_over and report:
         kinds = [f"{count:,} {kind}" for kind, count in walk.passed_over.most_common(_NAMED_KINDS)]
         more = ", ..." if len(walk.passed_over) > _NAMED_KINDS else ""
@@ -85,7 +116,7 @@ def structures_in(id: str, content: bytes) -> list[CifFile]:
     return [CifFile(f"{id}/{name}", text) for name, text in parts]
 
 
-def _is_archive(name: str) -> bool:
+def is_archive(name: str) -> bool:
     return name.lower().endswith(ARCHIVE_SUFFIXES) and not name.startswith("._")
 
 
@@ -106,29 +137,40 @@ def _within(limit: int, size: int) -> None:
 class _Walk:
     """A `path` here runs from the source's own name down, through archives as if they were folders."""
 
-    def __init__(self) -> None:
+    def __init__(self, skipped: Path | None) -> None:
+        self.skipped = skipped
         self.passed_over: Counter[str] = Counter()
         self.first_suffixes: dict[str, str] = {}
 
-    def folder(self, folder: Path, path: PurePosixPath) -> Iterator[CifFile]:
-        for entry in sorted(folder.iterdir()):
+    def folder(self, folder: Path, path: PurePosixPath) -> Iterator[CifFile | FileOnDisk]:
+        # Text in place of `Path`s, which would take most of the time.
+        with os.scandir(folder) as entries:
+            subfolders = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        for name in sorted(subfolders):
             try:
-                if entry.is_dir() and entry.is_symlink():
-                    self.passed_over["linked folder"] += 1
-                elif entry.is_dir():
-                    yield from self.folder(entry, path / entry.name)
-                elif _is_archive(entry.name):
-                    yield from self.archive_on_disk(entry, path / entry.name)
+                if _UNFINISHED_OUTPUT.fullmatch(name):
+                    continue
+                if subfolders[name]:
+                    if folder / name != self.skipped:
+                        yield from self.folder(folder / name, path / name)
+                elif is_archive(name) and not (folder / name).is_dir():
+                    yield from self.archive_on_disk(folder / name, path / name)
                 else:
-                    yield from self.file_on_disk(entry, path / entry.name)
+                    yield from self.file_on_disk(f"{folder}/{name}", path, name)
             except InputError as error:
-                yield CifFile(_text(entry.name), b"", str(error))
+                yield CifFile(_text(name), b"", str(error))
             except PermissionError:
                 self.passed_over["without permission to read"] += 1
 
-    def file_on_disk(self, file: Path, path: PurePosixPath) -> Iterator[CifFile]:
-        size = file.stat().st_size if is_source_name(file.name) and file.is_file() else 0
-        return self._file(path, size, partial(_read, file))
+    def file_on_disk(self, file: str, folder: PurePosixPath, name: str) -> Iterator[CifFile | FileOnDisk]:
+        unpacked, version = _unpacked_name(name), _version(file)
+        # Only its content tells whether a .res file is a structure, and so whether it takes an id.
+        if version and is_structure_name(unpacked) and not unpacked.lower().endswith(".res"):
+            yield FileOnDisk(self._id(folder, unpacked), file, *version)
+        elif not version and Path(file).is_dir():
+            self.passed_over["linked folder"] += 1
+        else:
+            yield from self._file(folder / name, version[0] if version else 0, partial(_read, Path(file)))
 
     def archive_on_disk(self, file: Path, path: PurePosixPath) -> Iterator[CifFile]:
         with _opened(file) as stream:
@@ -144,7 +186,7 @@ class _Walk:
             for member in members:
                 parts = [part for part in member.path.parts if part != "/"]
                 inner = path.parent.joinpath(*([] if parts[:1] == [name] else [name]), *parts)
-                if _is_archive(inner.name):
+                if is_archive(inner.name):
                     yield from self._nested(inner, member.size, member.read, allowance, depth + 1)
                 else:
                     yield from self._file(inner, member.size, member.read, allowance)
@@ -175,30 +217,52 @@ class _Walk:
                 "hidden" if hidden else _text(path.suffix.lower()[:20]) or "without a suffix"
             ] += 1
             return
-        try:
-            _within(MAX_CIF_BYTES, size)
-            content = read() if name == path.name else _decompressed(path, read(), allowance)
-        except ExpansionError:
-            raise
-        except InputError as error:
-            yield CifFile(self._id(path), b"", str(error))
-            return
-        if ".cif" in name.lower() or file_format(content):
-            yield from structures_in(self._id(path), content)
-        elif name.lower().endswith(".res"):  # Zeo++ writes pore sizes under this suffix.
-            self.passed_over[".res"] += 1
+        if found := _structures(path.name, size, read, allowance):
+            yield from _named(self._id(path.parent, name), found)
         else:
-            yield CifFile(self._id(path), b"", f"{_text(name)} is empty, cut off or in another format")
+            self.passed_over[".res"] += 1
 
-    def _id(self, path: PurePosixPath) -> str:
-        name = _text(_unpacked_name(path.name))
+    def _id(self, folder: PurePosixPath, name: str) -> str:
+        name = _text(name)
         stem = without_suffix(name)
         if stem.upper() in ("POSCAR", "CONTCAR"):
-            return _text(path.parent / name)
+            return _text(folder / name)
         suffix = name.removeprefix(stem).lower()
         # Beside a.cif, a.pdb keeps its suffix.
         first = self.first_suffixes.setdefault(stem, sys.intern(suffix))
         return stem if suffix in (first, ".cif") else name
+
+
+def _structures(
+    name: str, size: int, read: Callable[[], bytes], allowance: Allowance | None = None
+) -> list[CifFile]:
+    """With the ids that they would have in a file whose own id is empty."""
+    unpacked = _unpacked_name(name)
+    try:
+        _within(MAX_CIF_BYTES, size)
+        content = read() if unpacked == name else _decompressed(PurePath(name), read(), allowance)
+    except ExpansionError:
+        raise
+    except InputError as error:
+        return [CifFile("", b"", str(error))]
+    if ".cif" in unpacked.lower() or file_format(content):
+        return structures_in("", content)
+    if unpacked.lower().endswith(".res"):  # Zeo++ writes pore sizes under this suffix.
+        return []
+    return [CifFile("", b"", f"{_text(unpacked)} is empty, cut off or in another format")]
+
+
+def _named(id: str, structures: list[CifFile]) -> list[CifFile]:
+    return [structure._replace(id=id + structure.id) for structure in structures]
+
+
+def _version(file: str) -> tuple[int, int] | None:
+    """The size and the time of the last change, or None for what is no ordinary file."""
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return None
+    return (status.st_size, int(status.st_mtime)) if stat.S_ISREG(status.st_mode) else None
 
 
 def _opened(file: Path) -> IO[bytes]:

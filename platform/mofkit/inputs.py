@@ -3,21 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from mofkit.console import say
+from mofkit.corpus.chunks import Entry, corpus_chunks, file_entries, file_record, gathered, records_of
 from mofkit.corpus.store import Corpus, is_corpus
+from mofkit.distributed.chunks import Chunk, read_here
 from mofkit.storage import S3, Location
 from mofkit_data import core_mof
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.file_formats.conversion import atoms_cif, is_atoms
 from mofkit_data.mofid import TAIL_MARK, names_a_node
 from mofkit_data.records import Record, chunked, slices, structure_record
-from mofkit_data.sources import CifFile, cif_files, is_cif_source, is_source_name, structures_in
+from mofkit_data.sources import is_cif_source, is_source_name, structures_in
 from mofkit_data.structure import Structure
 from mofkit_data.table import is_table, read_table
 from mofkit_data.table.columns import ROLES
@@ -46,32 +47,50 @@ def items_of(inputs: Any) -> list[Any]:
 
 
 def read_inputs(
+    inputs: Any, columns: Sequence[str] = (), *options: str | None, **named: str | None
+) -> Iterator[pa.Table]:
+    """`input_chunks`, read by this process."""
+    return read_here(input_chunks(inputs, columns, *options, **named))
+
+
+def input_chunks(
     inputs: Any,
     columns: Sequence[str] = (),
     id_column: str | None = None,
     mofid_column: str | None = None,
     sheet: str | None = None,
-) -> Iterator[pa.Table]:
+) -> Iterator[Chunk]:
     """`columns` are carried along, as text, from the tables and corpora that have them."""
     reader = _Reader(columns, id_column, mofid_column, sheet)
     if hasattr(inputs, "iloc") and not is_frame(inputs):
-        yield from chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))
-        return
+        return chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))
     # Every name is checked before the first row is worked on.
     sources = [reader.source(item, number) for number, item in enumerate(items_of(inputs), 1)]
-    for are_chunks, run in groupby(sources, lambda source: isinstance(source, _Chunks)):
-        joined: Iterator[Any] = chain.from_iterable(run)
-        yield from joined if are_chunks else chunked(joined)
+    return gathered(chain.from_iterable(sources))
+
+
+def frame_table(
+    frame: Any, id_column: str | None, mofid_column: str | None
+) -> tuple[pa.Table, Iterator[pa.Table] | None]:
+    """The frame as a file's table, and its records if some cells hold structures as objects."""
+    table, structures = read_frame(frame, _is_structure, id_column, mofid_column)
+    if structures is None:
+        return table, None
+    rows = (row for chunk in slices(roles(table)) for row in chunk.to_pylist())
+    return table, chunked(
+        row | _structure(cell) if _is_structure(cell) else row
+        for row, cell in zip(rows, structures, strict=True)
+    )
 
 
 @dataclass(frozen=True)
-class _Chunks:
-    """Rows that are in Arrow tables already."""
+class _Rows:
+    """Those of a table or a corpus."""
 
-    tables: Iterable[pa.Table]
+    chunks: Iterable[Chunk]
 
-    def __iter__(self) -> Iterator[pa.Table]:
-        return iter(self.tables)
+    def __iter__(self) -> Iterator[Chunk]:
+        return iter(self.chunks)
 
 
 @dataclass(frozen=True)
@@ -81,25 +100,25 @@ class _Reader:
     mofid_column: str | None
     sheet: str | None
 
-    def source(self, item: Any, number: int) -> Iterable[Record] | _Chunks:
+    def source(self, item: Any, number: int) -> Iterable[Entry | Chunk]:
         if is_frame(item):
             return self._frame(item)
         if _is_structure(item):
             return [{"id": str(number)} | _structure(item)]
         if isinstance(item, bytes) or (isinstance(item, str) and "\n" in item.strip()):
             content = item if isinstance(item, bytes) else item.encode(errors="replace")
-            return map(_file_record, structures_in(str(number), content))
+            return map(file_record, structures_in(str(number), content))
         if not isinstance(item, str | os.PathLike):
             return [{"id": str(number), "error": f"{item!r:.60} is no MOFid, CIF, path or structure"}]
         # Unlike pathlib, os.path takes a MOFid that is too long for a file name.
         text = os.path.expanduser(item)  # noqa: PTH111
         if text.startswith(S3) or (os.path.isdir(text) and is_corpus(Location.of(text))):  # noqa: PTH112
-            return _Chunks(self._corpus(Corpus(text)))
+            return self._corpus(Corpus(text))
         is_file = text == CORE_MOF or os.path.exists(text)  # noqa: PTH110
         if not is_file and isinstance(item, str) and not _is_meant_as_file(text):
             return [{"id": text, "mofid": text}]
         if is_cif_source(path := cif_source(text)):
-            return map(_file_record, cif_files(path, report=say))
+            return file_entries(path)
         if not is_table(path):
             raise InputError(f"{text} is no CIF or other structure file, folder, archive, table or corpus")
         table = read_table(path, id_column=self.id_column, mofid_column=self.mofid_column, sheet=self.sheet)
@@ -109,54 +128,48 @@ class _Reader:
         """A cell of a Series gives one row, whatever it holds, or the rows would not fit its index."""
         try:
             source = self.source(item, number)
-            if not isinstance(source, _Chunks) and len(records := list(islice(source, 2))) == 1:
+            found = () if isinstance(source, _Rows) else chain.from_iterable(map(records_of, source))
+            if len(records := list(islice(found, 2))) == 1:
                 return records[0]
             cause = "the cell does not hold exactly one MOF; give it in a list, not in a Series"
         except InputError as error:
             cause = str(error)
         return {"id": str(number), "error": cause}
 
-    def _frame(self, item: Any) -> _Chunks:
-        table, structures = read_frame(item, _is_structure, self.id_column, self.mofid_column)
-        if structures is None:
-            return self._table(table, "the data frame")
-        rows = (row for chunk in slices(_roles(table)) for row in chunk.to_pylist())
-        records = (
-            row | _structure(cell) if _is_structure(cell) else row
-            for row, cell in zip(rows, structures, strict=True)
+    def _frame(self, item: Any) -> _Rows:
+        table, records = frame_table(item, self.id_column, self.mofid_column)
+        return (
+            _Rows(with_columns(records, self._carried(table)))
+            if records
+            else self._table(table, "the data frame")
         )
-        return _Chunks(_with_columns(chunked(records), self._carried(table)))
 
-    def _table(self, table: pa.Table, name: str) -> _Chunks:
-        if (records := _roles(table)).num_columns == 1:
+    def _table(self, table: pa.Table, name: str) -> _Rows:
+        if (records := roles(table)).num_columns == 1:
             raise InputError(
                 f"{name} has neither a mofid nor a cif column; name the first with --mofid-column"
             )
-        return _Chunks(_with_columns(slices(records, TABLE_CHUNK_ROWS), self._carried(table)))
+        return _Rows(with_columns(slices(records, TABLE_CHUNK_ROWS), self._carried(table)))
 
-    def _corpus(self, corpus: Corpus) -> Iterator[pa.Table]:
-        return _with_columns(corpus.records(), self._carried(corpus.labels) if self.columns else {})
+    def _corpus(self, corpus: Corpus) -> _Rows:
+        return _Rows(corpus_chunks(corpus, self._carried(corpus.labels) if self.columns else {}))
 
     def _carried(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
         present = {name.casefold(): name for name in table.column_names}
         return {name: table[present[name.casefold()]] for name in self.columns if name.casefold() in present}
 
 
-def _roles(table: pa.Table) -> pa.Table:
+def roles(table: pa.Table) -> pa.Table:
     return table.select([name for name in ROLES if name in table.column_names])
 
 
-def _with_columns(chunks: Iterable[pa.Table], columns: dict[str, pa.ChunkedArray]) -> Iterator[pa.Table]:
+def with_columns(chunks: Iterable[pa.Table], columns: dict[str, pa.ChunkedArray]) -> Iterator[pa.Table]:
     start = 0
     for chunk in chunks:
         for name, column in columns.items():
             chunk = chunk.append_column(name, column.slice(start, len(chunk)))
         start += len(chunk)
         yield chunk
-
-
-def _file_record(file: CifFile) -> Record:
-    return {"id": file.id, "cif": file.content, "error": file.error}
 
 
 def _is_meant_as_file(text: str) -> bool:

@@ -85,6 +85,9 @@ class Prepare(Options):
     sheet: Sheet = None
     identify: Annotated[bool, Option(help="Find the MOFids that the table does not give.")] = True
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the corpus at --out.")] = False
+    ray: Annotated[bool, Option("--ray", help="Use Ray even for a few rows, with no cluster at hand.")] = (
+        False
+    )
 
 
 @dataclass(kw_only=True)

@@ -1,13 +1,15 @@
 """A file or folder on a disk or in S3, with atomic writes."""
 
+import io
 import json
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,16 +18,17 @@ from pyarrow import fs
 from mofkit_data.errors import InputError
 
 S3 = "s3://"
+PARTIAL = ".partial"
 
 
-def _endpoint() -> str | None:
+def endpoint() -> str | None:
     """With an endpoint that is not Amazon's, pyarrow and boto3 must not ask EC2's metadata address."""
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL") or None:
+    if address := os.environ.get("AWS_ENDPOINT_URL") or None:
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return endpoint
+    return address
 
 
-_endpoint()  # Now too, for MLflow's boto3 and for the Ray that this process starts.
+endpoint()  # Now too, for MLflow's boto3 and for the Ray that this process starts.
 
 
 @cache
@@ -33,7 +36,7 @@ def _s3() -> fs.FileSystem:
     # A delayed open makes a small file one request, so an interrupt cannot land inside the opening
     # and leave an empty file.
     return fs.S3FileSystem(
-        endpoint_override=_endpoint(), region=os.environ.get("AWS_DEFAULT_REGION"), allow_delayed_open=True
+        endpoint_override=endpoint(), region=os.environ.get("AWS_DEFAULT_REGION"), allow_delayed_open=True
     )
 
 
@@ -108,23 +111,31 @@ class Location:
                 return content
 
     def write(self, content: bytes, durable: bool = True) -> None:
+        with self.writing(durable) as file:
+            file.write(content)
+
+    @contextmanager
+    def writing(self, durable: bool = True) -> Iterator[BinaryIO]:
         """Readers see the old content or the new, never a part. `durable` holds through a power cut too."""
         if self.is_remote:
+            yield (content := io.BytesIO())  # Arrow would finish the upload even after an error.
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-                stream.write(content)
+                stream.write(content.getbuffer())
             return
         path = Path(self.path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 if durable:
                     os.fsync(file.fileno())
             partial.replace(path)
         except OSError as error:
-            raise OSError(error.errno, error.strerror, self.path) from None
+            if error.errno and error.filename in (None, str(partial)):
+                raise OSError(error.errno, error.strerror, self.path) from None
+            raise
         finally:
             partial.unlink(missing_ok=True)
 

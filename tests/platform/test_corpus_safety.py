@@ -35,11 +35,16 @@ def write(out, chains):
     """A corpus of two rows in each shard. A row's id, label and linker all tell the length of its chain."""
     ids = [str(length) for length in chains]
     mofids = [f"[Zn].[O-]{'C' * length}[O-]&&pcu.cat0" for length in chains]
-    parsed = parse(pa.table({"id": ids, "mofid": mofids, "row": range(len(ids))}), identify=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "SHARD_ROWS", 2)
-        rows = (parsed.slice(row, 1) for row in range(len(ids)))
-        writing.write_corpus(Location.of(out), rows, pa.table({"id": ids, "chain": ids}), overwrite=True)
+        write_records(out, pa.table({"id": ids, "mofid": mofids}), pa.table({"id": ids, "chain": ids}))
+
+
+def write_records(out, records, labels):
+    parsed = parse(records, identify=False).append_column("row", [range(len(records))])
+    writing.write_corpus(
+        Location.of(out), lambda writers: [writers.scratch.save(parsed, ())[0]], labels, overwrite=True
+    )
 
 
 def chains(corpus):
@@ -90,6 +95,7 @@ def stop_at_each_step(out, stride=1):
 @pytest.fixture
 def in_process(monkeypatch):
     """Views are computed here, without Ray."""
+    monkeypatch.setattr(viewing, "needs_ray", lambda *_: False)
     monkeypatch.setattr(viewing, "map_chunks", lambda function, chunks, *_: map(function, chunks))
 
 
@@ -206,8 +212,7 @@ def test_doubts_and_listed_bonds_survive_and_tell_corpora_apart(tmp_path):
     for facts in ({}, {"listed_bonds": bonds}, {"listed_bonds": bonds, "doubts": ("odd",)}):
         structure = Structure(np.eye(3) * 9, np.array([[0, 0, 0], [0.2, 0, 0]]), np.array([30, 8]), **facts)
         records = pa.Table.from_pylist([{"id": "a"} | structure_record(structure)], RECORD)
-        parsed = parse(records.append_column("row", pa.array([0])), identify=False)
-        writing.write_corpus(Location.of(tmp_path), [parsed], pa.table({"id": ["a"]}), overwrite=True)
+        write_records(tmp_path, records, pa.table({"id": ["a"]}))
         hashes.add(Corpus(tmp_path).hash)
     stored = read_mof(next(Corpus(tmp_path).records()).to_pylist()[0]).structure
     assert (stored.doubts, stored.listed_bonds.tolist(), len(hashes)) == (("odd",), bonds.tolist(), 3)

@@ -1,6 +1,5 @@
 """What a run survives. `benchmarks/faults.py` has the longer cases."""
 
-import os
 import resource
 import shutil
 import signal
@@ -9,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from mlflow import MlflowClient
 from safetensors.numpy import load_file
 
 import mofkit
-from mofkit.distributed.connection import connect
 from mofkit.storage import Location
 from mofkit.tracking.client import client
 from mofkit.training import checkpoint
@@ -88,22 +85,6 @@ def test_a_commands_own_ray_dies_with_it(tmp_path, project):
     assert len(ray) > 3
     with pytest.raises(mofkit.InputError, match="corpus"):
         mofkit.finetune(corpus=tmp_path / "corpus", target="density", name="none")
-
-
-def test_a_row_that_kills_its_process_costs_only_itself(project):
-    def fragile(chunk):
-        if "17" in chunk["id"].to_pylist():
-            os.kill(os.getpid(), signal.SIGKILL)
-        return chunk.append_column("error", pa.nulls(len(chunk), pa.string()))
-
-    connect()
-    from mofkit.distributed.datasets import CRASHED, map_rows
-
-    ids = [str(number) for number in range(30)]
-    chunks = [pa.table({"id": ids[start : start + 5]}) for start in range(0, 30, 5)]
-    schema = pa.schema({"id": pa.string(), "error": pa.string()})
-    result = pa.concat_tables(map_rows(fragile, chunks, schema)).to_pydict()
-    assert result == {"id": ids, "error": [CRASHED if name == "17" else None for name in ids]}
 
 
 @pytest.mark.parametrize(

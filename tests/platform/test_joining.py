@@ -5,7 +5,9 @@ import gzip
 import pytest
 
 from mofkit.corpus.joining import Sources
+from mofkit.distributed.rows import writing_in
 from mofkit.options import Prepare
+from mofkit.storage import Location
 from tests.data.cif_text import cif
 from tests.data.test_sources import POSCAR, packed
 
@@ -18,13 +20,22 @@ def block(name):
     return cif().replace("test", name).encode()
 
 
+def records(options, folder):
+    """As they would go to the parser."""
+    with writing_in(Location.of(folder), on_ray=False) as writers:
+        parts = Sources(options).parts(
+            lambda table: table.drop_columns({"row"} & {*table.column_names}), writers
+        )
+        return [record for part in parts for record in part.read().to_pylist()]
+
+
 def joined(folder, kind, files, ids):
     """For each id, the first line of its structure, or its error."""
     (folder / "table.csv").write_text("id,gap\n" + "".join(f"{id},1\n" for id in ids))
     options = Prepare(table=folder / "table.csv", cifs=packed(folder / kind, files), out="unused")
     return {
         record["id"]: record.get("error") or record["cif"].decode().split()[0]
-        for record in Sources(options).records()
+        for record in records(options, folder)
     }
 
 
@@ -67,5 +78,5 @@ def test_a_cif_comes_before_other_formats_and_the_rest_is_counted(tmp_path, kind
 def test_a_mofid_v2_gives_way_to_the_rows_structure(tmp_path):
     (tmp_path / "table.csv").write_text("id,mofid\na,[Zn4O1_Type-1].[C][=O] MOFid-v2.pcu.cat0\n")
     cifs = packed(tmp_path / "cifs", {"a.cif": block("a")})
-    [record] = Sources(Prepare(table=tmp_path / "table.csv", cifs=cifs, out="unused")).records()
+    [record] = records(Prepare(table=tmp_path / "table.csv", cifs=cifs, out="unused"), tmp_path)
     assert (record["mofid"], record["cif"]) == (None, block("a"))

@@ -22,6 +22,7 @@ __all__ = [
     "read_grid",
     "read_table",
     "same_id",
+    "with_decimal_points",
 ]
 
 

@@ -1,13 +1,11 @@
 """`mofkit identify`"""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 
-from mofkit.distributed.rows import map_chunks
 from mofkit.files import check_files
-from mofkit.inputs import read_inputs
+from mofkit.inputs import input_chunks
 from mofkit.options import Identify
+from mofkit.outputs import Results
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF
@@ -20,10 +18,10 @@ SCHEMA = pa.schema(
 )
 
 
-def run(options: Identify) -> Iterator[pa.Table]:
+def run(options: Identify) -> Results:
     check_files(options)
-    chunks = read_inputs(options.inputs, (), options.id_column, options.mofid_column, options.sheet)
-    yield from map_chunks(_identify_chunk, chunks, SCHEMA, options.ray)
+    chunks = input_chunks(options.inputs, (), options.id_column, options.mofid_column, options.sheet)
+    return Results(_identify_chunk, chunks, options.ray)
 
 
 def _identify_chunk(records: pa.Table) -> pa.Table:

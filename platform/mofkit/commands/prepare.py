@@ -1,25 +1,22 @@
 """`mofkit prepare`"""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
-
-import pyarrow as pa
 
 from mofkit import project
 from mofkit.console import counted, progress, say
 from mofkit.corpus.destination import check_destination
 from mofkit.corpus.joining import Sources
-from mofkit.corpus.parsing import PARSED, parse
+from mofkit.corpus.parsing import parse
 from mofkit.corpus.store import DUPLICATES, MANIFEST, REJECTED, Corpus
 from mofkit.corpus.writing import write_corpus
-from mofkit.distributed.rows import FEW_STRUCTURES, map_chunks, needs_ray
+from mofkit.distributed.parts import Part
+from mofkit.distributed.rows import FEW_STRUCTURES, Writers, cluster_at_hand, needs_ray
 from mofkit.files import check_files
 from mofkit.inputs import CORE_MOF
 from mofkit.options import Prepare
 from mofkit.storage import Location
-from mofkit_data.records import RECORD, chunked
 
 
 def run(options: Prepare) -> Corpus:
@@ -27,11 +24,10 @@ def run(options: Prepare) -> Corpus:
     out = project.lasting(options.out)
     check_destination(out, options.overwrite)
     sources = Sources(options)
-    chunks = chunked(sources.records(), RECORD.append(pa.field("row", pa.int64())))
-    on_ray = needs_ray(*sources.size(FEW_STRUCTURES + 1))
-    parsed = map_chunks(partial(parse, identify=options.identify), chunks, PARSED, on_ray)
-    with progress("Preparing", len(sources.table) if sources.table else None) as bar:
-        manifest = write_corpus(out, _counting(parsed, bar), sources.labels, options.overwrite)
+    on_ray = options.ray or cluster_at_hand() or needs_ray(*sources.size(FEW_STRUCTURES + 1))
+    manifest = write_corpus(
+        out, partial(_parsed, sources, options.identify), sources.labels, options.overwrite, on_ray
+    )
     say(
         f"Prepared {counted(manifest['rows'], 'MOF')} in {options.out}: "
         f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid.\n"
@@ -46,10 +42,11 @@ def run(options: Prepare) -> Corpus:
     return Corpus(out.uri)
 
 
-def _counting(chunks: Iterable[pa.Table], bar: Any) -> Iterator[pa.Table]:
-    for chunk in chunks:
-        bar.update(len(chunk))
-        yield chunk
+def _parsed(sources: Sources, identify: bool, writers: Writers) -> Iterator[Part]:
+    with progress("Preparing", len(sources.table) if sources.table else None) as bar:
+        for part in sources.parts(partial(parse, identify=identify), writers):
+            bar.update(len(part))
+            yield part
 
 
 def open_corpus(name: str, storage: str | None) -> Corpus:

@@ -39,7 +39,7 @@ def run(options: Screen) -> Iterator[pa.Table]:
             "The model has no validation of this difference, so its interval takes the errors as independent."
         )
     with tempfile.TemporaryDirectory(prefix="mofkit-") as scratch:
-        tables = map_chunks(polymorphs, chunks, polymorphs.schema, options.ray)
+        tables = map_chunks(polymorphs, chunks, options.ray)
         ranking = Ranking(tables, polymorphs.schema, Path(scratch) / "results.arrow", options.lowest)
         yield from ranking.tables()
         for line in ranking.agreement():

@@ -21,12 +21,13 @@ from mofkit.corpus.store import (
     shard_name,
     views_name,
 )
+from mofkit.distributed.rows import Writers, writing_in
 from mofkit.locking import exclusive
-from mofkit.storage import Location
+from mofkit.storage import PARTIAL, Location
 from mofkit_data.errors import InputError
 
 Manifest = dict[str, Any]
-Writer = Callable[[Location], Manifest]
+Writer = Callable[[Location, Writers], Manifest]
 """Writes every file but the manifest into the given folder."""
 
 _LOCK = ".lock"
@@ -38,24 +39,44 @@ def check_destination(out: Location, overwrite: bool) -> None:
             raise InputError(f"{out} is a corpus already; choose another --out, or add --overwrite")
     elif out.exists() and not out.is_folder():
         raise InputError(f"{out} is a file; --out names a new or empty folder")
-    elif any(not name.startswith(_LOCK) for name in out.names()) and not (out / UNFINISHED).exists():
+    elif not _is_empty(out) and not (out / UNFINISHED).exists():
         raise InputError(f"{out} holds other files; --out names a new or empty folder")
 
 
-def new_corpus(out: Location, overwrite: bool, write: Writer) -> Manifest:
+def new_corpus(out: Location, overwrite: bool, write: Writer, on_ray: bool) -> Manifest:
+    existed = out.exists()
     with exclusive(out / _LOCK, f"`mofkit prepare --out {out}`"):
         check_destination(out, overwrite)  # Again, as another `prepare` may have ended since.
-        manifest = _replace(out, write) if _holds_corpus(out) else _create(out, write)
-        (out / UNFINISHED).remove()
-        return manifest
+        was_empty = _is_empty(out)
+        try:
+            return _write(out, write, on_ray)
+        except InputError:
+            if was_empty:  # A wrong call leaves nothing behind.
+                _keep_only(out, []) if existed else out.remove()
+            raise
+
+
+def _write(out: Location, write: Writer, on_ray: bool) -> Manifest:
+    if not (replacing := _holds_corpus(out)):
+        (out / UNFINISHED).write(b"")
+    earlier = [name for name in out.names() if name.startswith(".") and name.endswith(PARTIAL)]
+    with writing_in(out, on_ray) as writers:
+        for name in earlier:  # Under the lock they are dead, whichever machine left them.
+            (out / name).remove()
+        manifest = (_replace if replacing else _create)(out, lambda folder: write(folder, writers))
+    (out / UNFINISHED).remove()
+    return manifest
+
+
+def _is_empty(out: Location) -> bool:
+    return all(name.startswith(_LOCK) for name in out.names())
 
 
 def _holds_corpus(out: Location) -> bool:
     return (out / MANIFEST).exists() and (out / INDEX).exists()
 
 
-def _create(out: Location, write: Writer) -> Manifest:
-    (out / UNFINISHED).write(b"")
+def _create(out: Location, write: Callable[[Location], Manifest]) -> Manifest:
     for name in (MANIFEST, VIEWS, SHARDS):
         (out / name).remove()
     out.keep_out_of_uploads()
@@ -63,7 +84,7 @@ def _create(out: Location, write: Writer) -> Manifest:
     return manifest
 
 
-def _replace(out: Location, write: Writer) -> Manifest:
+def _replace(out: Location, write: Callable[[Location], Manifest]) -> Manifest:
     old = _old_manifest(out)
     # After an interruption, the old corpus may itself still lie in a staging folder.
     staged = "b" if old.get("staged") == "a" else "a"

@@ -1,34 +1,31 @@
 """The work that `prepare` does on each record."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from mofkit_data.errors import InputError
-from mofkit_data.mof import MOF
 from mofkit_data.records import STRUCTURE_FIELDS, Record, each_mof, structure_record
-from mofkit_data.sameness import signature
+
+if TYPE_CHECKING:
+    from mofkit_data.mof import MOF
 
 STORED = pa.schema(
     {"id": pa.string(), "mofid": pa.string()} | STRUCTURE_FIELDS | {"note": pa.string(), "doubt": pa.string()}
 )
 PARSED = pa.schema(
-    [
-        *STORED,
-        ("error", pa.string()),
-        ("row", pa.int64()),
-        ("key", pa.string()),
-        ("vector", pa.list_(pa.float32())),
-    ]
+    [*STORED, ("error", pa.string()), ("key", pa.string()), ("vector", pa.list_(pa.float32()))]
 )
 
 
 def parse(records: pa.Table, identify: bool) -> pa.Table:
-    table = pa.Table.from_pylist(each_mof(partial(_parse_one, identify=identify), records), PARSED)
-    return table.set_column(PARSED.get_field_index("row"), "row", records["row"])
+    return pa.Table.from_pylist(each_mof(partial(_parse_one, identify=identify), records), PARSED)
 
 
-def _parse_one(mof: MOF, identify: bool) -> Record:
+def _parse_one(mof: "MOF", identify: bool) -> Record:
+    from mofkit_data.sameness import signature  # The driver does without the chemistry libraries.
+
     record: Record = {}
     if mof.given_structure is not None:
         key, vector = signature(mof.given_structure)

@@ -1,8 +1,11 @@
 """Reading a corpus."""
 
+import bisect
+import copy
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -36,6 +39,13 @@ def views_name(corpus_hash: str) -> str:
     return corpus_hash[:16]
 
 
+def _rows_of(shard: Location, rows: range) -> pa.Table:
+    with shard.parquet() as file:
+        starts = [0, *accumulate(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))]
+        groups = range(bisect.bisect(starts, rows.start) - 1, bisect.bisect_left(starts, rows.stop))
+        return file.read_row_groups(groups).slice(rows.start - starts[groups.start], len(rows))
+
+
 class Corpus:
     """It gives the rows that it had when it was opened, or an `InputError`."""
 
@@ -65,19 +75,27 @@ class Corpus:
         """`id` and the user's other columns, as text."""
         return self._read(LABELS)
 
-    def shard(self, number: int) -> pa.Table:
-        return self._read(f"{SHARDS}/{shard_name(number)}")
+    def unloaded(self) -> "Corpus":
+        """A copy that is cheap to send to a worker."""
+        bare = copy.copy(self)
+        bare.open_views = {}
+        for name in ("index", "labels"):
+            vars(bare).pop(name, None)
+        return bare
+
+    def shard(self, number: int, rows: range | None = None) -> pa.Table:
+        return self._read(f"{SHARDS}/{shard_name(number)}", rows)
 
     def records(self) -> Iterator[pa.Table]:
         for number in range(len(self.shard_rows)):
             yield from slices(self.shard(number))
 
-    def _read(self, name: str) -> pa.Table:
+    def _read(self, name: str, rows: range | None = None) -> pa.Table:
         """The manifest changes before any file does, so a file is ours if it is still the same afterwards."""
         while True:
             folder = self._folder()
             try:
-                table = (folder / name).read_table()
+                table = _rows_of(folder / name, rows) if rows else (folder / name).read_table()
             except (OSError, pa.ArrowException):
                 if self._folder() == folder:
                     raise

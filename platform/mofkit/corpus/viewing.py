@@ -1,17 +1,19 @@
 """Compute a view of every row of a corpus, and keep it beside the corpus."""
 
-from itertools import islice
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from mofkit.console import progress, say
 from mofkit.corpus.cached_view import ROW_GROUP
+from mofkit.corpus.chunks import corpus_chunks
 from mofkit.corpus.store import MANIFEST, VIEWS, Corpus, shard_name, views_name
-from mofkit.distributed.rows import CRASHED, map_chunks, needs_ray
+from mofkit.distributed.parts import Part, joined, regrouped
+from mofkit.distributed.rows import CRASHED, map_chunks, needs_ray, writing_in
 from mofkit.storage import Location
 from mofkit_data.reading import Reading
-from mofkit_data.records import CHUNK_ROWS, slices
+from mofkit_data.records import slices
 
 _UNEXPECTED = "mofkit failed on this row"
 
@@ -31,19 +33,28 @@ def up_to_date(corpus: Corpus, reading: Reading) -> Location:
 
 
 def _compute(corpus: Corpus, reading: Reading, place: Location) -> None:
-    on_ray = needs_ray(corpus.manifest["with_structure"], len(corpus))
-    chunks = map_chunks(reading, corpus.records(), reading.schema, on_ray)
-    size, retry = 0, []
-    with progress(f"Computing {reading.name}", len(corpus)) as bar:
-        for number, rows in enumerate(corpus.shard_rows):
-            table = pa.concat_tables([reading.schema.empty_table(), *islice(chunks, -(-rows // CHUNK_ROWS))])
-            (place / shard_name(number)).write_table(table, ROW_GROUP)
-            size += table.select(list(reading.view.fields)).nbytes
-            if _failed_by_accident(table).any():
-                retry.append(number)
-            bar.update(rows)
-    manifest = {"settings": reading.settings, "bytes_per_row": size / len(corpus), "retry": retry}
+    with (
+        writing_in(place, needs_ray(corpus.manifest["with_structure"], len(corpus))) as writers,
+        progress(f"Computing {reading.name}", len(corpus)) as bar,
+    ):
+        parts = []
+        for part, _ in writers.parts(reading, corpus_chunks(corpus), ()):
+            parts.append(part)
+            bar.update(len(part))
+        write = partial(_write_shard, reading.schema, list(reading.view.fields))
+        groups = enumerate(regrouped(parts, corpus.shard_rows))
+        sizes, failed = zip(
+            *writers.run([partial(write, group, place / shard_name(n)) for n, group in groups]), strict=True
+        )
+    retry = np.flatnonzero(failed).tolist()
+    manifest = {"settings": reading.settings, "bytes_per_row": sum(sizes) / len(corpus), "retry": retry}
     (place / MANIFEST).write_json(manifest)
+
+
+def _write_shard(schema: pa.Schema, fields: list[str], parts: list[Part], file: Location) -> tuple[int, bool]:
+    """Returns the size of the model's fields, and whether some row should be tried again."""
+    file.write_table(table := joined(parts, schema), ROW_GROUP)
+    return table.select(fields).nbytes, _failed_by_accident(table).any()
 
 
 def _retry(corpus: Corpus, reading: Reading, place: Location) -> None:
@@ -52,7 +63,7 @@ def _retry(corpus: Corpus, reading: Reading, place: Location) -> None:
         table = (place / shard_name(number)).read_table()
         failed = _failed_by_accident(table)
         on_ray = CRASHED in table["error"].to_pylist() or needs_ray(failed.sum(), 0)
-        again = map_chunks(reading, slices(corpus.shard(number).filter(failed)), reading.schema, on_ray)
+        again = map_chunks(reading, slices(corpus.shard(number).filter(failed)), on_ray)
         rows = np.where(failed, len(table) + failed.cumsum() - 1, np.arange(len(table)))
         table = pa.concat_tables([table.cast(reading.schema), *again]).take(rows)
         (place / shard_name(number)).write_table(table, ROW_GROUP)

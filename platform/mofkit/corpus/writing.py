@@ -2,101 +2,102 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
-from mofkit.corpus.destination import new_corpus
+from mofkit.corpus.destination import Manifest, new_corpus
 from mofkit.corpus.parsing import STORED
 from mofkit.corpus.store import DUPLICATES, INDEX, LABELS, REJECTED, SHARDS, shard_name
+from mofkit.distributed.parts import Part, joined, regrouped
+from mofkit.distributed.rows import Writers
 from mofkit.formats import VERSIONS
 from mofkit.storage import Location
 from mofkit_data.errors import InputError
+from mofkit_data.records import CHUNK_ROWS
 from mofkit_data.results import csv_bytes
-from mofkit_data.sameness import duplicate_groups
 
 SHARD_ROWS = 2_048
 
 
 def write_corpus(
-    out: Location, parsed: Iterable[pa.Table], labels: pa.Table, overwrite: bool = False
-) -> dict[str, Any]:
-    """Returns the manifest. Nothing is written before there is a usable row."""
-    rejected: list[pa.Table] = []
-    shards = _shards(parsed, rejected)
-    if (first_shard := next(shards, None)) is None:
-        first = next((table.slice(0, 1).to_pylist()[0] for table in rejected if len(table)), None)
-        raise InputError(
-            f"no row can be used; {first['id']}: {first['error']}" if first else "no MOF was found"
+    out: Location,
+    parsed: Callable[[Writers], Iterable[Part]],
+    labels: pa.Table,
+    overwrite: bool = False,
+    on_ray: bool = False,
+) -> Manifest:
+    """`parsed` gives the records, each with its `row` in `labels` or with none."""
+
+    def write(folder: Location, writers: Writers) -> Manifest:
+        parts = list(parsed(writers))
+        [(manifest, shards, label_text)] = writers.run(
+            [partial(_write_tables, folder, parts, labels, SHARD_ROWS)]
         )
-    return new_corpus(
-        out, overwrite, lambda folder: _write_files(folder, chain([first_shard], shards), rejected, labels)
-    )
+        files = (folder / SHARDS / shard_name(number) for number in count())
+        hashes = writers.run([partial(_write_shard, next(files), shard) for shard in shards])
+        return manifest | {"hash": hashlib.sha256(b"".join([*hashes, label_text])).hexdigest()}
+
+    return new_corpus(out, overwrite, write, on_ray)
 
 
-def _write_files(
-    out: Location, shards: Iterable[pa.Table], rejected: list[pa.Table], labels: pa.Table
-) -> dict[str, Any]:
-    summaries, hashes = [], []
-    for number, shard in enumerate(shards):
-        summaries.append(shard.select(["id", "mofid", "row", "key", "vector"]))
-        hashes.append(_write_shard(out, number, shard.select(STORED.names)))
-
-    summary, ends = pa.concat_tables(summaries), np.cumsum([*map(len, summaries)])
-    summaries.clear()
+def _write_tables(
+    out: Location, parts: list[Part], labels: pa.Table, shard_rows: int
+) -> tuple[Manifest, list[list[Part]], bytes]:
+    """Writes all but the shards, and returns the rows of each."""
+    usable, summary, rejected = _sorted_out(parts)
     labels = labels.take(summary["row"]).set_column(0, "id", summary["id"])
     structures = _structure_groups(summary)
     summary = summary.drop_columns("vector")
     original = _originals(structures, labels)
     kept = original == np.arange(len(summary))
-    masks = np.split(kept, ends[:-1])
-    for number, mask in enumerate(masks):
-        if not mask.all():
-            shard = (out / SHARDS / shard_name(number)).read_table()
-            hashes[number] = _write_shard(out, number, shard.filter(mask))
+    sizes = [int(kept[start : start + shard_rows].sum()) for start in range(0, len(kept), shard_rows)]
+    masks = np.split(kept, np.cumsum([*map(len, usable)]))
+    shards = regrouped((part[mask] for part, mask in zip(usable, masks, strict=False)), sizes)
 
     index = summary.select(["id", "mofid"]).append_column("group", pa.array(_copies(summary, structures)))
     (out / INDEX).write_table(index.filter(kept))
     (out / LABELS).write_table(labels := labels.filter(kept))
-    (out / REJECTED).write(csv_bytes(pa.concat_tables(rejected)))
+    (out / REJECTED).write(csv_bytes(rejected))
     duplicates = pa.table({"id": summary["id"], "same_as": summary["id"].take(original)}).filter(~kept)
     (out / DUPLICATES).write(csv_bytes(duplicates))
-    return {
+    manifest = {
         "format": VERSIONS["corpus"],
         "rows": len(labels),
         "with_structure": pc.count(summary["key"].filter(kept)).as_py(),
         "with_mofid": pc.count(summary["mofid"].filter(kept)).as_py(),
-        "rejected": sum(map(len, rejected)),
+        "rejected": len(rejected),
         "duplicates": len(duplicates),
         "columns": labels.column_names[1:],
-        "shards": [int(mask.sum()) for mask in masks],
-        "hash": hashlib.sha256(b"".join([*hashes, csv_bytes(labels)])).hexdigest(),
+        "shards": sizes,
     }
+    return manifest, list(shards), csv_bytes(labels)
 
 
-def _shards(parsed: Iterable[pa.Table], rejected: list[pa.Table]) -> Iterator[pa.Table]:
-    waiting = None
-    for chunk in parsed:
-        failed = chunk["error"].is_valid()
-        rejected.append(chunk.filter(failed).select(["id", "error"]))
-        usable = chunk.filter(pc.invert(failed))
-        waiting = usable if waiting is None else pa.concat_tables([waiting, usable])
-        if len(waiting) >= SHARD_ROWS:
-            yield waiting.take(np.arange(SHARD_ROWS))  # A copy: a slice would keep its whole window alive.
-            waiting = waiting.slice(SHARD_ROWS)
-    if waiting:
-        yield waiting
+def _sorted_out(parts: list[Part]) -> tuple[list[Part], pa.Table, pa.Table]:
+    """The usable rows, what tells copies among them, and the rejected rows."""
+    usable, summaries, failures = [], [], []
+    for part in filter(len, parts):
+        table = part.read(["id", "mofid", "row", "key", "vector", "error"])
+        worked = np.asarray(table["error"].is_null())
+        usable.append(part[worked])
+        summaries.append(table.filter(worked))
+        failures.append(table.select(["id", "error"]).filter(~worked))
+    if not usable:
+        raise InputError("no MOF was found")
+    rejected = pa.concat_tables(failures)
+    if not any(usable):
+        raise InputError(f"no row can be used; {rejected['id'][0]}: {rejected['error'][0]}")
+    return usable, pa.concat_tables(summaries), rejected
 
 
-def _write_shard(out: Location, number: int, shard: pa.Table) -> bytes:
+def _write_shard(file: Location, parts: list[Part]) -> bytes:
     """Returns a hash of the content, whatever Parquet's encoding of it."""
-    (out / SHARDS / shard_name(number)).write_table(shard)
+    file.write_table(shard := joined(parts, STORED), CHUNK_ROWS)
     digest = hashlib.sha256(json.dumps(shard.select(["id", "mofid"]).to_pydict()).encode())
     for name in ("cell", "fractional", "numbers", "listed_bonds"):
         digest.update(pc.list_flatten(shard[name]).to_numpy().tobytes())
@@ -107,6 +108,8 @@ def _write_shard(out: Location, number: int, shard: pa.Table) -> bytes:
 
 def _structure_groups(summary: pa.Table) -> np.ndarray:
     """Equal for rows with the same structure. A row without a structure is alone."""
+    from mofkit_data.sameness import duplicate_groups
+
     groups = np.arange(len(summary))
     rows = np.flatnonzero(summary["key"].is_valid())
     if len(rows):
@@ -130,6 +133,9 @@ def _originals(structures: np.ndarray, labels: pa.Table) -> np.ndarray:
 
 def _copies(summary: pa.Table, structures: np.ndarray) -> np.ndarray:
     """Rows are copies of one MOF if they share an id, a MOFid or a structure."""
+    from scipy.sparse import coo_matrix  # Slow to import, and on Ray only one worker needs it.
+    from scipy.sparse.csgraph import connected_components
+
     rows = np.arange(len(summary))
     links = []
     for values in (summary["id"], summary["mofid"], pa.chunked_array([structures])):

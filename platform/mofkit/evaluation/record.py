@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mofkit_data.errors import InputError
-from mofkit_data.results import write_results
+from mofkit_data.results import csv_bytes
 
 EVALUATION_FOLDER = "evaluation"
 
@@ -33,7 +33,7 @@ class Evaluation:
         if self.predictions is not None and self.embeddings is not None:
             pq.write_table(self.predictions, folder / "test.parquet", compression="zstd")
             plain = [column.name for column in self.predictions.schema if not pa.types.is_list(column.type)]
-            write_results([self.predictions.select(plain)], folder / "test_predictions.csv")
+            (folder / "test_predictions.csv").write_bytes(csv_bytes(self.predictions.select(plain)))
             np.save(folder / "embeddings.npy", self.embeddings.astype(np.float16))  # They only make a plot.
 
     @classmethod

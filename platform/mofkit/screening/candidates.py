@@ -5,7 +5,8 @@ from itertools import islice, product
 
 import pyarrow as pa
 
-from mofkit.inputs import read_inputs
+from mofkit.distributed.chunks import Chunk
+from mofkit.inputs import input_chunks
 from mofkit.options import Screen
 from mofkit.screening.block_lists import read_blocks
 from mofkit_data.errors import InputError
@@ -13,7 +14,7 @@ from mofkit_data.errors import InputError
 CHUNK_ROWS = 2_048
 
 
-def candidates(options: Screen, columns: Sequence[str]) -> Iterator[pa.Table]:
+def candidates(options: Screen, columns: Sequence[str]) -> Iterator[Chunk]:
     """Faults in the options show before the first chunk is asked for."""
     nodes, linkers = read_blocks(options.nodes, options.sheet), read_blocks(options.linkers, options.sheet)
     if bool(nodes) != bool(linkers):
@@ -21,8 +22,8 @@ def candidates(options: Screen, columns: Sequence[str]) -> Iterator[pa.Table]:
     if not nodes and isinstance(options.inputs, list | tuple) and not options.inputs:
         raise InputError("give combinations of blocks, or --nodes and --linkers to cross")
 
-    def chunks() -> Iterator[pa.Table]:
-        yield from read_inputs(
+    def chunks() -> Iterator[Chunk]:
+        yield from input_chunks(
             options.inputs, columns, options.id_column, options.mofid_column, options.sheet
         )
         # A linker's rows are neighbours, so that it is analysed once however long the lists are.
