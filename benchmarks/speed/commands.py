@@ -77,7 +77,7 @@ def predict_row(corpus: str, table: Path) -> Row:
     [network], [reading] = ensemble.members, ensemble.bundle.readings
     chunks = (as_rows(reading(chunk)) for chunk in read_inputs("mofids.csv"))
     batches = [
-        network.collate([rows[part]], np.zeros((len(rows[part]), 0)))
+        network.collate([rows[part]], np.zeros((len(rows[part]), 0)), np.zeros((len(rows[part]), 0)))
         for rows in chunks
         for part in passes(rows)
     ]

@@ -22,7 +22,7 @@ from mofkit_models import device as devices
 from mofkit_models.batch import Batch, Terms
 from mofkit_models.encoders.base import Encoder, Vocabulary
 from mofkit_models.memory import keep_freed_memory
-from mofkit_models.registry import ENCODERS, encoder_class
+from mofkit_models.registry import ENCODERS, model_class
 from mofkit_models.replay import PLAIN_STEPS, Replayed
 
 CHECKED_MOFS = 8
@@ -32,8 +32,8 @@ TOLERANCES: dict[devices.Precision, tuple[float, float]] = {"float32": (1e-4, 5e
 
 
 def without_noise(kind: str, vocabulary: Vocabulary) -> Encoder:
-    Config = encoder_class(kind).Config
-    return encoder_class(kind)(Config(**dict.fromkeys(Config.free_fields, 0.0)), vocabulary)
+    Config = model_class(kind).Config
+    return model_class(kind)(Config(**dict.fromkeys(Config.free_fields, 0.0)), vocabulary)
 
 
 def output_and_gradient(encoder: Encoder, batch: Batch, precision: devices.Precision) -> Terms:

@@ -1,6 +1,5 @@
 """Training jobs on a sample's rows, for a machine that has no corpus and no chemistry library."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,6 @@ from mofkit.corpus.cached_view import ROW_GROUP, CachedView
 from mofkit.corpus.store import shard_name
 from mofkit.storage import Location
 from mofkit.training.job import Job, Rows
-from mofkit_models.blueprint import Blueprint
 
 SHARD_ROWS = 2_048
 VALIDATION_EVERY = 20
@@ -31,9 +29,7 @@ def sample_job(sample: Sample, config: Config, rows: int, folder: Path) -> Job:
     train, val = (
         Rows(numbers[part], sizes[part], labels[part], labels[part, :0]) for part in (~held_out, held_out)
     )
-    models = {kind: asdict(model) for kind, model in config.models.items()}
-    shape = (config.train.projector, [config.train.projector]) if twins else (1, list(config.train.head))
-    blueprint = Blueprint("twins" if twins else "regression", models, *shape, **vars(sample.vocabulary))
+    blueprint = config.blueprint(numbers=labels.shape[1], **vars(sample.vocabulary))
     return Job(Location.of(folder), blueprint, config.train, config.run, 0, views, train, val, [1.0])
 
 

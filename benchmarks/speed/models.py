@@ -22,9 +22,9 @@ from mofkit_models.encoders.cgcnn import CGCNN, CGCNNConfig
 from mofkit_models.encoders.moformer import MOFormer, MOFormerConfig
 from mofkit_models.kernels.linear import linear, working_dtype
 from mofkit_models.memory import keep_freed_memory
-from mofkit_models.network import perceptron
 from mofkit_models.optim.adam import FusedAdam
 from mofkit_models.replay import PLAIN_STEPS, Replayed
+from mofkit_models.tasks.base import perceptron
 
 BATCH = 32
 """The paper's batch in pretraining."""

@@ -1,12 +1,15 @@
 """All that is needed to build a model, short of its weights. It is stored in the bundle."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from itertools import islice
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from mofkit_models.registry import TREES, model_class
+from mofkit_models.registry import TREES, model_class, task_class
+from mofkit_models.settings import Views
 
 Weights = dict[str, np.ndarray]
 
@@ -17,17 +20,21 @@ class Model(Protocol):
     def load_weights(self, weights: Weights) -> None: ...
 
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Standardised targets or the classes' logits, and a network's embeddings. Trees give none."""
+        """The standardised numbers followed by each class target's logits; and the embeddings."""
 
-    def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray: ...
+    def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    task: Literal["regression", "classification", "twins"]
     models: dict[str, dict[str, Any]]
     """The config of each kind of model: two for twins, otherwise one."""
-    outputs: int
+    tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The config of each task of a network. Trees learn the targets alone."""
+    numbers: int = 0
+    """How many targets are numbers. They come first."""
+    classes: list[int] = field(default_factory=list)
+    """The number of classes of each further target."""
     head: list[int] = field(default_factory=list)
     features: int = 0
     tokens: list[str] = field(default_factory=list)
@@ -41,8 +48,15 @@ class Blueprint:
     def is_trees(self) -> bool:
         return self.kind in TREES
 
-    def config(self, kind: str) -> Any:
-        return model_class(kind).Config(**self.models[kind])
+    def config(self, name: str) -> Any:
+        """Of a model or a task."""
+        if name in self.models:
+            return model_class(name).Config(**self.models[name])
+        return task_class(name).Config(**self.tasks[name])
+
+    def views(self) -> dict[str, Views]:
+        """What each model reads, and then each task. A run lists its views in this order."""
+        return {name: self.config(name).views for name in (*self.models, *self.tasks)}
 
     def build(self) -> Any:
         if self.is_trees:
@@ -50,3 +64,19 @@ class Blueprint:
         from mofkit_models.network import Network  # Trees predict without importing torch.
 
         return Network(self)
+
+
+def rows_by_reader(views: dict[str, Views], columns: Iterable[pa.StructArray]) -> dict[str, pa.StructArray]:
+    """From one column for each view of `Blueprint.views`, the rows of each model or task that reads any."""
+    rest = iter(columns)
+    return {name: nested([*own], [*islice(rest, len(own))]) for name, own in views.items() if own}
+
+
+def nested(names: Sequence[str], columns: Sequence[pa.StructArray]) -> pa.StructArray:
+    """The fields of the first view, and each further view as the struct `<name>_view`."""
+    first, *others = columns
+    if not others:
+        return first
+    return pa.StructArray.from_arrays(
+        [*first.flatten(), *others], [*first.type.names, *(f"{name}_view" for name in names[1:])]
+    )

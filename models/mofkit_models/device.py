@@ -1,5 +1,6 @@
 """All that differs between a CPU and a GPU, as the trainer sees it."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -50,6 +51,17 @@ def prepare_replay(encoders: Sequence[Encoder], device: torch.device, precision:
     for encoder in encoders:
         encoder.few_shapes = possible
     return possible
+
+
+def kernel_fault(device: torch.device) -> str | None:
+    """Why torch cannot use this GPU, if it cannot. A driver may list a card that no kernel runs on."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(2, 2, device=device)
+            (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:  # The latter from a torch that is built without CUDA.
+        return str(error).strip().partition("\n")[0]
+    return None
 
 
 def can_compile(device: torch.device) -> bool:

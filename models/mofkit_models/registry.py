@@ -1,14 +1,23 @@
-"""The kinds of model. Each is imported only when it is used, as their libraries are slow to load."""
+"""The kinds of model and task. Each is imported only when it is used, as their libraries are slow to load."""
 
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
-ENCODERS = {
-    "moformer": "mofkit_models.encoders.moformer:MOFormer",
-    "cgcnn": "mofkit_models.encoders.cgcnn:CGCNN",
-    "bondnet": "mofkit_models.encoders.bondnet:BondNet",
-    "cg2nn": "mofkit_models.encoders.cg2nn.model:CG2NN",
-}
+
+def _with_plugins(group: str, own: dict[str, str]) -> dict[str, str]:
+    return own | {one.name: one.value for one in entry_points(group=group) if one.name not in own}
+
+
+ENCODERS = _with_plugins(
+    "mofkit.encoders",
+    {
+        "moformer": "mofkit_models.encoders.moformer:MOFormer",
+        "cgcnn": "mofkit_models.encoders.cgcnn:CGCNN",
+        "bondnet": "mofkit_models.encoders.bondnet:BondNet",
+        "cg2nn": "mofkit_models.encoders.cg2nn.model:CG2NN",
+    },
+)
 TREES = {
     "soap-xgb": "mofkit_models.trees:SoapTrees",
     "stoich-xgb": "mofkit_models.trees:StoichiometryTrees",
@@ -16,10 +25,24 @@ TREES = {
 }
 KINDS = ENCODERS | TREES
 
-
-def encoder_class(kind: str) -> Any:
-    return resolve_name(ENCODERS[kind])
+# The command and its targets choose among these. A setting adds any other task to a run.
+MAIN_TASKS = {
+    "regression": "mofkit_models.tasks.regression:Regression",
+    "classification": "mofkit_models.tasks.classification:Classification",
+    "twins": "mofkit_models.tasks.twins:BarlowTwins",
+}
+TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | {"masked": "mofkit_models.tasks.masked:Masked"})
 
 
 def model_class(kind: str) -> Any:
-    return resolve_name(KINDS[kind])
+    return _resolved(KINDS, kind)
+
+
+def task_class(name: str) -> Any:
+    return _resolved(TASKS, name)
+
+
+def _resolved(paths: dict[str, str], name: str) -> Any:
+    if name not in paths:  # As on a node that lacks a plug-in.
+        raise ImportError(f"no installed package adds {name!r} to mofkit")
+    return resolve_name(paths[name])

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from mofkit_models.device import to_device
 
 # The first of them creates the optimiser's state, and compiles. A rare shape is not worth a recording.
 PLAIN_STEPS = 2
+Result = TypeVar("Result")
 
 
 class _Recording(NamedTuple):
@@ -51,7 +52,7 @@ class Replayed:
             return _Recording(graph, _tensors(batch), self.step(batch))
 
 
-def side_by_side(works: Sequence[Callable[[], Tensor]], device: torch.device) -> list[Tensor]:
+def side_by_side(works: Sequence[Callable[[], Result]], device: torch.device) -> list[Result]:
     """Their results. In a recording each is a branch of its own, as no kernel of one fills the GPU."""
     if device.type != "cuda" or not torch.cuda.is_current_stream_capturing():
         return [work() for work in works]

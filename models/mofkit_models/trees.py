@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any, ClassVar, NamedTuple
@@ -10,9 +10,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pyarrow as pa
 import xgboost
-from scipy import sparse, special
+from scipy import sparse
 
 from mofkit_models.blueprint import Blueprint, Weights
+from mofkit_models.outputs import target_errors
 from mofkit_models.settings import ModelConfig
 
 ROUNDS_PER_EPOCH = 50
@@ -61,6 +62,9 @@ class TreesConfig(ModelConfig):
         if not all(0 < share <= 1 for share in (self.row_share, self.column_share, self.split_share)):
             raise ValueError("row_share, column_share and split_share must be above 0 and at most 1")
 
+    def unused(self, tasks: Collection[str]) -> dict[str, str]:
+        return {} if "regression" in tasks else {"huber_width": "on classes"}
+
 
 class Examples(NamedTuple):
     rows: pa.StructArray
@@ -69,13 +73,13 @@ class Examples(NamedTuple):
 
 
 class Trees:
-    """One booster for each regression target, so that blank labels are masked, or one for the classes."""
+    """One booster for each target, so that blank labels are masked."""
 
     Config: ClassVar[type[TreesConfig]]
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.config: TreesConfig = blueprint.config(blueprint.kind)
-        self.classes = blueprint.outputs if blueprint.task == "classification" else 0
+        self.numbers, self.classes = blueprint.numbers, blueprint.classes
         self.columns = np.zeros(0, np.int32)
         self.boosters: list[xgboost.Booster] = []
 
@@ -97,13 +101,17 @@ class Trees:
             for labels in train.labels.T
             for known in [~np.isnan(labels)]
         ]
-        self.boosters = [xgboost.Booster(self.parameters() | settings, [rows, val_set]) for rows in sets]
+        self.boosters = [
+            xgboost.Booster(self.parameters(classes) | settings, [rows, val_set])
+            for rows, classes in zip(sets, [0] * self.numbers + self.classes, strict=True)
+        ]
         errors: list[float] = []
         for epoch in range(self.config.epochs):
             for booster, rows in zip(self.boosters, sets, strict=True):
                 for offset in range(ROUNDS_PER_EPOCH):
                     booster.update(rows, epoch * ROUNDS_PER_EPOCH + offset)
-            errors.append(self.error(self.outputs(val_set), val.labels) * geometric_mean(scales))
+            error = target_errors(self.outputs(val_set), self.classes, val.labels).mean()
+            errors.append(float(error) * geometric_mean(scales))
             if not after_epoch(errors[-1]) or epoch - np.argmin(errors) >= self.config.patience:
                 break
         rounds = (int(np.argmin(errors)) + 1) * ROUNDS_PER_EPOCH
@@ -111,11 +119,11 @@ class Trees:
             f"booster.{number}": _packed(booster[:rounds]) for number, booster in enumerate(self.boosters)
         }
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self, classes: int) -> dict[str, Any]:
         config = self.config
         objective: dict[str, Any] = {"objective": "reg:squarederror"}
-        if self.classes:
-            objective = {"objective": "multi:softprob", "num_class": self.classes}
+        if classes:
+            objective = {"objective": "multi:softprob", "num_class": classes}
         elif config.huber_width:
             objective = {"objective": "reg:pseudohubererror", "huber_slope": config.huber_width}
             # The loss is flat far from a label, where a Newton step would overshoot.
@@ -130,13 +138,6 @@ class Trees:
             "lambda": config.l2,
             "max_bin": config.bins,
         }
-
-    def error(self, outputs: np.ndarray, labels: np.ndarray) -> float:
-        """As the neural objectives have it: Brier's score, or the MAE."""
-        if self.classes:
-            truth = np.eye(self.classes)[labels[:, 0].astype(int)]
-            return float(np.square(special.softmax(outputs, axis=1) - truth).sum(1).mean())
-        return float(np.nanmean(np.abs(outputs - labels), axis=0).mean())
 
     def matrix(self, rows: pa.StructArray, features: np.ndarray) -> sparse.csr_matrix:
         index, value = (rows.field(name).flatten().to_numpy() for name in ("index", "value"))
@@ -162,7 +163,7 @@ class Trees:
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.outputs(xgboost.DMatrix(self.matrix(rows, features))), _sketch(rows)
 
-    def embed(self, rows: pa.StructArray, view: int = 0) -> np.ndarray:
+    def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray:
         """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""
         return np.arcsinh(self.matrix(rows, np.zeros((len(rows), 0))).toarray())
 

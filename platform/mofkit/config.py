@@ -1,7 +1,7 @@
 """A run's settings: the preset, then `--config`, then `--set`, checked against one strict schema."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +11,21 @@ from pydantic import TypeAdapter, ValidationError
 from mofkit.options import PRESETS
 from mofkit.settings import Finetuning, Pretraining, Running
 from mofkit_data.errors import InputError, unknown_name
-from mofkit_models.registry import KINDS, TREES, model_class
+from mofkit_models.blueprint import Blueprint
+from mofkit_models.registry import KINDS, MAIN_TASKS, TASKS, TREES, model_class, task_class
+from mofkit_models.settings import Settings
 
 Flat = dict[str, Any]
 """Settings by their dotted names, such as `train.epochs`."""
-
-ONE_TASK_SETTINGS = {
-    "train.loss": "regression",
-    "model.huber_width": "regression",
-    "train.label_smoothing": "classification",
-}
 
 
 @dataclass(frozen=True)
 class Config:
     sections: dict[str, Any]
-    """`run`, `train` (not for trees), and `model`, or in pretraining one section for each kind."""
+    """`run`; `model`, or in pretraining one for each kind; for a network, `train` and one for each task."""
     kinds: dict[str, str]
     """The section of each kind of model."""
+    tasks: tuple[str, ...]
 
     @property
     def train(self) -> Any:
@@ -42,41 +39,88 @@ class Config:
     def models(self) -> dict[str, Any]:
         return {kind: self.sections[section] for kind, section in self.kinds.items()}
 
+    @property
+    def _places(self) -> dict[str, tuple[str, str]]:
+        """The section and field of each setting."""
+        return {
+            f"{_prefix(section)}.{field.name}": (section, field.name)
+            for section, part in self.sections.items()
+            for field in fields(part)
+        }
+
     def flat(self) -> Flat:
         """The settings that shape the model."""
-        return dict(flatten({name: asdict(part) for name, part in self.sections.items() if name != "run"}))
+        places = self._places.items()
+        return {name: getattr(self.sections[part], field) for name, (part, field) in places if part != "run"}
 
-    def unset(self) -> "Config":
-        """With no preset or option. A setting's default is how models were before the setting came."""
-        return Config(
-            {name: _validated(name, type(part), {}) for name, part in self.sections.items()}, self.kinds
-        )
+    def blueprint(self, **shape: Any) -> Blueprint:
+        """`shape` holds what the data decide."""
+        models = {kind: asdict(model) for kind, model in self.models.items()}
+        tasks = {name: asdict(self.sections[name]) for name in self.tasks if self.train}
+        return Blueprint(models, tasks, head=list(getattr(self.train, "head", ())), **shape)
 
     def full_name(self, key: str) -> str:
         """`epochs` may stand for `train.epochs`, and `moformer.width` for `model.width`."""
-        names = [f"{name}.{field.name}" for name, part in self.sections.items() for field in fields(part)]
         section, _, rest = key.partition(".")
-        wanted = f"{self.kinds.get(section, section)}.{rest}" if rest else key
-        matches = [name for name in names if wanted in (name, name.partition(".")[2])]
+        wanted = f"{_prefix(self.kinds.get(section, section))}.{rest}" if rest else key
+        matches = [name for name in self._places if wanted in (name, name.partition(".")[2])]
         if len(matches) > 1:
             raise InputError(f"the setting {key!r} could be {' or '.join(matches)}")
-        if not matches:
-            raise unknown_name("setting", key, names)
-        return matches[0]
+        if matches:
+            return matches[0]
+        field = wanted.removeprefix("train.")
+        if self.train and (task := _main_task_with(field)):
+            raise InputError(
+                f"the setting train.{field} applies to {task}, not to {' and '.join(self.tasks)}"
+            )
+        if self._lacks_task_of(key):
+            raise InputError(f"{key} is of a task that the run lacks; add it with --set {section}.weight=1")
+        raise unknown_name("setting", key, list(self._places))
 
-    def require_use(self, keys: Iterable[str], task: str) -> None:
-        """Refuse a user's setting that the task would ignore. A preset serves both tasks, so may have one."""
+    def unused(self) -> dict[str, str]:
+        """The settings that have no effect, each with the condition that says why."""
+        return {
+            f"{_prefix(section)}.{field}": condition
+            for section, part in self.sections.items()
+            if isinstance(part, Settings)
+            for field, condition in part.unused(self.tasks).items()
+        }
+
+    def require_use(self, keys: Iterable[str]) -> None:
         for name in map(self.full_name, keys):
-            if ONE_TASK_SETTINGS.get(name, task) != task:
-                raise InputError(f"the setting {name} applies to {ONE_TASK_SETTINGS[name]}, not to {task}")
+            if condition := self.unused().get(name):
+                raise InputError(f"the setting {name} has no effect {condition}")
 
     def updated(self, settings: Flat) -> "Config":
+        """A setting of a task, such as `masked.weight`, adds that task."""
+        if key := next(filter(self._lacks_task_of, settings), None):
+            return self._with_task(key.partition(".")[0]).updated(settings)
         values = {name: asdict(part) for name, part in self.sections.items()}
         for key, value in settings.items():
-            section, name = self.full_name(key).split(".")
+            section, name = self._places[self.full_name(key)]
             values[section][name] = value
-        sections = {name: _validated(name, type(part), values[name]) for name, part in self.sections.items()}
-        return Config(sections, self.kinds)
+        sections = {
+            name: _validated(_prefix(name), type(part), values[name]) for name, part in self.sections.items()
+        }
+        return replace(self, sections=sections)
+
+    def _lacks_task_of(self, key: str) -> bool:
+        section, dot, _ = key.partition(".")
+        return bool(dot) and section in TASKS and section not in (*MAIN_TASKS, *self.tasks)
+
+    def _with_task(self, name: str) -> "Config":
+        models, task = [*map(model_class, self.kinds)], task_class(name)
+        if cause := task.unsuited(models) if self.train else "trees learn from labels alone":
+            raise InputError(f"{' and '.join(self.kinds)} cannot learn the task {name}: {cause}")
+        return Config(self.sections | {name: task.Config()}, self.kinds, (*self.tasks, name))
+
+
+def _prefix(section: str) -> str:
+    return "train" if section in MAIN_TASKS else section
+
+
+def _main_task_with(field: str) -> str | None:
+    return next((name for name in MAIN_TASKS if field in task_class(name).Config.__dataclass_fields__), None)
 
 
 def _validated(section: str, schema: type, values: dict[str, Any]) -> Any:
@@ -132,19 +176,34 @@ def _preset(name: str) -> dict[str, Any]:
     return read_yaml(Path(__file__).parent / "presets" / f"{name}.yaml")
 
 
-def finetuning_config(kind: str, preset: str, pretrained: bool) -> Config:
-    sections = {"model": model_class(kind).Config(), "run": Running()}
-    if kind not in TREES:
-        sections["train"] = TypeAdapter(Finetuning).validate_python({})
-    chosen = dict(_preset(preset).get(kind, {}))
+def _model_preset(kind: str, name: str) -> dict[str, Any]:
+    return dict(_preset(name).get(kind) or model_class(kind).Config.presets.get(name, {}))
+
+
+def _default_config(kinds: dict[str, str], schema: type | None, tasks: Sequence[str]) -> Config:
+    sections = {section: model_class(kind).Config() for kind, section in kinds.items()} | {"run": Running()}
+    if schema:
+        sections |= {"train": _validated("train", schema, {})} | {
+            name: task_class(name).Config() for name in tasks
+        }
+    return Config(sections, kinds, tuple(tasks))
+
+
+def finetuning_config(
+    kind: str, preset: str, pretrained: bool, tasks: Sequence[str] = ("regression",)
+) -> Config:
+    chosen = _model_preset(kind, preset)
     when_pretrained = chosen.pop("pretrained", {})
-    config = Config(sections, {kind: "model"}).updated(dict(flatten(chosen)))
-    return config.updated(dict(flatten(when_pretrained, "train."))) if pretrained else config
+    train = chosen.pop("train", {}) | (when_pretrained if pretrained else {})
+    # A preset serves numbers and classes alike.
+    chosen["train"] = {
+        name: value for name, value in train.items() if _main_task_with(name) in (None, *tasks)
+    }
+    config = _default_config({kind: "model"}, None if kind in TREES else Finetuning, tasks)
+    return config.updated(dict(flatten(chosen)))
 
 
 def pretraining_config(kinds: Sequence[str], preset: str) -> Config:
-    chosen = _preset(preset)
-    sections = {kind: model_class(kind).Config() for kind in kinds}
-    sections |= {"train": TypeAdapter(Pretraining).validate_python({}), "run": Running()}
-    settings = {kind: chosen.get(kind, {}).get("model", {}) for kind in kinds} | {"train": chosen["pretrain"]}
-    return Config(sections, {kind: kind for kind in kinds}).updated(dict(flatten(settings)))
+    chosen = {kind: _model_preset(kind, preset).get("model", {}) for kind in kinds}
+    config = _default_config({kind: kind for kind in kinds}, Pretraining, ["twins"])
+    return config.updated(dict(flatten(chosen | {"train": _preset(preset)["pretrain"]})))

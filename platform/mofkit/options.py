@@ -123,7 +123,10 @@ class Finetune(Training):
     folds: Annotated[int | None, _number("Cross-validate over this many folds.", least=2)] = None
     ensemble: Annotated[int, _number("The number of members.")] = 1
     features: Annotated[list[str], Option(help="Extra input columns, such as pressure.")] = _many()
-    task: Annotated[Text, Option(help="regression, or classification of one target.")] = None
+    task: Annotated[Text, Option(help="regression or classification. Default: words are classes.")] = None
+    classes: Annotated[list[str], Option(help="Targets whose numbers, such as 0 and 1, are classes.")] = (
+        _many()
+    )
     log: Annotated[bool, Option("--log", help="Learn the logarithm of the targets.")] = False
     minimum: Annotated[float | None, Option(help="Never predict below this, such as 0 for an uptake.")] = None
     unit: Annotated[Text, Option(help="The targets' unit, for scores and reports.")] = None

@@ -36,18 +36,10 @@ class Optimisation:
 class Finetuning(Optimisation):
     head: tuple[PositiveInt, ...] = (256, 128)
     """The widths of the head's hidden layers."""
-    loss: Literal["squared", "huber"] = "huber"
-    """The regression loss. Huber's is all but the absolute error."""
-    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
-    """The share of a class label that is spread over all classes."""
 
 
 @dataclass(frozen=True)
 class Pretraining(Optimisation):
-    projector: PositiveInt = 512
-    """The width of both projectors."""
-    redundancy_weight: NonNegativeFloat = 0.0051
-    """Barlow Twins' lambda."""
     validation_share: float = Field(default=0.05, gt=0, lt=1)
     """The share of rows that is held out."""
 

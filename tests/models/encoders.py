@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import fields
 from functools import cache
+from threading import Barrier
 
 import torch
 from torch.testing import assert_close
@@ -11,9 +12,10 @@ from mofkit_data.elements import element_features
 from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
 from mofkit_data.views import view
+from mofkit_models.batch import BatchSum
 from mofkit_models.device import autocast
 from mofkit_models.encoders.base import Vocabulary
-from mofkit_models.registry import encoder_class
+from mofkit_models.registry import model_class
 from tests.data.crystals import small_mofs
 
 MOFIDS = [
@@ -29,7 +31,7 @@ SMALL = {
     "moformer": {"width": 32, "heads": 4, "layers": 3, "feedforward": 48},
     "cgcnn": {"atom_width": 16, "embedding": 24},
     "bondnet": {"width": 24, "layers": 2, "noise": 0.0},
-    "cg2nn": {"mol2vec": True, "counts": True},
+    "cg2nn": {"counts": True},
 }
 
 
@@ -46,8 +48,14 @@ def vocabulary():
 
 
 def rows_of(config, some_mofs):
-    seen = view(config.view, **config.view_settings)
+    seen = view(config.view, **config.views[config.view])
     return seen.column([seen.compute(mof) for mof in some_mofs])
+
+
+def quiet_settings(kind):
+    """Small, and with no dropout."""
+    names = [field.name for field in fields(model_class(kind).Config)]
+    return SMALL.get(kind, {}) | {name: 0.0 for name in names if "dropout" in name}
 
 
 def build(kind, **settings):
@@ -56,10 +64,8 @@ def build(kind, **settings):
     No weight or running statistic is left at 0 or 1, where it would hide a fault.
     """
     torch.manual_seed(0)
-    Config = encoder_class(kind).Config
-    no_dropout = {field.name: 0.0 for field in fields(Config) if "dropout" in field.name}
-    config = Config(**SMALL.get(kind, {}) | no_dropout | settings)
-    encoder = encoder_class(kind)(config, vocabulary())
+    config = model_class(kind).Config(**quiet_settings(kind) | settings)
+    encoder = model_class(kind)(config, vocabulary())
     rows = rows_of(config, mofs())
     with torch.no_grad():
         for parameter in encoder.parameters():
@@ -86,6 +92,33 @@ def outcome(encoder, rows, precision="float32"):
     with autocast(torch.device("cpu"), precision):
         output = embed(encoder, rows)
     return output, gradients(encoder, output), encoder.state_dict()
+
+
+class Workers:
+    """Threads that stand in for workers, each with its own copy of a model."""
+
+    def __init__(self, count):
+        self.barrier, self.parts = Barrier(count, timeout=20), [None] * count
+
+    def sum(self, rank, part):
+        self.parts[rank] = part
+        self.barrier.wait()
+        total = torch.stack(self.parts).sum(0)
+        self.barrier.wait()
+        return total
+
+    def all_reduce(self, rank):
+        class AllReduce(torch.autograd.Function):
+            forward = backward = staticmethod(lambda ctx, part: self.sum(rank, part))
+
+        return AllReduce.apply
+
+    def outcome(self, rank, encoder, rows):
+        encoder = deepcopy(encoder)
+        for module in encoder.modules():
+            if isinstance(module, BatchSum):
+                module.forward = self.all_reduce(rank)
+        return outcome(encoder, rows)
 
 
 def assert_near(actual, expected, share):

@@ -2,21 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from threading import Barrier
 
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_models.batch import BatchSum
+from mofkit_data.views import view
 from mofkit_models.device import compile_parts
 from mofkit_models.registry import ENCODERS
 from mofkit_models.replay import shape_of
 from tests.data.crystals import REWRITES
-from tests.models.encoders import assert_near, build, embed, mofs, outcome, rows_of
+from tests.models.encoders import Workers, assert_near, build, embed, mofs, outcome, rows_of
 
 EXACT = {"rtol": 1e-9, "atol": 1e-9}
 
@@ -40,6 +38,13 @@ def test_different_mofs_get_different_embeddings(encoder, rows):
     output = embed(encoder, rows)
     assert output.shape == (len(rows), encoder.embedding_width)
     assert torch.pdist(output).min() > 1e-3
+
+
+def test_each_atom_or_token_gets_a_vector_of_its_own_mof_alone(encoder, rows):
+    first, both = (encoder.encode(encoder.collate(rows[:count])) for count in (1, 2))
+    assert_close(both.mofs, embed(encoder, rows[:2]))
+    assert both.items.shape[1] == encoder.item_width and not torch.allclose(*first.items[:2])
+    assert_close(first.items[:2], both.items[:2], rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("chosen", [[3], [5, 4, 3, 2, 1, 0], [2, 0, 2], [1, 4] * 20])
@@ -82,15 +87,11 @@ def test_lower_precision_follows_float64(encoder, rows, precision, share):
 
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_an_embedding_does_not_depend_on_how_the_crystal_is_written(encoder, rows, built, rewrite):
-    config = built[2]
-    try:
-        rows_of(config, [MOF(given_mofid=mofs()[0].mofid)])
-    except InputError:
-        rng = np.random.default_rng(0)
-        rewritten = rows_of(config, [MOF(rewrite(mof.structure, rng)) for mof in mofs()])
-        assert_close(embed(encoder, rewritten), embed(encoder, rows), rtol=1e-5, atol=1e-5)
-    else:
+    config, rng = built[2], np.random.default_rng(0)
+    if not view(config.view, **config.views[config.view]).reads_structure(mofs()[0]):
         pytest.skip("this model does not read the structure")
+    rewritten = rows_of(config, [MOF(rewrite(mof.structure, rng)) for mof in mofs()])
+    assert_close(embed(encoder, rewritten), embed(encoder, rows), rtol=1e-5, atol=1e-5)
 
 
 def test_rounding_up_to_few_shapes_changes_nothing(encoder, rows):
@@ -106,30 +107,6 @@ def test_batches_of_one_size_come_in_few_shapes(encoder, rows):
     encoder.few_shapes = True
     draws = np.random.default_rng(0).integers(len(rows), size=(100, 128))
     assert len({shape_of(encoder.collate(rows.take(drawn))) for drawn in draws}) <= 8
-
-
-class Workers:
-    """Threads that stand in for workers, each with its own copy of the encoder."""
-
-    def __init__(self, count):
-        self.barrier, self.parts = Barrier(count, timeout=20), [None] * count
-
-    def sum(self, rank, part):
-        self.parts[rank] = part
-        self.barrier.wait()
-        total = torch.stack(self.parts).sum(0)
-        self.barrier.wait()
-        return total
-
-    def outcome(self, rank, encoder, rows):
-        class AllReduce(torch.autograd.Function):
-            forward = backward = staticmethod(lambda ctx, part: self.sum(rank, part))
-
-        encoder = deepcopy(encoder)
-        for module in encoder.modules():
-            if isinstance(module, BatchSum):
-                module.forward = AllReduce.apply
-        return outcome(encoder, rows)
 
 
 @pytest.mark.parametrize("cut", [0, 1, 3])

@@ -147,5 +147,6 @@ def test_impossible_sizes_are_refused(settings):
 
 
 def test_importing_it_loads_no_slow_library():
-    code = "import sys, mofkit_models.encoders.moformer; print({'torch_geometric', 'torch._dynamo'} & set(sys.modules))"
+    slow = {"torch_geometric", "torch._dynamo"}
+    code = f"import sys, mofkit_models.encoders.moformer; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

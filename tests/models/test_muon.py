@@ -92,7 +92,9 @@ def test_gradients_summed_in_another_order_give_the_same_steps(network):
 
 def test_the_trainer_resumes_it_exactly():
     def learner():
-        blueprint = Blueprint("regression", {"bondnet": {"width": 24}}, 1, [20], 0, [], vocabulary().elements)
+        blueprint = Blueprint(
+            {"bondnet": {"width": 24}}, {"regression": {}}, 1, head=[20], elements=vocabulary().elements
+        )
         return learner_of(blueprint, Finetuning(optimiser="muon"), steps=4)
 
     whole, resumed = learner(), learner()

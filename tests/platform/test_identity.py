@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mofkit
-from mofkit.labels import legacy
+from mofkit import migrations
 from mofkit.locking import exclusive
 from mofkit.options import Finetune
 from mofkit.storage import Location
@@ -102,7 +102,7 @@ def test_a_run_of_0_4_0_keeps_the_tokens_that_its_weights_have(project):
     recipe = finetuning_recipe(options)
     old = replace(recipe, problem=recipe.problem.legacy())
     store(Location.of("runs/tokened"), old, finished=False, run_id=None)
-    view, tokens = corpus.location / "views" / legacy.TOKENS, [[name] for name in MOFS["id"]]
+    view, tokens = corpus.location / "views" / migrations.TOKENS, [[name] for name in MOFS["id"]]
     rows = {"tokens": tokens, "size": [1] * 100, "error": pa.nulls(100, pa.string())}
     (view / "00000.parquet").write_table(pa.table(rows))
     (view / "manifest.json").write_json({})

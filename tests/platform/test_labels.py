@@ -41,7 +41,7 @@ def unfit(tmp_path_factory):
         (CLASSIFY | {"set": {"loss": "squared"}}, "train.loss applies to regression"),
         (
             CLASSIFY | {"model": "fingerprint-xgb", "set": {"huber_width": 1}},
-            "huber_width applies to regression",
+            "huber_width has no effect on classes",
         ),
         ({"set": {"label_smoothing": 0.1}}, "train.label_smoothing applies to classification"),
     ],

@@ -106,7 +106,7 @@ def test_folds_test_every_row_once_and_never_part_a_group(rows, folds, seed):
 def test_every_preset_serves_every_kind(preset):
     for kind in KINDS:
         assert list(finetuning_config(kind, preset, pretrained=False).models) == [kind]
-    assert pretraining_config(["moformer", "cgcnn"], preset).train.redundancy_weight == 0.0051
+    assert pretraining_config(["moformer", "cgcnn"], preset).flat()["train.redundancy_weight"] == 0.0051
 
 
 def test_the_paper_preset_has_the_published_schedule():

@@ -34,7 +34,9 @@ def saved(folder, target, columns, training_rows=100, members=1, class_sizes=Non
     own = {target.name + name if name[:1] in "_" else name: values for name, values in columns.items()}
     table = pa.table(plain | own)
     bundle = Bundle(
-        blueprint=Blueprint("classification" if target.classes else "regression", {"fingerprint-xgb": {}}, 1),
+        blueprint=Blueprint(
+            {"fingerprint-xgb": {}}, {}, *((0, [len(target.classes)]) if target.classes else (1, []))
+        ),
         readings=[Reading("fingerprint")],
         targets=[target],
         features=[],
@@ -125,9 +127,10 @@ def test_registered_models_with_several_targets_and_with_classes(ensemble, class
     assert "share no target" in page.inner_text("#chapter-1")
     assert row_of(page, "sparse_density")[1] == f"{ensemble.scores['sparse_density/rows']:.0f}"
     [subject] = find_subjects(classifier.model)
-    assert (
-        subject.class_sizes("all").sum() > subject.class_sizes("train").sum() == subject.bundle.training_rows
+    everywhere, trained = (
+        subject.class_sizes(*subject.bundle.targets, part).sum() for part in ("all", "train")
     )
+    assert everywhere > trained == subject.bundle.training_rows
     assert set(subject.bundle.targets[0].classes) <= set(labels_of(page, "Confusion matrix"))
     assert any(file.path.startswith("comparison-") for file in client().list_artifacts(ensemble.run_id))
 
@@ -191,7 +194,10 @@ def test_alternatives_are_compared_on_the_rows_that_they_share(show, tmp_path):
 def test_twins_show_their_curves_and_attention(show, tmp_path):
     sizes = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8}
     blueprint = Blueprint(
-        "twins", {"cgcnn": {}, "moformer": sizes}, 4, tokens=["c", "O"], elements=[[0.0]] * 119
+        {"cgcnn": {}, "moformer": sizes},
+        {"twins": {"projector": 4}},
+        tokens=["c", "O"],
+        elements=[[0.0]] * 119,
     )
     weights = {name: tensor.numpy() for name, tensor in blueprint.build().state_dict().items()}
     facts = {"targets": [], "features": [], "traits": {}, "training_rows": 9, "made_from": {}}

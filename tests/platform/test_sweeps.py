@@ -154,7 +154,7 @@ def test_the_smallest_ensemble_within_noise_is_chosen():
 
     def chosen(own_error):
         outputs = labels + shared + own_error * rng.normal(size=(6, 400, 1))
-        return smallest_good_size(size_curve(Outputs(outputs, np.zeros(400)), labels, False, 1.0, 10))
+        return smallest_good_size(size_curve(Outputs(outputs, np.zeros(400)), labels, [], 1.0, 10))
 
     assert chosen(own_error=0.01) == 1
     assert chosen(own_error=3) >= 5

@@ -6,11 +6,12 @@ import pyarrow as pa
 import pytest
 
 import mofkit
-from mofkit.evaluation.calibration import Interval, Outputs, calibrate, probabilities
+from mofkit.evaluation.calibration import Interval, Outputs, calibrate
 from mofkit.evaluation.differences import Difference, Estimate
 from mofkit.evaluation.landmarks import Landmarks
 from mofkit.evaluation.scores import target_scores
 from mofkit.labels.scaling import Feature, Target
+from mofkit_models.outputs import softmax
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"
 
@@ -32,7 +33,7 @@ def coverage_by_prediction(val_rows, rng, mistyped=0):
     labels = predictions[0] + rng.laplace(size=predictions.shape[1:]) * (0.05 + 0.3 * predictions[0])
     labels[:mistyped] = 99_999
     val, test = (Outputs(part, np.zeros(part.shape[1])) for part in np.split(predictions, [val_rows], axis=1))
-    calibration = calibrate(val, labels[:val_rows], classes=False)
+    calibration = calibrate(val, labels[:val_rows], classes=[])
     stds = calibration.stds(test)
     covered = np.abs(labels[val_rows:] - test.members[0]) <= calibration.intervals[0].width * stds
     return covered[test.members.ravel().argsort()].reshape(10, -1).mean(axis=1), stds
@@ -111,8 +112,9 @@ def test_overconfident_probabilities_are_mended():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(1, 4_000, 3))
     labels = (logits[0] + rng.gumbel(size=(4_000, 3))).argmax(1)
-    temperature = calibrate(Outputs(3 * logits, np.zeros(4_000)), labels[:, None], classes=True).temperature
-    np.testing.assert_allclose(probabilities(3 * logits, temperature), probabilities(logits, 1), atol=0.04)
+    outputs = Outputs(3 * logits, np.zeros(4_000))
+    [mended] = calibrate(outputs, labels[:, None], [3]).probabilities(outputs, [3])
+    np.testing.assert_allclose(mended, softmax(logits[0]), atol=0.04)
 
 
 def test_scores_on_a_table_whose_answers_are_plain():

@@ -1,12 +1,13 @@
 """Views: the ways in which a model can see a MOF."""
 
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
 
 from mofkit_data.views.base import View
 
 # By name, so that a prediction imports only the libraries of its own view.
-VIEWS = {
+VIEWS = {one.name: one.value for one in entry_points(group="mofkit.views")} | {
     "tokens": "mofkit_data.views.tokens:Tokens",
     "crystal_graph": "mofkit_data.views.crystal_graph:CrystalGraph",
     "bond_graph": "mofkit_data.views.bond_graph:BondGraph",
@@ -18,4 +19,6 @@ VIEWS = {
 
 
 def view(name: str, **settings: Any) -> View:
+    if name not in VIEWS:  # As on a node that lacks a plug-in.
+        raise ImportError(f"no installed package adds the view {name!r} to mofkit")
     return resolve_name(VIEWS[name])(**settings)

@@ -1,5 +1,6 @@
 """BondNet: messages along bonds, and to and from the whole MOF, on one node for each class of atoms."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mofkit_models.batch import Batch
-from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.base import Encoded, Maskable, Vocabulary
 from mofkit_models.kernels import ragged
 from mofkit_models.kernels.dropout import Dropout
 from mofkit_models.kernels.linear import ROW_BLOCK, Linear, working_dtype
@@ -57,6 +58,9 @@ class BondNetConfig(ModelConfig):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
 
+    def unused(self, tasks: Collection[str]) -> dict[str, str]:
+        return {"noise": "on MOFids, which have no geometry"} if self.source == "mofid" else {}
+
     def for_corpus(self, has_structures: bool) -> Self:
         """With one source, so that a model predicts from what it was trained on."""
         if self.source != "auto":
@@ -95,7 +99,7 @@ class Round(nn.Module):
         return atoms + self.update(dropout(F.silu(self.of_self(normed) + heard + context)))
 
 
-class BondNet(Encoder):
+class BondNet(Maskable):
     Config = BondNetConfig
     replayable = True
     element_features: Tensor
@@ -105,7 +109,11 @@ class BondNet(Encoder):
         super().__init__(config, vocabulary)
         width = config.width
         self.config = config
-        self.embedding_width = 4 * width
+        self.embedding_width, self.item_width, self.identity_count = (
+            4 * width,
+            width,
+            len(vocabulary.elements),
+        )
         self.token_numbers = {token: number for number, token in enumerate(vocabulary.tokens)}
         self.register_buffer("element_features", torch.tensor(vocabulary.elements).float(), persistent=False)
         self.register_buffer("steps", _STEPS.clone(), persistent=False)
@@ -140,7 +148,11 @@ class BondNet(Encoder):
             "token_mof": self.filled(torch.from_numpy(owners[known >= 0]), 2 * ROW_BLOCK, len(rows)),
         }
 
-    def forward(self, batch: Batch) -> Tensor:
+    def masked(self, batch: Batch, hidden: Tensor) -> Batch:
+        own = {name: batch[name].masked_fill(hidden[:, None], 0) for name in ("atom_facts", "metal_share")}
+        return super().masked(batch, hidden) | own
+
+    def encode(self, batch: Batch) -> Encoded:
         dtype = self.elements.dtype
         batch = {name: item.to(dtype) if item.is_floating_point() else item for name, item in batch.items()}
         if self.training and self.config.noise:
@@ -156,7 +168,7 @@ class BondNet(Encoder):
         for one_round in self.rounds:
             atoms = one_round(atoms, whole, graph, dropout)
         atoms = self.norm(atoms)
-        return torch.cat([graph.means(atoms), _peaks(atoms, mof, mofs), whole], 1)[:-1]
+        return Encoded(torch.cat([graph.means(atoms), _peaks(atoms, mof, mofs), whole], 1)[:-1], atoms)
 
     def _graph(self, batch: Batch, atoms: Tensor) -> Graph:
         centre, neighbour, mof = batch["centre"], batch["neighbour"], batch["mof"]

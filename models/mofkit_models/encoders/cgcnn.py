@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from torch_geometric.utils import scatter
 
 from mofkit_models.batch import Batch
-from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.base import Encoded, Maskable, Vocabulary
 from mofkit_models.kernels import ragged
 from mofkit_models.kernels.edges import Edges
 from mofkit_models.kernels.gate import gated_sum
@@ -108,7 +108,7 @@ class Convolution(nn.Module):
         return weight.tensor_split([width, 2 * width], 1)
 
 
-class CGCNN(Encoder):
+class CGCNN(Maskable):
     Config = CGCNNConfig
     replayable = True
     element_features: Tensor
@@ -116,7 +116,8 @@ class CGCNN(Encoder):
     def __init__(self, config: CGCNNConfig, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
         self.config = config
-        self.embedding_width = config.embedding
+        self.embedding_width, self.item_width = config.embedding, config.atom_width
+        self.identity_count = len(vocabulary.elements)
         self.register_buffer("element_features", torch.tensor(vocabulary.elements).float(), persistent=False)
         self.embed = nn.Linear(self.element_features.shape[1], config.atom_width)
         self.convolutions = nn.ModuleList(
@@ -144,7 +145,7 @@ class CGCNN(Encoder):
             },
         }
 
-    def forward(self, batch: Batch) -> Tensor:
+    def encode(self, batch: Batch) -> Encoded:
         dtype = self.element_features.dtype
         atoms = self.embed(self.element_features).to(dtype).index_select(0, batch["numbers"])
         share, weight = batch["share"].to(dtype), batch["weight"].to(dtype)
@@ -153,7 +154,7 @@ class CGCNN(Encoder):
         for convolution in self.convolutions:
             atoms = convolution(atoms, edges)
         pooled = scatter(atoms * share[:, None], batch["mof"], 0, batch["mofs"])
-        return F.softplus(self.readout(F.softplus(pooled)).to(dtype))
+        return Encoded(F.softplus(self.readout(F.softplus(pooled)).to(dtype)), atoms)
 
     def _expand(self, distance: Tensor) -> Tensor:
         """exp(-(distance - centre)² / step²) for each Gaussian. `exp2` is much the faster on a CPU."""

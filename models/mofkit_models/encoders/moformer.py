@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mofkit_models.batch import Batch
-from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.base import Encoded, Maskable, Vocabulary
 from mofkit_models.kernels import ragged
 from mofkit_models.kernels.attention import Runs, attend, attention_weights, flash_takes
 from mofkit_models.kernels.dropout import Dropout
@@ -94,17 +94,18 @@ class Layer(nn.Module):
         return self.feedforward_norm(dropout.add(rows, self.contract(hidden)))
 
 
-class MOFormer(Encoder):
+class MOFormer(Maskable):
     Config = MOFormerConfig
 
     def __init__(self, config: MOFormerConfig, vocabulary: Vocabulary) -> None:
         super().__init__(config, vocabulary)
         self.config = config
-        self.embedding_width = config.width
+        self.embedding_width = self.item_width = config.width
+        self.identity_count = len(SPECIALS) + len(vocabulary.tokens)
         self.replayable = flash_takes(config.width // config.heads)
         self.known_tokens = pa.array(vocabulary.tokens, pa.string())
         # The row of unknown tokens is zero and stays so: such a token tells only its place.
-        self.embedding = nn.Embedding(len(SPECIALS) + len(vocabulary.tokens), config.width, UNKNOWN)
+        self.embedding = nn.Embedding(self.identity_count, config.width, UNKNOWN)
         with torch.no_grad():
             self.embedding.weight.mul_(config.width**-0.5)
         self.layers: Any = nn.ModuleList(Layer(config) for _ in range(config.layers))
@@ -134,7 +135,21 @@ class MOFormer(Encoder):
             "mofs": len(rows),
         }
 
+    def identities(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return batch["token"], batch["token"] >= len(SPECIALS)
+
+    def masked(self, batch: Batch, hidden: Tensor) -> Batch:
+        return batch | {"token": batch["token"].masked_fill(hidden, UNKNOWN)}
+
+    def encode(self, batch: Batch) -> Encoded:
+        """The items are each MOF's CLS, its tokens and its SEP."""
+        tokens = self._transformed(batch, only_cls=False)[: len(batch["token"])]
+        return Encoded(tokens.index_select(0, batch["bounds"][: batch["mofs"]]), tokens)
+
     def forward(self, batch: Batch) -> Tensor:
+        return self._transformed(batch, only_cls=True)[: batch["mofs"]]
+
+    def _transformed(self, batch: Batch, only_cls: bool) -> Tensor:
         tokens, strings = self._embed(batch), len(batch["lengths"])
         runs = Runs(batch["lengths"], batch["bounds"], batch["longest"])
         firsts = Runs([1] * strings, torch.arange(strings + 1, dtype=torch.int32, device=tokens.device), 1)
@@ -151,9 +166,10 @@ class MOFormer(Encoder):
         *inner, last = self.layers
         for layer in inner:
             tokens = layer(tokens, tokens, runs, runs, dropout)
-        first_tokens = tokens.index_select(0, runs.bounds[:strings])
-        answers = last(first_tokens, tokens, firsts, runs, dropout)
-        return answers[: batch["mofs"]].to(self.embedding.weight.dtype)
+        asking, queries = (
+            (tokens.index_select(0, runs.bounds[:strings]), firsts) if only_cls else (tokens, runs)
+        )
+        return last(asking, tokens, queries, runs, dropout).to(self.embedding.weight.dtype)
 
     @torch.no_grad()
     def attention_maps(self, batch: Batch) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mofkit_models.kernels.dropout import Dropout
+from mofkit_models.kernels.linear import full_precision
 
 _FLASH_MAX_HEAD_WIDTH = 256
 
@@ -30,7 +31,7 @@ def attend(query: Tensor, key_value: Tensor, queries: Runs, keys: Runs, dropout:
     """`query` and the result are (queries, heads, width); `key_value` is (keys, 2, heads, width)."""
     if len(query) and flash_takes(query.shape[2]) and has_flash(query.device, query.dtype):
         return flash_attention(query, key_value, queries, keys, dropout.rate)
-    with torch.autocast(query.device.type, enabled=False):
+    with full_precision(query.device):
         keep = torch.is_grad_enabled()
         return _SequenceAttention.apply(query, key_value, queries.lengths, keys.lengths, dropout, keep)
 

@@ -3,6 +3,7 @@
 torch gives float32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it on all.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -27,8 +28,13 @@ def is_eager_cpu(tensor: Tensor) -> bool:
 def working_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which autocast would multiply this tensor."""
     device = tensor.device.type
-    lowered = tensor.dtype != torch.float64 and torch.is_autocast_enabled(device)
+    lowered = tensor.dtype != torch.float64 and not tensor.is_meta and torch.is_autocast_enabled(device)
     return torch.get_autocast_dtype(device) if lowered else tensor.dtype
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Without autocast, which the meta device does not have."""
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

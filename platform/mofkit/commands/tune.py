@@ -141,7 +141,7 @@ def _register(session: Session, winner: FrozenTrial, most_members: int) -> Train
 def _ensemble_size(run: Run, plan: Plan, jobs: list[Job]) -> int:
     outputs = validation_outputs(plan, Ensemble(plan.bundle, [job.weights() for job in jobs]))
     seconds = mean(sum(epoch["seconds"] for epoch in job.history()) for job in jobs)
-    classes = plan.bundle.blueprint.task == "classification"
+    classes = plan.bundle.blueprint.classes
     sizes = size_curve(outputs, plan.val.labels, classes, geometric_mean(jobs[0].scales), seconds)
     chosen = smallest_good_size(sizes)
     say("members  validation error  calibrated log loss  training seconds")

@@ -60,15 +60,12 @@ def _passed(node: Node) -> str:
 def kernel_fault(count: int) -> str | None:
     import torch
 
+    from mofkit_models import device
+
     if not torch.backends.cuda.is_built():
         return f"torch {torch.__version__} is built without CUDA"
     for index in range(count):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ones = torch.ones(2, 2, device=f"cuda:{index}")
-                (ones @ ones).sum().item()
-        except RuntimeError as error:
-            cause = str(error).strip().partition("\n")[0]
+        if cause := device.kernel_fault(torch.device("cuda", index)):
             advice = "; CUDA_VISIBLE_DEVICES can leave that card out" if count > 1 else ""
             return f"torch {torch.__version__} cannot run on GPU {index} ({cause}){advice}"
     return None

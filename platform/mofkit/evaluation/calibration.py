@@ -1,6 +1,6 @@
 """Error bars and probabilities, fitted on validation rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from mofkit.evaluation.conformal import COVERAGE, conformal_quantile
 from mofkit.evaluation.differences import Difference
+from mofkit_models.outputs import errors, softmax, split
 
 TEMPERATURES = np.geomspace(0.2, 8, 120)
 # The quantiles of the validation predictions at which an error bar's factor is fitted.
@@ -20,7 +21,7 @@ _LARGEST_RESIDUAL = 10
 
 class Outputs(NamedTuple):
     members: np.ndarray
-    """(members, rows, targets or classes), standardised or as logits."""
+    """(members, rows, outputs): the standardised numbers, then each class target's logits."""
     distances: np.ndarray
     """From each row to the nearest training row, or zero for a model without landmarks."""
 
@@ -102,45 +103,63 @@ class Interval:
 @dataclass(frozen=True)
 class Calibration:
     intervals: list[Interval] = field(default_factory=list)
-    temperature: float = 1.0
+    """Of each target that is a number."""
+    temperatures: list[float] = field(default_factory=list)
+    """Of each class target."""
     differences: dict[str, dict[str, Difference]] = field(default_factory=dict)
     """By the names of two targets, in the bundle's order."""
 
     def stds(self, outputs: Outputs) -> np.ndarray:
-        """(rows, targets), standardised."""
-        columns = zip(self.intervals, outputs.members.std(0).T, outputs.members.mean(0).T, strict=True)
-        return np.column_stack(
-            [one.std(spread, outputs.distances) * one.factor(means) for one, spread, means in columns]
-        )
+        """(rows, numbers), standardised."""
+        means, spreads = outputs.members.mean(0), outputs.members.std(0)
+        stds = np.empty((len(means), len(self.intervals)))
+        for column, one in enumerate(self.intervals):
+            stds[:, column] = one.std(spreads[:, column], outputs.distances) * one.factor(means[:, column])
+        return stds
+
+    def probabilities(self, outputs: Outputs, classes: Sequence[int]) -> list[np.ndarray]:
+        """(rows, classes) for each class target."""
+        pairs = zip(split(outputs.members, classes)[1], self.temperatures, strict=True)
+        return [softmax(logits / temperature).mean(0) for logits, temperature in pairs]
 
     def difference(self, first: str, second: str) -> Difference | None:
         return self.differences.get(first, {}).get(second) or self.differences.get(second, {}).get(first)
 
 
-def calibrate(outputs: Outputs, labels: np.ndarray, classes: bool) -> Calibration:
-    members, distances = outputs
-    if classes:
-        truth = (np.arange(len(labels)), labels[:, 0].astype(int))
-        best = max(TEMPERATURES, key=lambda one: np.log(probabilities(members, one)[truth] + 1e-12).mean())
-        return Calibration(temperature=float(best))
-    columns = zip(members.mean(0).T, members.std(0).T, labels.T, ~np.isnan(labels.T), strict=True)
-    return Calibration(
-        [
-            Interval.fitted((means - truth)[known], spread[known], distances[known], means[known])
-            for means, spread, truth, known in columns
-        ]
-    )
+def calibrate(outputs: Outputs, labels: np.ndarray, classes: Sequence[int]) -> Calibration:
+    """`classes` is the blueprint's."""
+    (numbers, logits), distances = split(outputs.members, classes), outputs.distances
+    intervals = [
+        Interval.fitted((means - truth)[known], spread[known], distances[known], means[known])
+        for means, spread, truth in zip(numbers.mean(0).T, numbers.std(0).T, labels.T, strict=False)
+        for known in [~np.isnan(truth)]
+    ]
+    return Calibration(intervals, [*map(_temperature, logits, labels.T[len(intervals) :])])
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    powers = np.exp(logits - logits.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
+def _temperature(logits: np.ndarray, truth: np.ndarray) -> float:
+    return float(min(TEMPERATURES, key=lambda one: _log_losses(softmax(logits / one).mean(0), truth).mean()))
 
 
-def probabilities(outputs: np.ndarray, temperature: float) -> np.ndarray:
-    return _softmax(outputs / temperature).mean(0)
+def _log_losses(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    known = np.flatnonzero(~np.isnan(truth))
+    return -np.log(probabilities[known, truth[known].astype(int)] + 1e-12)
 
 
-def variance(outputs: np.ndarray, classes: bool) -> np.ndarray:
-    """How far the members disagree on each row."""
-    return _softmax(outputs).var(0).sum(-1) if classes else outputs.var(0).mean(-1)
+def misfits(outputs: Outputs, labels: np.ndarray, classes: Sequence[int]) -> tuple[np.ndarray, float]:
+    """Once calibrated on these rows: each row's error, and the mean negative log-likelihood of a label."""
+    calibration = calibrate(outputs, labels, classes)
+    probabilities, count = calibration.probabilities(outputs, classes), len(calibration.intervals)
+    found = errors(outputs.members.mean(0)[:, :count], probabilities, labels)
+    laplace = calibration.stds(outputs) / 2**0.5
+    losses = [
+        np.log(2 * laplace) + found[:, :count] / laplace,
+        *map(_log_losses, probabilities, labels.T[count:]),
+    ]
+    return np.nanmean(found, 1), float(np.nanmean(np.concatenate(losses, axis=None)))
+
+
+def variance(members: np.ndarray, classes: Sequence[int]) -> np.ndarray:
+    """How far the members disagree on each row, on average over the targets."""
+    numbers, logits = split(members, classes)
+    return np.column_stack([numbers.var(0), *(softmax(own).var(0).sum(-1) for own in logits)]).mean(1)

@@ -23,7 +23,7 @@ class Evaluation:
     embeddings: np.ndarray | None = None
     """Of the first rows of `predictions`."""
     class_sizes: dict[str, list[int]] = field(default_factory=dict)
-    """A classifier's rows of each class: in `all` the data, and in `train`."""
+    """The rows of each class, target after target: in `all` the data, and in `train`."""
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """Calibrate trained members on the validation rows, and predict the test rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -14,11 +14,13 @@ from mofkit.evaluation.domain import Domain
 from mofkit.evaluation.landmarks import MOST_ROWS, Landmarks
 from mofkit.labels.columns import evaluation_column
 from mofkit.prediction.ensemble import Ensemble
+from mofkit.prediction.views import joined_views
 from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
 from mofkit_data.reading import as_rows
 from mofkit_data.views.profile import PROFILE_FIELDS
 from mofkit_models.blueprint import Weights
+from mofkit_models.outputs import split
 
 PIECE_ROWS = 2_048
 EMBEDDED_ROWS = 2_000
@@ -28,12 +30,17 @@ EMBEDDING_WIDTH = 32
 def _pieces(
     plan: Plan, rows: Rows, chosen: np.ndarray | None = None
 ) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
-    fields = [*plan.views[0].fields, *PROFILE_FIELDS, "traits", "note", "doubt"]
-    view = replace(plan.views[0], fields=fields)
+    views = {
+        reading.name: replace(
+            view, fields=[*view.fields, *PROFILE_FIELDS, "traits", "note", "doubt", "error"]
+        )
+        for reading, view in zip(plan.bundle.readings, plan.views, strict=False)
+    }
     places = np.arange(len(rows.numbers)) if chosen is None else chosen
     for start in range(0, len(places), PIECE_ROWS):
         part = places[start : start + PIECE_ROWS]
-        yield as_rows(view.read(rows.numbers[part])), rows.features[part]
+        tables = {name: view.read(rows.numbers[part]) for name, view in views.items()}
+        yield as_rows(joined_views(tables)), rows.features[part]
 
 
 def _profiles(plan: Plan, rows: Rows) -> Iterator[pa.StructArray]:
@@ -46,11 +53,12 @@ def validation_outputs(plan: Plan, ensemble: Ensemble) -> Outputs:
     return Outputs.joined(ensemble.outputs(*piece) for piece in _pieces(plan, plan.val))
 
 
-def _landmarks(plan: Plan, first: Weights) -> Landmarks:
-    [member] = Ensemble(plan.bundle, [first]).members
+def _landmarks(plan: Plan, ensemble: Ensemble) -> Landmarks:
     chosen = np.sort(np.random.default_rng(0).permutation(len(plan.train.numbers))[:MOST_ROWS])
     return Landmarks.of(
-        np.concatenate([member.infer(*piece)[1] for piece in _pieces(plan, plan.train, chosen)])
+        np.concatenate(
+            [ensemble.infer(*piece, members=1)[0][1] for piece in _pieces(plan, plan.train, chosen)]
+        )
     )
 
 
@@ -60,20 +68,21 @@ def _differences(plan: Plan, estimates: list[Estimate]) -> dict[str, dict[str, D
         plan.recipe.problem.labels[plan.val.numbers],
     )
     found: dict[str, dict[str, Difference]] = {}
-    for one, other in combinations(range(len(names)), 2):
+    for one, other in combinations(range(len(estimates)), 2):
         if difference := Difference.fitted(estimates[one], estimates[other], labels[:, [one, other]]):
             found.setdefault(names[one], {})[names[other]] = difference
     return found
 
 
 def calibrated(plan: Plan, members: Sequence[Weights]) -> Ensemble:
-    bundle = plan.bundle.model_copy(update={"landmarks": _landmarks(plan, members[0])})
-    ensemble = Ensemble(bundle, members)
-    outputs, classes = validation_outputs(plan, ensemble), ensemble.classifies
+    bundle, classes = plan.bundle.model_copy(), plan.bundle.blueprint.classes
+    ensemble = Ensemble(bundle, members, gpu=plan.recipe.config.run.device != "cpu")
+    bundle.landmarks = _landmarks(plan, ensemble)
+    outputs = validation_outputs(plan, ensemble)
     bundle.calibration = calibrate(outputs, plan.val.labels, classes)
-    if not classes:
-        differences = _differences(plan, ensemble.estimates(outputs))
-        bundle.calibration = replace(bundle.calibration, differences=differences)
+    bundle.calibration = replace(
+        bundle.calibration, differences=_differences(plan, ensemble.estimates(outputs))
+    )
     variances = variance(outputs.members, classes) if len(members) > 1 else None
     val = pa.concat_arrays(list(_profiles(plan, plan.val)))
     bundle.domain = Domain.fitted(_profiles(plan, plan.train), val, outputs.distances, variances)
@@ -94,18 +103,21 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
         "mofid": known["mofid"],
         "fold": np.full(len(numbers), fold),
     }
-    for number, target in enumerate(ensemble.bundle.targets):
+    quantities, logits = split(answers, ensemble.classes)
+    each = [*np.moveaxis(quantities, -1, 0), *logits]
+    for number, (target, own) in enumerate(zip(ensemble.bundle.targets, each, strict=True)):
         truth, seen = problem.labels[numbers, number], problem.labels[plan.train.numbers, number]
+        blank = np.isnan(truth)
         if target.classes:
             names = np.array(target.classes)
-            truth, guess = names[truth.astype(int)], names[np.bincount(seen.astype(int)).argmax()]
-            members = names[answers.argmax(-1)]
+            truth, guess = names[np.nan_to_num(truth).astype(int)], names[np.argmax(_counts(seen, names))]
+            members = names[own.argmax(-1)]
         else:
-            guess, members = np.nanmedian(seen), target.decode(answers[..., number])
-        columns[f"{target.name}_true"] = pa.array(truth, from_pandas=True)
+            guess, members = np.nanmedian(seen), target.decode(own)
+        columns[f"{target.name}_true"] = pa.array(truth, mask=blank)
         columns[f"{target.name}_guess"] = np.full(len(numbers), guess)
         columns[f"{target.name}_members"] = members.T.tolist()
-    columns["variance"] = variance(answers, ensemble.classifies)
+    columns["variance"] = variance(answers, ensemble.classes)
     columns = {evaluation_column(name, ensemble.bundle.targets): cells for name, cells in columns.items()}
     return pa.table(columns | {name: table[name] for name in table.column_names})
 
@@ -115,15 +127,28 @@ def embed_test_rows(plan: Plan, ensemble: Ensemble) -> np.ndarray:
     from sklearn.decomposition import PCA
 
     rows, _ = next(_pieces(plan, plan.test))
-    embeddings = ensemble.members[0].embed(rows[:EMBEDDED_ROWS])
+    embeddings = ensemble.embed(rows[:EMBEDDED_ROWS])
     width = min(EMBEDDING_WIDTH, *embeddings.shape)
     with np.errstate(all="ignore"):
         return PCA(width, random_state=0).fit_transform(embeddings).astype(np.float32)
 
 
 def class_sizes(plan: Plan) -> dict[str, list[int]]:
-    if not (classes := plan.bundle.targets[0].classes):
-        return {}
-    parts = {"all": [plan.train, plan.val, plan.test], "train": [plan.train]}
-    labels = {name: np.concatenate([rows.labels[:, 0] for rows in part]) for name, part in parts.items()}
-    return {name: np.bincount(labels[name].astype(int), minlength=len(classes)).tolist() for name in parts}
+    blueprint, targets = plan.bundle.blueprint, plan.bundle.targets
+    parts = {
+        "all": np.vstack([plan.train.labels, plan.val.labels, plan.test.labels]),
+        "train": plan.train.labels,
+    }
+    return {
+        name: [
+            size
+            for n in range(blueprint.numbers, len(targets))
+            for size in _counts(labels[:, n], targets[n].classes)
+        ]
+        for name, labels in parts.items()
+        if blueprint.classes
+    }
+
+
+def _counts(labels: np.ndarray, classes: Sized) -> list[int]:
+    return np.bincount(labels[~np.isnan(labels)].astype(int), minlength=len(classes)).tolist()

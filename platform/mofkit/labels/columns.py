@@ -7,19 +7,22 @@ from mofkit_data.errors import InputError
 
 SHARED_COLUMNS = ("id", "mofid", "cif", "in_domain", "note", "error")
 QUANTITY_SUFFIXES = ("_std", "_lo", "_hi")
+RANKS = ("", "_2", "_3")
+CLASS_SUFFIXES = tuple(rank + part for rank in RANKS for part in ("", "_probability"))[1:]
 
 
-def check_names(targets: Sequence[str], features: Sequence[str]) -> None:
+def check_names(numbers: Sequence[str], classes: Sequence[str], features: Sequence[str]) -> None:
     """Refuse names that would share a column with something else in a prediction's input or result."""
     from mofkit_data.records import RECORD
 
     taken = dict.fromkeys(SHARED_COLUMNS, "mofkit's results have a column of that name")
     taken |= {
         name + suffix: f"the results for {name!r} have a column of that name"
-        for name in targets
-        for suffix in QUANTITY_SUFFIXES
+        for names, suffixes in ((numbers, QUANTITY_SUFFIXES), (classes, CLASS_SUFFIXES))
+        for name in names
+        for suffix in suffixes
     }
-    for name in targets:
+    for name in (*numbers, *classes):
         if name in features:
             raise InputError(f"{name!r} cannot be a target: it is a feature")
         if name in taken:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,11 +13,18 @@ from mofkit.corpus.store import Corpus
 from mofkit.labels import splits
 from mofkit.labels.columns import check_names
 from mofkit.labels.keys import mof_keys
-from mofkit.labels.legacy import LegacySplitter
 from mofkit.labels.outliers import outliers
 from mofkit.labels.scaling import Target
 from mofkit.labels.splits import Split, Splitter
-from mofkit.labels.targets import NET, classes, number_columns, quantities, refuse_conflicts, task_of
+from mofkit.labels.targets import (
+    NET,
+    classes,
+    number_columns,
+    numbers_and_classes,
+    quantities,
+    refuse_conflicts,
+)
+from mofkit.migrations import LegacySplitter
 from mofkit.options import SPLITS, Finetune
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.table import categories, find_column
@@ -27,8 +33,8 @@ from mofkit_data.table import categories, find_column
 @dataclass(frozen=True)
 class Problem:
     corpus: Corpus
-    task: Literal["regression", "classification", "twins"]
     targets: list[Target]
+    """The numbers, and then the classes."""
     labels: np.ndarray
     """(rows, targets), in the user's units or as class numbers. NaN is blank."""
     feature_names: list[str]
@@ -38,8 +44,17 @@ class Problem:
     """The same as mofkit 0.4.0 split it."""
 
     @property
+    def tasks(self) -> list[str]:
+        own = ("classification" if target.classes else "regression" for target in self.targets)
+        return list(dict.fromkeys(own)) or ["twins"]
+
+    @property
+    def task(self) -> str:
+        return " and ".join(self.tasks)
+
+    @property
     def predicts_net(self) -> bool:
-        return self.task == "classification" and self.targets[0].name.lower() == NET
+        return any(target.name.lower() == NET for target in self.targets)
 
     @property
     def split_hash(self) -> str:
@@ -49,7 +64,7 @@ class Problem:
     def outliers(self, split: Split) -> np.ndarray:
         """A mask of `labels`. Test labels have no say in which of the others are outliers."""
         found = np.zeros(self.labels.shape, bool)
-        for column, target in enumerate(self.targets if self.task == "regression" else ()):
+        for column, target in enumerate(one for one in self.targets if not one.classes):
             for rows in (np.concatenate([split.seen, split.test]), split.seen):
                 found[rows, column] = outliers(target.encode(self.labels[rows, column]))
         return found
@@ -75,7 +90,7 @@ def pretraining_problem(corpus: Corpus, validation_share: float, seed: int, lega
     )
     split = Split(*splitter.validation(rows, validation_share, least=2), rows[:0])
     again = partial(pretraining_problem, corpus, validation_share, seed, legacy=True)
-    return Problem(corpus, "twins", [], nothing, [], nothing, [split], again)
+    return Problem(corpus, [], nothing, [], nothing, [split], again)
 
 
 def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) -> Problem:
@@ -86,22 +101,22 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     available = columns if NET in map(str.lower, columns) else [*columns, NET]
     names = list(dict.fromkeys(find_column(available, name) for name in options.target))
     feature_names = list(dict.fromkeys(find_column(columns, name) for name in options.features))
-    check_names(names, feature_names)
-    task, features = task_of(names, options), number_columns(table, feature_names)
+    number_names, class_names = numbers_and_classes(table, names, options)
+    check_names(number_names, class_names, feature_names)
+    names, features = number_names + class_names, number_columns(table, feature_names)
 
-    groups = corpus.index["group"].to_numpy()
-    if task == "regression":
-        (targets, labels), keys = quantities(table, names, options), mof_keys(corpus)
+    cells = {name: categories(table[name]) for name in class_names if name in columns}
+    if names[0].lower() == NET:
+        from mofkit.labels.nets import net_labels
+
+        order = range(len(corpus)) if legacy else _precedence(corpus, options)
+        cells[names[0]], keys, groups = net_labels(corpus, cells.get(names[0]), features, order)
     else:
-        cells = categories(table[names[0]]) if names[0] in columns else None
-        if names[0].lower() == NET:
-            from mofkit.labels.nets import net_labels
-
-            order = range(len(corpus)) if legacy else _precedence(corpus, options)
-            cells, keys, groups = net_labels(corpus, cells, features, order)
-        else:
-            keys = mof_keys(corpus)
-        targets, labels = classes(names[0], cells or [], options.rare_class)
+        keys, groups = mof_keys(corpus), corpus.index["group"].to_numpy()
+    targets, labels = quantities(table, number_names, options)
+    for name in class_names:
+        target, numbered = classes(name, cells[name], options.rare_class)
+        targets, labels = [*targets, target], np.column_stack([labels, numbered])
 
     tell = (lambda _: None) if legacy else say
     labelled = ~np.isnan(labels).all(1)
@@ -112,14 +127,14 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     splitter = (LegacySplitter if legacy else Splitter)(keys, groups, options.seed)
     chosen = _splits(corpus, rows, splitter, options, tell)
     if options.train_rows:
-        values = np.column_stack([features, labels]) if task == "regression" else features
+        values = np.column_stack([features, labels[:, : len(number_names)]])
         chosen = [
             replace(one, train=splitter.sample(one.train, options.train_rows, values)) for one in chosen
         ]
     if names[0].lower() == NET or not (legacy or options.split_column):
         chosen = [splits.kept_apart(split, groups) for split in chosen]
     again = partial(labelled_problem, corpus, options, legacy=True)
-    problem = Problem(corpus, task, targets, labels, feature_names, features, chosen, again)
+    problem = Problem(corpus, targets, labels, feature_names, features, chosen, again)
     for split in chosen:
         check_split(problem, split)
     return problem

@@ -1,36 +1,48 @@
 """A table's columns as quantities or classes."""
 
 from collections import Counter
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mofkit.labels.scaling import Target
 from mofkit.options import TASKS, Finetune
 from mofkit_data.errors import InputError, unknown_name
-from mofkit_data.table import numbers
+from mofkit_data.table import categories, find_column, numbers
 
 NET = "net"
 
 
-def task_of(names: list[str], options: Finetune) -> Literal["regression", "classification"]:
-    """Refuses the options that the task has no use for."""
-    task = options.task or ("classification" if names[0].lower() == NET else "regression")
-    if task not in TASKS:
-        raise unknown_name("task", task, TASKS)
-    if task == "regression":
-        if options.rare_class or NET in map(str.lower, names):
-            raise InputError(
-                f"--rare-class and the target {NET} are for --task classification, with one target"
-            )
-        return "regression"
-    if len(names) > 1:
-        raise InputError("a classifier has one --target")
+def numbers_and_classes(table: pa.Table, names: list[str], options: Finetune) -> tuple[list[str], list[str]]:
+    """The targets of each kind. Refuses the options that neither has a use for."""
+    if options.task not in (None, *TASKS):
+        raise unknown_name("task", str(options.task), TASKS)
+    if options.task and options.classes:
+        raise InputError("--task is for all targets and --classes for some: give one of them")
+    if NET in map(str.lower, names) and (len(names) > 1 or options.task == "regression"):
+        raise InputError(f"the target {NET} is for --task classification, with one target")
+    named = [find_column(names, name) for name in options.classes]
+
+    def is_class(name: str) -> bool:
+        if options.task:
+            return options.task == "classification"
+        return name in named or name.lower() == NET or _holds_words(table[name])
+
+    class_names = [*filter(is_class, names)]
+    number_names = [name for name in names if name not in class_names]
+    if options.rare_class and not class_names:
+        raise InputError("--rare-class is for --task classification, or for --classes")
     given = {"--log": options.log, "--minimum": options.minimum is not None, "--unit": options.unit}
-    if option := next(filter(given.get, given), None):
+    if not number_names and (option := next(filter(given.get, given), None)):
         raise InputError(f"{option} does not apply to classification")
-    return "classification"
+    return number_names, class_names
+
+
+def _holds_words(column: pa.ChunkedArray) -> bool:
+    """A digit anywhere may mean numbers with a unit or a slip, which must not pass for classes."""
+    has_digit = pc.any(pc.match_substring_regex(column.cast(pa.string()), r"\d")).as_py()
+    return not has_digit and len(set(filter(None, categories(column)))) > 1
 
 
 def number_columns(table: pa.Table, names: list[str]) -> np.ndarray:
@@ -42,7 +54,9 @@ def quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[li
     try:
         labels = number_columns(table, names)
     except InputError as error:
-        raise InputError(f"{error}. For class labels, add --task classification") from None
+        raise InputError(
+            f"{error}. For class labels, add --task classification, or --classes COLUMN"
+        ) from None
 
     def refuse(wrong: np.ndarray, rule: str) -> None:
         if wrong.any():
@@ -59,13 +73,13 @@ def quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[li
     return [Target(name, options.unit, options.log, options.minimum) for name in names], labels
 
 
-def classes(name: str, cells: list[str | None], rare: int) -> tuple[list[Target], np.ndarray]:
+def classes(name: str, cells: list[str | None], rare: int) -> tuple[Target, np.ndarray]:
     counts = Counter(filter(None, cells))
     kept = sorted((cell for cell in counts if counts[cell] > rare), key=lambda cell: (-counts[cell], cell))
     if len(kept) > max(20, counts.total() / 2):
         raise InputError(f"{name} has {len(kept):,} different values in {counts.total():,} rows: no classes")
     number: dict[str | None, int] = {cell: position for position, cell in enumerate(kept)}
-    return [Target(name, classes=kept)], np.array([[number.get(cell, np.nan)] for cell in cells])
+    return Target(name, classes=kept), np.array([number.get(cell, np.nan) for cell in cells], float)
 
 
 def refuse_conflicts(ids: list[str], labels: np.ndarray, features: np.ndarray, names: list[str]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
 from pydantic import BaseModel, Field, InstanceOf, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
@@ -16,12 +17,13 @@ from mofkit.evaluation.domain import Domain
 from mofkit.evaluation.landmarks import Landmarks
 from mofkit.formats import VERSIONS, check_version
 from mofkit.labels.scaling import Feature, Target
-from mofkit.prediction.migrations import migrated
+from mofkit.migrations import migrated_bundle
+from mofkit.prediction.views import joined_views
 from mofkit_data.errors import InputError
 from mofkit_data.reading import Reading
 from mofkit_data.views import VIEWS
 from mofkit_models.blueprint import Blueprint, Weights
-from mofkit_models.registry import ENCODERS, KINDS
+from mofkit_models.registry import ENCODERS, KINDS, TASKS
 
 BUNDLE_FILE = "bundle.json"
 LANDMARKS_FILE = "landmarks.safetensors"
@@ -32,6 +34,7 @@ class Bundle(BaseModel):
     mofkit: str = __version__
     blueprint: Blueprint
     readings: list[Reading]
+    """Of each model's views in turn."""
     revisions: dict[str, int] = {}
     """Of each view, when the model was calibrated."""
     targets: list[Target]
@@ -62,6 +65,13 @@ class Bundle(BaseModel):
     def outdated_views(self) -> list[str]:
         return [one.name for one in self.readings if self.revisions.get(one.name, 0) < one.view.revision]
 
+    def read(self, records: pa.Table, kind: str | None = None) -> pa.Table:
+        """The rows that one of its models reads, by default the first, each with any `error`."""
+        readers = [name for name, views in self.blueprint.views().items() for _ in views]
+        pairs = zip(self.readings, readers, strict=False)
+        own = [reading for reading, reader in pairs if reader == (kind or self.blueprint.kind)]
+        return joined_views({reading.name: reading(records) for reading in own})
+
     def write(self, folder: Path, members: list[Weights]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for number, weights in enumerate(members):
@@ -79,14 +89,18 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
     try:
         content = json.loads((folder / BUNDLE_FILE).read_bytes())
         check_version("bundle", content.get("format"), folder)
-        bundle = Bundle.model_validate(migrated(content))
+        bundle = Bundle.model_validate(migrated_bundle(content))
         members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
         if bundle.needs_landmarks:
             bundle.landmarks = Landmarks(**safetensors.load((folder / LANDMARKS_FILE).read_bytes()))
     except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError, KeyError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
-    if unknown := {*bundle.blueprint.models, *(one.name for one in bundle.readings)} - {*KINDS, *VIEWS}:
-        raise InputError(f"{folder} holds a kind of model or view that this mofkit lacks: {unknown.pop()}")
+    names = {*bundle.blueprint.models, *bundle.blueprint.tasks, *(one.name for one in bundle.readings)}
+    if unknown := names - {*KINDS, *TASKS, *VIEWS}:
+        raise InputError(
+            f"{folder} holds a kind of model, task or view that this mofkit lacks: {min(unknown)}; "
+            "install the package that adds it, or upgrade mofkit"
+        )
     if newer := [
         one.name for one in bundle.readings if bundle.revisions.get(one.name, 0) > one.view.revision
     ]:

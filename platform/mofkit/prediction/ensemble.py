@@ -1,4 +1,4 @@
-"""A bundle's members: from rows of their view to the columns of a prediction."""
+"""A bundle's members: from rows of their views to the columns of a prediction."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,26 +6,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mofkit.evaluation.calibration import Calibration, Outputs, probabilities, variance
+from mofkit.evaluation.calibration import Calibration, Outputs, variance
 from mofkit.evaluation.differences import Estimate
 from mofkit.evaluation.domain import Doubts, unseen_traits
+from mofkit.labels.columns import CLASS_SUFFIXES, QUANTITY_SUFFIXES, RANKS
 from mofkit.prediction.bundle import Bundle
+from mofkit.prediction.gpu import Placement
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights
 
-RANKS = ("", "_2", "_3")
 ESTIMATE = ("", "_lo", "_hi")
 Columns = dict[str, Any]
 
 
 class Ensemble:
-    def __init__(self, bundle: Bundle, members: Sequence[Weights]) -> None:
-        self.bundle = bundle
-        self.classifies = bundle.blueprint.task == "classification"
+    def __init__(self, bundle: Bundle, members: Sequence[Weights], gpu: bool = False) -> None:
+        """With `gpu`, networks move to one if there is enough work."""
+        self.bundle, self.classes = bundle, bundle.blueprint.classes
+        self.quantities = bundle.targets[: bundle.blueprint.numbers]
         self.known_traits = pa.array(list(bundle.traits), pa.string())
         self.members: list[Model] = [bundle.blueprint.build() for _ in members]
         for member, weights in zip(self.members, members, strict=True):
             member.load_weights(weights)
+        self.placement = Placement(self.members if gpu and not bundle.blueprint.is_trees else [])
 
     @property
     def calibration(self) -> Calibration:
@@ -34,25 +37,32 @@ class Ensemble:
     @property
     def fields(self) -> dict[str, pa.DataType]:
         number, text = pa.float64(), pa.string()
-        kinds = dict.fromkeys(("", "_std", "_lo", "_hi"), number)
-        if self.classifies:
-            kinds = {
-                rank + part: kind for rank in RANKS for part, kind in (("", text), ("_probability", number))
-            }
+        of_number = dict.fromkeys(("", *QUANTITY_SUFFIXES), number)
+        of_class = {end: number if end.endswith("_probability") else text for end in ("", *CLASS_SUFFIXES)}
         fields = {
-            target.name + suffix: kind for target in self.bundle.targets for suffix, kind in kinds.items()
+            target.name + suffix: kind
+            for target in self.bundle.targets
+            for suffix, kind in (of_class if target.classes else of_number).items()
         }
         return fields | {"in_domain": pa.bool_(), "note": text}
 
+    def infer(
+        self, rows: pa.StructArray, features: np.ndarray, members: int | None = None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The outputs and embeddings of each member, or of the first few. `features` are standardised."""
+        return self.placement.run(lambda: [one.infer(rows, features) for one in self.members[:members]])
+
+    def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray:
+        return self.placement.run(lambda: self.members[0].embed(rows, kind))
+
     def outputs(self, rows: pa.StructArray, features: np.ndarray) -> Outputs:
-        """`features` are standardised."""
-        members, embeddings = zip(*(member.infer(rows, features) for member in self.members), strict=True)
+        members, embeddings = zip(*self.infer(rows, features), strict=True)
         landmarks = self.bundle.landmarks
         distances = landmarks.distances(embeddings[0]) if landmarks else np.zeros(len(rows))
         return Outputs(np.stack(members).astype(np.float64), distances)
 
     def results(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
-        columns = self._classes(outputs.members) if self.classifies else self._quantities(outputs)
+        columns = self._quantities(outputs) | self._classes(outputs)
         notes = rows.field("note").to_pylist()
         in_domain = np.ones(len(rows), bool)
         for row, doubt in self._doubts(outputs, rows, features):
@@ -62,9 +72,9 @@ class Ensemble:
 
     def _quantities(self, outputs: Outputs) -> Columns:
         columns: Columns = {}
-        means, stds = outputs.members.mean(0).T, self.calibration.stds(outputs).T
+        means, stds = outputs.members.mean(0).T[: len(self.quantities)], self.calibration.stds(outputs).T
         for target, interval, mean, std in zip(
-            self.bundle.targets, self.calibration.intervals, means, stds, strict=True
+            self.quantities, self.calibration.intervals, means, stds, strict=True
         ):
             reach = std * (np.nan if interval.width is None else interval.width)
             value = target.decode(mean)
@@ -77,21 +87,22 @@ class Ensemble:
         return columns
 
     def estimates(self, outputs: Outputs) -> list[Estimate]:
-        """Of each target."""
+        """Of each target that is a number."""
         columns = self._quantities(outputs)
-        return [Estimate(*(columns[one.name + end] for end in ESTIMATE)) for one in self.bundle.targets]
+        return [Estimate(*(columns[one.name + end] for end in ESTIMATE)) for one in self.quantities]
 
-    def _classes(self, outputs: np.ndarray) -> Columns:
-        [target] = self.bundle.targets
-        chances = probabilities(outputs, self.calibration.temperature)
-        columns = {
-            target.name + rank + part: [None] * len(chances)
-            for rank in RANKS
-            for part in ("", "_probability")
-        }
-        for rank, picked in zip(RANKS, np.argsort(-chances, axis=1, kind="stable").T, strict=False):
-            columns[target.name + rank] = np.array(target.classes)[picked]
-            columns[f"{target.name}{rank}_probability"] = chances[np.arange(len(chances)), picked]
+    def probabilities(self, outputs: Outputs) -> list[np.ndarray]:
+        """Of each class target."""
+        return self.calibration.probabilities(outputs, self.classes)
+
+    def _classes(self, outputs: Outputs) -> Columns:
+        columns: Columns = {}
+        targets = self.bundle.targets[len(self.quantities) :]
+        for target, chances in zip(targets, self.probabilities(outputs), strict=True):
+            columns |= {target.name + suffix: [None] * len(chances) for suffix in CLASS_SUFFIXES}
+            for rank, picked in zip(RANKS, np.argsort(-chances, axis=1, kind="stable").T, strict=False):
+                columns[target.name + rank] = np.array(target.classes)[picked]
+                columns[f"{target.name}{rank}_probability"] = chances[np.arange(len(chances)), picked]
         return columns
 
     def _doubts(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Doubts:
@@ -102,5 +113,5 @@ class Ensemble:
             doubt = f"{feature.name} is outside the training range, {feature.low:g} to {feature.high:g}"
             outside = np.flatnonzero((values < low - 1e-9) | (values > high + 1e-9))
             yield from ((row, doubt) for row in outside.tolist())
-        variances = variance(outputs.members, self.classifies)
+        variances = variance(outputs.members, self.classes)
         yield from self.bundle.domain.doubts(rows, outputs.distances, variances)

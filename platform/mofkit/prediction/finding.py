@@ -50,7 +50,7 @@ def scratch_folder() -> Path:
 
 def load(model: str | os.PathLike[str]) -> Predictor:
     name = os.fspath(model)
-    ensembles = [Ensemble(*read_bundle(folder)) for folder in bundles_in(find_bundle(name))]
+    ensembles = [Ensemble(*read_bundle(folder), gpu=True) for folder in bundles_in(find_bundle(name))]
     if any(one.bundle.targets and one.bundle.outdated_views for one in ensembles):
         say(
             f"{name} was trained with mofkit {ensembles[0].bundle.mofkit}, which read some MOFs differently. "

@@ -54,22 +54,16 @@ class Predictor:
 
     def embed(self, inputs: Any, encoder: str | None = None, **table_options: str | None) -> np.ndarray:
         """(inputs, width) from the first member, with NaN for an input that cannot be read."""
-        choices = {
-            kind: (ensemble, view)
-            for ensemble in reversed(self.ensembles)
-            for view, kind in enumerate(ensemble.bundle.blueprint.models)
-        }
+        choices = {kind: one for one in reversed(self.ensembles) for kind in one.bundle.blueprint.models}
         if (kind := encoder or self.bundle.blueprint.kind) not in choices:
             raise unknown_name("encoder", kind, choices)
-        ensemble, view = choices[kind]
-        tables = [ensemble.bundle.readings[view](chunk) for chunk in read_inputs(inputs, (), **table_options)]
+        ensemble = choices[kind]
+        tables = [ensemble.bundle.read(chunk, kind) for chunk in read_inputs(inputs, (), **table_options)]
         errors = pa.chunked_array([table["error"].combine_chunks() for table in tables], pa.string())
         if not errors.null_count:
             raise InputError(f"no row could be used; {errors[0] if len(errors) else 'the input is empty'}")
         readable = (table.filter(table["error"].is_null()) for table in tables)
-        found = np.concatenate(
-            [ensemble.members[0].embed(as_rows(table), view) for table in readable if len(table)]
-        )
+        found = np.concatenate([ensemble.embed(as_rows(table), kind) for table in readable if len(table)])
         embeddings = np.full((len(errors), found.shape[1]), np.nan, np.float32)
         embeddings[np.asarray(errors.is_null())] = found
         return embeddings
@@ -88,7 +82,7 @@ class Predictor:
         for ensemble in self.ensembles:
             if not len(waiting):
                 break
-            seen = ensemble.bundle.readings[0](records.take(waiting))
+            seen = ensemble.bundle.read(records.take(waiting))
             readable = np.asarray(seen["error"].is_null())
             for row, error in zip(waiting, seen["error"].to_pylist(), strict=True):
                 errors[row] = error

@@ -16,8 +16,7 @@ bondnet:
   train: {epochs: 40, batch_size: 64, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.1, head: [64]}
 
 cg2nn:
-  model: {width: 256, convolutions: 1, mol2vec: true, counts: true, symmetry_scale: 0.2, dropout: 0.2,
-          input_dropout: 0.3, word_dropout: 0.6}
+  model: {width: 256, convolutions: 1, counts: true, dropout: 0.2, input_dropout: 0.3}
   train:
     {epochs: 24, batch_size: 96, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.5, head: [256],
      label_smoothing: 0.03}

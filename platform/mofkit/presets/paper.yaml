@@ -27,5 +27,4 @@ bondnet:
 
 # Its default sizes are those of the original network. The schedule is ours.
 cg2nn:
-  model: {mol2vec: true, symmetry_scale: 0.2}
   train: {epochs: 40, batch_size: 96, learning_rate: 3.0e-3, weight_decay: 0.05, head: []}

@@ -19,5 +19,5 @@ bondnet:
   train: {<<: *short, learning_rate: 6.0e-3}
 
 cg2nn:
-  model: {width: 32, convolutions: 2, words: 512, word_width: 16, mol2vec: true, counts: true}
+  model: {width: 32, convolutions: 2, words: 512, symmetry_scale: 1.0, counts: true}
   train: {<<: *short, learning_rate: 6.0e-3}

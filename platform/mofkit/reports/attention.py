@@ -53,10 +53,8 @@ def sections(subject: Subject) -> Iterator[Section]:
 
 def attention_maps(subject: Subject, mofid: str) -> tuple[list[str], np.ndarray]:
     """The tokens, and (layers, heads, tokens, tokens) from the first member."""
-    blueprint = subject.bundle.blueprint
-    reading = subject.bundle.readings[list(blueprint.models).index(KIND)]
-    rows = as_rows(reading(pa.table({"id": [""], "mofid": [mofid]})))
-    network = blueprint.build()
+    rows = as_rows(subject.bundle.read(pa.table({"id": [""], "mofid": [mofid]}), KIND))
+    network = subject.bundle.blueprint.build()
     network.load_weights(subject.weights)
     encoder = network.parts[KIND]
     return ["CLS", *rows.field("tokens")[0].as_py(), "SEP"], encoder.attention_maps(

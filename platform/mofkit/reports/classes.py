@@ -1,13 +1,14 @@
-"""A classifier's test rows: the confusion matrix, each class's scores, calibration and the worst rows."""
+"""A class target's test rows: the confusion matrix, each class's scores, calibration and the worst rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from mofkit.labels.scaling import Target
-from mofkit.reports import doubt, nets, overview
+from mofkit.reports import doubt, nets
 from mofkit.reports.drawing import BLUE, GUIDE, in_percent, new_axes, number, short, svg
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.quantities import WORST_ROWS
@@ -16,42 +17,50 @@ from mofkit.reports.subject import Subject
 NAMED_CLASSES = 24
 
 
+def baselines(subject: Subject) -> Iterator[Table]:
+    several = len(subject.bundle.targets) > 1
+    for target in subject.bundle.targets:
+        if target.classes and len(rows := subject.rows(target)):
+            yield _random_baseline(target.name * several, subject.class_sizes(target, "train"), rows)
+
+
 def sections(subject: Subject) -> Iterator[Section]:
-    [target] = subject.bundle.targets
-    rows = subject.rows(target)
-    baseline = [_random_baseline(subject.class_sizes("train"), rows)] if len(rows) else []
-    yield Section("Scores", [overview.scores(subject), *baseline], overview.scores_lead(subject))
-    if not len(rows):
-        return
-    yield nets.distributions(target, subject.class_sizes("all"))
-    each = class_by_class(subject)
+    several = len(subject.bundle.targets) > 1
+    for target in subject.bundle.targets:
+        if target.classes and len(rows := subject.rows(target)):
+            for section in _sections(subject, target, rows):
+                yield replace(section, title=f"{section.title}: {target.name}") if several else section
+
+
+def _sections(subject: Subject, target: Target, rows: pd.DataFrame) -> Iterator[Section]:
+    yield nets.distributions(target, subject.class_sizes(target, "all"))
+    each = class_by_class(subject, target)
     yield Section(
         "Classes", [_confusion(target, rows), _against_size(each), _reliability(rows), _table(each)]
     )
-    yield doubt.section(subject)
+    yield doubt.section(subject, target)
     yield Section("Worst rows", [_worst(rows)], "The most confident mistakes. Check these labels first.")
 
 
-def class_by_class(subject: Subject) -> pd.DataFrame:
+def class_by_class(subject: Subject, target: Target) -> pd.DataFrame:
     """Each tested class against all the others."""
-    [target] = subject.bundle.targets
     rows = subject.rows(target)
     true, said, right = (
         names.value_counts().reindex(target.classes, fill_value=0).astype(float)
         for names in (rows["truth"], rows["said"], rows["truth"][rows["truth"] == rows["said"]])
     )
     spread = (true * said * (len(rows) - true) * (len(rows) - said)) ** 0.5
-    columns = {"training rows": subject.class_sizes("train"), "test rows": true}
+    columns = {"training rows": subject.class_sizes(target, "train"), "test rows": true}
     columns |= {"precision": right / said, "recall": right / true}
     return pd.DataFrame(columns | {"MCC": ((len(rows) * right - true * said) / spread).fillna(0)})[true > 0]
 
 
-def _random_baseline(sizes: pd.Series, rows: pd.DataFrame) -> Table:
+def _random_baseline(title: str, sizes: pd.Series, rows: pd.DataFrame) -> Table:
     chances = sizes / sizes.sum()
     scores = [chances[rows["truth"]].mean(), chances[rows["truth"].unique()].mean()]
     caption = "Expected scores of drawing each row's class at random, as often as it occurs in training."
     cells = ["weighted random", *map(number, scores), "0"]
-    return Table("", ["baseline", "accuracy", "balanced accuracy", "MCC"], [cells], caption)
+    return Table(title, ["baseline", "accuracy", "balanced accuracy", "MCC"], [cells], caption)
 
 
 def _confusion(target: Target, rows: pd.DataFrame) -> Plot:

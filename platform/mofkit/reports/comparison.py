@@ -107,7 +107,8 @@ def _learning_curves(entries: Entries) -> Iterator[Plot]:
 
 def _classes_by_size(tested: Entries) -> Iterator[Plot]:
     for kind, series in _series([entry for entry in tested if entry[1].classes]).items():
-        classes, handles = class_by_class(series[-1]).index[:NAMED_CLASSES], {}
+        targets = {subject.name: target for subject, target in tested}
+        classes, handles = class_by_class(series[-1], targets[series[-1].name]).index[:NAMED_CLASSES], {}
         axes, width = (
             new_axes("class, from the largest", "MCC", drawing.WHOLE, xmargin=0.01),
             0.8 / len(series),
@@ -115,7 +116,7 @@ def _classes_by_size(tested: Entries) -> Iterator[Plot]:
         shades = colormaps["Blues"](np.linspace(0.35, 0.9, len(series)))
         for place, (one, shade) in enumerate(zip(series, shades, strict=True)):
             label = f"{one.bundle.training_rows / series[-1].bundle.training_rows:.0%}: {short(one.name, 24)}"
-            scores = class_by_class(one)["MCC"].reindex(classes)
+            scores = class_by_class(one, targets[one.name])["MCC"].reindex(classes)
             handles[label] = axes.bar(
                 np.arange(len(classes)) - 0.4 + (place + 0.5) * width, scores, width, color=shade
             )

@@ -5,6 +5,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from mofkit.evaluation.scores import LABELS, class_scores
+from mofkit.labels.scaling import Target
 from mofkit.reports.drawing import GUIDE, in_percent, legend, new_axes, short, svg
 from mofkit.reports.nets import is_net, net_fact
 from mofkit.reports.parts import Plot, Section, Table
@@ -28,8 +29,7 @@ def scores_by_cut(rows: pd.DataFrame, doubt: pd.Series) -> pd.DataFrame:
     )
 
 
-def section(subject: Subject) -> Section:
-    [target] = subject.bundle.targets
+def section(subject: Subject, target: Target) -> Section:
     rows = subject.rows(target)
     doubts = {VARIANCE: rows["variance"]} if subject.bundle.members > 1 else {}
     doubts[PROBABILITY] = 1 - rows["probability"]

@@ -18,6 +18,7 @@ CURVES = {
     "Loss": {"train_loss": "training", "val_loss": "validation"},
     "Validation error": {"val_error": "validation"},
     "Validation accuracy": {"val_accuracy": "validation"},
+    "Share of hidden tokens or atoms that are named right": {"val_masked_accuracy": "validation"},
     "Share of MOFs that retrieve their own twin": {"val_retrieval": "validation"},
     "Invariance: how far the two views disagree": {
         "train_invariance": "training",
@@ -72,15 +73,17 @@ def _row_count(scores: Scores, target: Target) -> dict[str, str]:
     return {"test rows": f"{count:,.0f}"} if (count := scores.get(f"{target.name}/rows")) else {}
 
 
-def scores(subject: Subject) -> Table:
-    entries = {}
+def scores(subject: Subject) -> list[Table]:
+    """One for the numbers and one for the classes, as they share no score."""
+    tables: dict[bool, dict[str, tuple[Subject, Target]]] = {}
     for target in subject.bundle.targets:
+        entries = tables.setdefault(bool(target.classes), {})
         entries[target.name] = (subject, target)
         for kind, words in LEFT_OUT.items():
             if count := subject.bundle.scores.get(f"{target.name}/{kind}"):
                 rest = replace(target, name=f"{target.name}/without_{kind}")
                 entries[f"{target.name} without {words} ({count:,.0f})"] = (subject, rest)
-    return score_table("", "target", entries)
+    return [score_table("", "target", entries) for entries in tables.values()]
 
 
 def scores_lead(subject: Subject) -> str:
@@ -124,6 +127,8 @@ def _curves(subject: Subject) -> Iterator[Plot]:
 def _error_name(targets: list[Target]) -> str:
     if targets[0].classes:
         return "Brier score"
+    if targets[-1].classes:
+        return "MAE and Brier score, with all targets counting alike"
     if len(targets) > 1:
         return "MAE, with all targets counting alike"
     return "MAE of the logarithm" if targets[0].log else with_unit("MAE", targets[0])

@@ -7,7 +7,7 @@ import jinja2
 from mofkit import __version__
 from mofkit.reports import attention, classes, comparison, embedding, overview, quantities
 from mofkit.reports.drawing import styled
-from mofkit.reports.parts import Chapter
+from mofkit.reports.parts import Chapter, Section
 from mofkit.reports.subject import Subject
 
 
@@ -27,7 +27,9 @@ def page(subjects: Sequence[Subject]) -> str:
 
 
 def _chapter(subject: Subject) -> Chapter:
-    targets = subject.bundle.targets
-    sections = list((classes if targets[0].classes else quantities).sections(subject)) if targets else []
+    scores = Section(
+        "Scores", [*overview.scores(subject), *classes.baselines(subject)], overview.scores_lead(subject)
+    )
+    sections = [scores, *quantities.sections(subject), *classes.sections(subject)] if scores.parts else []
     sections += [overview.training(subject), *embedding.sections(subject), *attention.sections(subject)]
     return Chapter(subject.name, overview.summary(subject), sections, overview.headlines(subject))

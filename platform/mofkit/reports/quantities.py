@@ -11,7 +11,7 @@ from scipy import special
 from mofkit.console import counted
 from mofkit.evaluation.conformal import COVERAGE
 from mofkit.labels.scaling import Target
-from mofkit.reports import drawing, overview
+from mofkit.reports import drawing
 from mofkit.reports.drawing import BLUE, GUIDE, ORANGE, in_percent, legend, new_axes, number, svg, with_unit
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
@@ -25,9 +25,9 @@ Tested = list[tuple[Target, pd.DataFrame]]
 
 
 def sections(subject: Subject) -> Iterator[Section]:
-    tested = [(target, rows) for target in subject.bundle.targets if len(rows := subject.rows(target))]
+    numbers = [target for target in subject.bundle.targets if not target.classes]
+    tested = [(target, rows) for target in numbers if len(rows := subject.rows(target))]
     several = len(tested) > 1
-    yield Section("Scores", [overview.scores(subject)], overview.scores_lead(subject))
     kinds = [("Parity", PARITY, _parity), ("Labels and predictions", DENSITIES, _densities)]
     if several:
         for title, caption, draw in kinds:

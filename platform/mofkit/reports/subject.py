@@ -51,11 +51,11 @@ class Subject:
         rows = table.select(list(columns.values())).rename_columns(list(columns)).to_pandas()
         return rows.dropna(subset="truth").fillna({"id": "", "mofid": "", "note": ""})
 
-    def class_sizes(self, part: str) -> pd.Series:
+    def class_sizes(self, target: Target, part: str) -> pd.Series:
         """The rows of each class in `all` the data or in `train`. Unrecorded, they follow the test rows."""
-        [target] = self.bundle.targets
         if sizes := self.evaluation.class_sizes.get(part):
-            return pd.Series(sizes, target.classes)
+            start = sum(len(one.classes) for one in self.bundle.targets[: self.bundle.targets.index(target)])
+            return pd.Series(sizes[start : start + len(target.classes)], target.classes)
         tested = self.rows(target)["truth"].value_counts().reindex(target.classes, fill_value=0)
         return tested if part == "all" else (tested * self.bundle.training_rows / tested.sum()).round()
 

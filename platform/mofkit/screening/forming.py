@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mofkit.evaluation.calibration import probabilities
 from mofkit.prediction.predictor import Predictor
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.mofid import net_name
@@ -25,8 +24,8 @@ class Forming:
     def __init__(self, topology: Predictor, top: int, only: Sequence[str]) -> None:
         """The `top` likeliest nets of each combination, or else `only` these."""
         self.ensemble = topology.ensembles[0]
-        self.reading = topology.bundle.readings[0]
-        if not self.reading.blocks_only or topology.feature_names:
+        self.reading = topology.bundle.read
+        if not topology.bundle.readings[0].blocks_only or topology.feature_names:
             raise InputError(f"--topology takes a model trained with --target net alone, not {topology.name}")
         known = topology.bundle.targets[0].classes
         self.names = list(dict.fromkeys(map(net_name, only))) or known
@@ -40,7 +39,7 @@ class Forming:
         rows, nothing = as_rows(seen), np.zeros((len(seen), 0))
         outputs = self.ensemble.outputs(rows, nothing)
         verdict = self.ensemble.results(outputs, rows, nothing)
-        chances = probabilities(outputs.members, self.ensemble.calibration.temperature)[:, self.classes]
+        chances = self.ensemble.probabilities(outputs)[0][:, self.classes]
         order = np.argsort(-chances, axis=1, kind="stable")[:, : self.count]
         return Nets(
             np.array(self.names)[order],

@@ -40,7 +40,7 @@ class Performing:
         names = [target.name for target in model.bundle.targets if not target.classes]
         if not names:
             raise InputError(f"{model.name} predicts no quantity to rank by")
-        readers = [one for one in model.ensembles if one.bundle.readings[0](_ANY_MOFID)["error"].null_count]
+        readers = [one for one in model.ensembles if one.bundle.read(_ANY_MOFID)["error"].null_count]
         if not readers:
             raise InputError(f"{model.name} reads structures, and screening needs a model that reads MOFids")
         if target is None and len(names) > 1:

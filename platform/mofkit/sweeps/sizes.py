@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mofkit.evaluation.calibration import Outputs, calibrate, probabilities
+from mofkit.evaluation.calibration import Outputs, misfits
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Size:
 
 
 def size_curve(
-    outputs: Outputs, labels: np.ndarray, classes: bool, scale: float, seconds: float
+    outputs: Outputs, labels: np.ndarray, classes: list[int], scale: float, seconds: float
 ) -> list[Size]:
     """`scale` turns errors into the targets' unit, and `seconds` is the cost of one member."""
     count, sizes = len(outputs.members), []
@@ -30,24 +30,13 @@ def size_curve(
         choices = [np.roll(np.arange(count), -first)[:size] for first in range(count if size < count else 1)]
         errors, losses = zip(
             *(
-                _measures(outputs._replace(members=outputs.members[chosen]), labels, classes)
+                misfits(outputs._replace(members=outputs.members[chosen]), labels, classes)
                 for chosen in choices
             ),
             strict=True,
         )
         sizes.append(Size(size, np.mean(errors, 0) * scale, float(np.mean(losses)), size * seconds))
     return sizes
-
-
-def _measures(said: Outputs, labels: np.ndarray, classes: bool) -> tuple[np.ndarray, float]:
-    outputs, calibration = said.members, calibrate(said, labels, classes)
-    if classes:
-        chances, truth = probabilities(outputs, calibration.temperature), labels[:, 0].astype(int)
-        brier = np.square(chances - np.eye(chances.shape[1])[truth]).sum(1)
-        return brier, -np.log(chances[np.arange(len(truth)), truth] + 1e-12).mean()
-    residuals = np.abs(outputs.mean(0) - labels)
-    laplace = calibration.stds(said) / 2**0.5
-    return np.nanmean(residuals, 1), float(np.nanmean(np.log(2 * laplace) + residuals / laplace))
 
 
 def smallest_good_size(sizes: list[Size]) -> int:

@@ -99,7 +99,7 @@ def search_space(recipe: Recipe, file: str | None) -> Space:
             raise InputError(f"{file}, {key}: {cause}") from None
     if not ranges:
         raise InputError(f"{file} names no setting to search")
-    recipe.config.require_use(ranges, recipe.problem.task)
+    recipe.config.require_use(ranges)
     if "train.validation_share" in ranges:
         raise InputError(f"{file}: train.validation_share cannot be searched, as all trials share one split")
     if fixed := next((key for key in ranges if key not in defaults or key in _fixed(recipe)), None):

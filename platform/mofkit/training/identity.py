@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mofkit.console import say
-from mofkit.labels.legacy import has_same_classes
+from mofkit.migrations import has_same_classes, migrated_facts
 from mofkit.storage import Location
 from mofkit.tracking.run import code_version
 from mofkit.training.recipe import Recipe
@@ -71,11 +71,12 @@ def identify_run(
 
 
 def _records(home: Location, recipe: Recipe) -> dict[str, dict[str, Any]]:
-    """A record lacks the settings that came later than it, whose defaults are how it ran."""
-    unset = _as_stored(recipe.config.unset().flat())
     files = {key: home / key / RECORD for key in home.names() if not key.startswith(".")}
     records = {key: file.read_json() for key, file in files.items() if file.exists()}
-    return {key: record | {"facts": unset | record["facts"]} for key, record in records.items()}
+    return {
+        key: record | {"facts": migrated_facts(record["facts"], recipe.config)}
+        for key, record in records.items()
+    }
 
 
 def _differences(stored: Facts, facts: Facts) -> list[str]:

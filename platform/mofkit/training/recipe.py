@@ -1,6 +1,6 @@
 """From a command's options to the jobs that the trainer runs."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -59,6 +59,8 @@ class Recipe:
                 "features": problem.feature_names,
             }
             facts |= {"log": first.log, "minimum": first.minimum, "unit": first.unit}
+            if len(problem.tasks) > 1:
+                facts["classes"] = [target.name for target in problem.targets if target.classes]
             if outliers := sum(int(problem.outliers(one)[one.seen].sum()) for one in problem.splits):
                 facts["outliers"] = outliers
         if self.pretrained:
@@ -74,8 +76,9 @@ class Recipe:
         return allocate(1, running.threads, "cpu", runs)
 
     def readings(self) -> list[Reading]:
-        models = self.config.models.values()
-        return [Reading(model.view, model.view_settings, self.problem.predicts_net) for model in models]
+        """Those of the models, and then those of the tasks."""
+        views = self.config.blueprint().views().values()
+        return [Reading(*view, self.problem.predicts_net) for own in views for view in own.items()]
 
     def plan(self, fold: int = 0) -> "Plan":
         problem = self.problem
@@ -87,7 +90,7 @@ class Recipe:
         features = [Feature.fitted(name, problem.features[split.train, n]) for n, name in enumerate(names)]
         bundle = Bundle(
             blueprint=self._blueprint(views, split.train, fold),
-            readings=self.readings(),
+            readings=self.readings()[: sum(len(model.views) for model in self.config.models.values())],
             targets=targets,
             features=features,
             traits=sum(
@@ -105,15 +108,7 @@ class Recipe:
         return Plan(self, bundle, views, train, val, test)
 
     def _blueprint(self, views: list[CachedView], train: np.ndarray, fold: int) -> Blueprint:
-        problem, settings = self.problem, self.config.train
-        models = {kind: asdict(model) for kind, model in self.config.models.items()}
-        if problem.task == "twins":
-            outputs, head = settings.projector, [settings.projector]
-        else:
-            outputs, head = (
-                len(problem.targets[0].classes or problem.targets),
-                list(settings.head if settings else []),
-            )
+        problem = self.problem
         known = self.pretrained.blueprint if self.pretrained else None
         seen = sorted(
             token for view in views if "tokens" in view.fields for token in view.count("tokens", train)
@@ -121,15 +116,20 @@ class Recipe:
         if self.vocabularies:
             seen = self.vocabularies[fold]
         tokens = list(dict.fromkeys([*(known.tokens if known else []), *seen]))
-        elements = known.elements if known else _element_features() if settings else []
-        return Blueprint(problem.task, models, outputs, head, len(problem.feature_names), tokens, elements)
+        return self.config.blueprint(
+            numbers=sum(not target.classes for target in problem.targets),
+            classes=[len(target.classes) for target in problem.targets if target.classes],
+            features=len(problem.feature_names),
+            tokens=tokens,
+            elements=known.elements if known else _element_features() if self.config.train else [],
+        )
 
 
 _element_features = cache(element_features)
 
 
 def _usable(problem: Problem, split: Split, views: list[CachedView]) -> tuple[Split, np.ndarray]:
-    """Without the rows that a view cannot show. Sizes are relative, so that both twins' views count."""
+    """Without the rows that a view cannot show. Sizes are relative, so that all views count."""
     summaries = [view.summary() for view in views]
     failed = np.any([summary["error"].is_valid() for summary in summaries], axis=0)
     usable = Split(*(part[~failed[part]] for part in vars(split).values()))
@@ -153,6 +153,7 @@ class Plan:
     bundle: Bundle
     """Still without members and calibration."""
     views: list[CachedView]
+    """One for each of the recipe's readings."""
     train: Rows
     val: Rows
     test: Rows

@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mofkit import project
+from mofkit import migrations, project
 from mofkit.console import counted, progress, say
 from mofkit.corpus.store import MANIFEST
 from mofkit.distributed.resources import Allocation, require_shared
 from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
 from mofkit.formats import VERSIONS, check_version
-from mofkit.labels import legacy
 from mofkit.locking import exclusive
 from mofkit.options import Training
 from mofkit.prediction.bundle import Bundle
@@ -63,7 +62,7 @@ class Session:
             self.record = (self.folder / RECORD).read_json()
             check_version("checkpoint", self.record.get("format"), self.folder)
         if not self.record.keys() & {"revision", "vocabularies"}:
-            self.record["vocabularies"] = legacy.vocabularies(self.recipe.problem, self.recipe.readings())
+            self.record["vocabularies"] = migrations.vocabularies(self.recipe.problem, self.recipe.readings())
         self.recipe = replace(self.recipe, vocabularies=self.record.get("vocabularies"))
         (self.folder / RECORD).write_json(self.record)
         require_shared(self.folder / RECORD, self.recipe.problem.corpus.location / MANIFEST)

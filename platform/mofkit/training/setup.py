@@ -31,11 +31,11 @@ def finetuning_recipe(options: Finetune) -> Recipe:
     sizes = {f"model.{name}": size for name, size in pretrained.sizes(kind).items()} if pretrained else {}
     problem = labelled_problem(open_corpus(options.corpus, options.storage), options)
     preset = options.preset or DEFAULT_PRESET
-    config = finetuning_config(kind, preset, pretrained is not None).updated(sizes)
+    config = finetuning_config(kind, preset, pretrained is not None, problem.tasks).updated(sizes)
     recipe = Recipe(problem, config, preset, options.seed, options.workers, pretrained)
     settings = overrides(options.config, options.set)
-    config.require_use(settings, problem.task)
     recipe = recipe.with_settings(settings)
+    recipe.config.require_use(settings)
     _name_outliers(problem)
     return recipe
 
@@ -46,10 +46,13 @@ def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
     if len(kinds) != 2 or len(set(kinds) & set(ENCODERS)) != 2:
         raise InputError(f"--models takes two different ones of {', '.join(ENCODERS)}")
     preset = options.preset or DEFAULT_PRESET
-    config = pretraining_config(kinds, preset).updated(overrides(options.config, options.set))
+    settings = overrides(options.config, options.set)
+    config = pretraining_config(kinds, preset).updated(settings)
     corpus = open_corpus(options.corpus, options.storage)
     problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
-    return Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
+    recipe = Recipe(problem, config, preset, options.seed, options.workers).with_settings({})
+    recipe.config.require_use(settings)
+    return recipe
 
 
 def _name_outliers(problem: Problem) -> None:

@@ -9,6 +9,7 @@ from mofkit.training.batches import read_all
 from mofkit.training.checkpoint import Checkpoints
 from mofkit.training.job import Epoch, Job, LostWorker, Progress, Report
 from mofkit_data.errors import InputError
+from mofkit_models.blueprint import nested
 from mofkit_models.memory import keeping_freed_memory
 
 if TYPE_CHECKING:
@@ -77,8 +78,9 @@ def _own_torch_state(group: "Group", threads: int) -> Iterator[None]:
 def _grow_trees(job: Job, report: Report, threads: int) -> None:
     from mofkit_models.trees import Examples
 
+    views = [*job.blueprint.config(job.blueprint.kind).views]
     train, val = (
-        Examples(read_all(job.views, rows.numbers)[0], rows.features, rows.labels)
+        Examples(nested(views, read_all(job.views, rows.numbers)), rows.features, rows.labels)
         for rows in (job.train, job.val)
     )
     trees = job.blueprint.build()

@@ -1,5 +1,6 @@
 """CG²-NN: SAGE convolutions on the complete bipartite graph of a MOF's nodes and linkers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from torch.nn import functional as F
 from torch_geometric.nn import SAGEConv, global_mean_pool
 
 from mofkit_models.batch import Batch
-from mofkit_models.encoders.base import Encoder, Vocabulary
+from mofkit_models.encoders.base import Encoded, Encoder, Vocabulary
 from mofkit_models.encoders.cg2nn import features
 from mofkit_models.kernels import ragged
 from mofkit_models.settings import ModelConfig
@@ -32,7 +33,7 @@ class CG2NNConfig(ModelConfig):
     """The length of each block's vector."""
     convolutions: int = 3
     """The number of SAGE convolutions."""
-    mol2vec: bool = False
+    mol2vec: bool = True
     """Read linkers through mofkit's fixed substructure embeddings. Otherwise they train with the network."""
     words: int = 2048
     """The rows of each table of embeddings that is trained. Substructures are hashed into them."""
@@ -40,7 +41,7 @@ class CG2NNConfig(ModelConfig):
     """The length of a trained embedding."""
     symmetry: bool = True
     """Give each linker the last layer of a network that learns its symmetry count."""
-    symmetry_scale: float = 1.0
+    symmetry_scale: float = 0.2
     """That layer's weight beside the linker's other features."""
     counts: bool = False
     """Also read the numbers of atoms, substructures and blocks, and their shapes. The paper does not."""
@@ -59,6 +60,13 @@ class CG2NNConfig(ModelConfig):
         if not all(0 <= share < 1 for share in (self.dropout, self.word_dropout, self.input_dropout)):
             raise ValueError("dropout, word_dropout and input_dropout must be at least 0 and below 1")
 
+    def unused(self, tasks: Collection[str]) -> dict[str, str]:
+        unused = {} if self.symmetry else {"symmetry_scale": "with symmetry=false"}
+        if self.mol2vec and not self.shapes:
+            names = ["word_dropout", "word_width", *([] if self.symmetry else ["words"])]
+            unused |= dict.fromkeys(names, "with mol2vec=true and shapes=false")
+        return unused
+
 
 class CG2NN(Encoder):
     Config = CG2NNConfig
@@ -70,7 +78,7 @@ class CG2NN(Encoder):
         def trained() -> features.Bags:
             return features.Bags(config.words, config.word_width, config.word_dropout)
 
-        width = self.embedding_width = config.width
+        width = self.embedding_width = self.item_width = config.width
         self.register_buffer("elements", torch.tensor(np.load(features.MATSCHOLAR)).float(), persistent=False)
         self.substructures = features.Mol2vec() if config.mol2vec else trained()
         self.symmetry = (
@@ -115,14 +123,14 @@ class CG2NN(Encoder):
             "mofs": len(rows),
         }
 
-    def forward(self, batch: Batch) -> Tensor:
+    def encode(self, batch: Batch) -> Encoded:
         elements = features.sums(self.elements, batch["elements"], batch["elements"]["counts"].sqrt())
         parts = [elements, self.substructures(batch["substructures"]), *(part(batch) for part in self.extras)]
         blocks = self.of_block(self.input_dropout(torch.cat(parts, 1)))
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             blocks = F.elu(norm(convolution(self.dropout(blocks), batch["edges"])))
         means = global_mean_pool(blocks, 2 * batch["mof"] + batch["is_node"], 2 * batch["mofs"])
-        return means.view(-1, 2, self.embedding_width).sum(1)
+        return Encoded(means.view(-1, 2, self.embedding_width).sum(1), blocks)
 
 
 def _bags_of(rows: pa.StructArray, name: str) -> Batch:
