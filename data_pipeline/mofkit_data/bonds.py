@@ -8,6 +8,7 @@ import numpy as np
 
 from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.periodic import Component, Graph, components, graph_of, pack
+from mofkit_data.refinement import scramble
 from mofkit_data.structure import Structure
 from mofkit_data.valences import CAPACITY, FIRM, Contacts, pull
 
@@ -84,13 +85,13 @@ def find_bonds(structure: Structure, reach: float = 0.0) -> Bonds:
 
     Bonds from a metal to a donor atom may be `reach` Å longer than usual.
     """
-    bonds = close_pairs(structure, reach)
+    bonds = _close_pairs(structure, reach)
     if structure.listed_bonds is not None:
         return without_far_contacts(structure, _listed_or_reached(structure, structure.listed_bonds, bonds))
     return without_far_contacts(structure, bonds.without(_beyond_valence(structure, bonds)))
 
 
-def close_pairs(structure: Structure, reach: float = 0.0) -> Bonds:
+def _close_pairs(structure: Structure, reach: float = 0.0) -> Bonds:
     """Closer than their covalent radii and 0.45 Å. Hydrogen, and a halogen on carbon, have one partner."""
     numbers = structure.numbers
     bonds = Bonds.of(neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False))
@@ -144,17 +145,21 @@ def bond_vectors(structure: Structure, bonds: Bonds) -> np.ndarray:
 
 
 def bond_rows(bonds: Bonds) -> np.ndarray:
-    """As in `Structure.listed_bonds`. A bond gives the same row from either end."""
-    rows = np.column_stack([bonds.first, bonds.second, bonds.shift])
-    turned = np.column_stack([bonds.second, bonds.first, -bonds.shift])
-    leading = np.where(bonds.first == bonds.second, pack(bonds.shift), bonds.second - bonds.first)
-    return np.where(leading[:, None] > 0, rows, turned)
+    """As in `Structure.listed_bonds`."""
+    return np.column_stack([bonds.first, bonds.second, bonds.shift])
 
 
 def among(bonds: Bonds, others: Bonds) -> np.ndarray:
     """Whether each bond is one of the others."""
-    known = set(map(tuple, bond_rows(others).tolist()))
-    return np.array([tuple(row) in known for row in bond_rows(bonds).tolist()], bool)
+    return np.isin(_marks(bonds), _marks(others))
+
+
+def _marks(bonds: Bonds) -> np.ndarray:
+    """A hash of each bond that is the same from either end."""
+    atoms = scramble(bonds.ends.min(axis=0) << 32 | bonds.ends.max(axis=0))
+    shift = np.array(pack(bonds.shift), np.int64)
+    shift = np.where(bonds.first == bonds.second, np.abs(shift), shift * np.sign(bonds.second - bonds.first))
+    return atoms + shift.astype(np.uint64)
 
 
 def bond_directions(structure: Structure, bonds: Bonds) -> np.ndarray:
@@ -173,9 +178,12 @@ def lacks_hydrogens(structure: Structure, bonds: Bonds) -> bool:
 
 def _listed_or_reached(structure: Structure, listed: np.ndarray, close: Bonds) -> Bonds:
     """A bond table decides, save for the long bonds to metals that only a caller's reach admits."""
-    reached = close.where(stretch(structure.numbers, close) >= SLACK)
-    rows = np.unique(np.concatenate([listed, bond_rows(reached)]), axis=0).astype(np.int64)
-    bonds = Bonds(rows[:, 0], rows[:, 1], rows[:, 2:], np.zeros(len(rows)))
+
+    def of(rows: np.ndarray) -> Bonds:
+        return Bonds(rows[:, 0], rows[:, 1], rows[:, 2:], np.zeros(len(rows)))
+
+    reached = (stretch(structure.numbers, close) >= SLACK) & ~among(close, of(listed.astype(np.int64)))
+    bonds = of(np.concatenate([listed, bond_rows(close.where(reached))]))
     return replace(bonds, length=np.linalg.norm(bond_vectors(structure, bonds), axis=1))
 
 

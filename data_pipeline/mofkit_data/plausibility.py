@@ -11,7 +11,7 @@ from mofkit_data.elements import symbol
 from mofkit_data.neighbours import neighbour_pairs
 from mofkit_data.periodic import components
 from mofkit_data.structure import Structure
-from mofkit_data.valences import CAPACITY, C, H, N, O, pull
+from mofkit_data.valences import CAPACITY, FIRM, C, H, N, O, pull
 
 NEAR = 2.0
 """Å. Every bond between light atoms is shorter."""
@@ -22,6 +22,7 @@ MAX_SOLVENT_ATOMS = 9
 _FEW = 0.02
 _MOST_AROUND_OXYGEN = 6
 _PYRAMIDAL = 0.8
+_SLACK_BY_HYDROGENS = np.array([bonding.SLACK, FIRM, -np.inf])
 # In Å: the longest triple bond, and the shortest single bonds that cannot be taken for any other kind.
 _TRIPLE, _SINGLE_AT_CARBON, _SINGLE_TO_OXYGEN, _SINGLE_TO_NITROGEN = 1.27, 1.38, 1.345, 1.3
 
@@ -46,7 +47,7 @@ def checked(
         return labels[atom].strip("'\"")[:40] if len(labels) else f"{symbol(numbers[atom])}{atom + 1}"
 
     notes, doubts = list(structure.notes), list(structure.doubts)
-    if len((short := _short_contacts(structure, bonds)).length):
+    if len((short := _short_contacts(numbers, close, bonds)).length):
         shortest = short.length.argmin()
         notes.append(
             f"short contacts were not taken for bonds: {name(short.first[shortest])} to "
@@ -87,8 +88,9 @@ def _more(count: int) -> str:
 
 def touching(numbers: np.ndarray, near: Bonds) -> Bonds:
     """The pairs of non-metals within a bond's length, before any is ruled out."""
-    organic = bonding.is_organic(numbers, near) & (numbers[near.first] + numbers[near.second] > 2 * H)
-    return near.where(organic & (bonding.stretch(numbers, near) < bonding.SLACK))
+    hydrogens = (numbers[near.ends] == H).sum(axis=0)
+    within = bonding.stretch(numbers, near) < _SLACK_BY_HYDROGENS[hydrogens]
+    return near.where(within & bonding.is_organic(numbers, near))
 
 
 def _buried(structure: Structure, bonds: Bonds) -> np.ndarray:
@@ -97,10 +99,9 @@ def _buried(structure: Structure, bonds: Bonds) -> np.ndarray:
     return (structure.numbers == O) & (around > _MOST_AROUND_OXYGEN)
 
 
-def _short_contacts(structure: Structure, bonds: Bonds) -> Bonds:
-    close = bonding.close_pairs(structure)
-    close = close.where(bonding.is_organic(structure.numbers, close))
-    return close.where(~bonding.among(close, bonds))
+def _short_contacts(numbers: np.ndarray, close: Bonds, bonds: Bonds) -> Bonds:
+    heavy = close.where((numbers[close.ends] > H).all(axis=0))
+    return heavy.where(~bonding.among(heavy, bonds))
 
 
 def overfull(structure: Structure, bonds: Bonds) -> np.ndarray:

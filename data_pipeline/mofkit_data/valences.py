@@ -16,7 +16,7 @@ NARROWEST_COSINE = np.cos(np.radians(92))
 """Of two bonds at a light atom, outside three- and four-membered rings."""
 
 _FLAT = np.radians(357)
-_LOPSIDED = 0.5
+_LOPSIDED = 0.78  # The pull of four bonds. Cubane's is 0.73.
 _DOUBLED_HYDROGENS_COSINE = np.cos(np.radians(80))
 _IN_LINE_COSINE = np.cos(np.radians(20))
 _CLEARLY_WORSE = 0.02
@@ -54,7 +54,7 @@ class Contacts:
             atom: {contact: arm for contact, arm in own.items() if not loose[contact]}
             for atom, own in self._arms(near, self.counted).items()
         }
-        for contact in np.flatnonzero(loose):
+        for contact in np.flatnonzero(loose).tolist():
             spare[contact] = any(
                 len(arms[atom]) >= CAPACITY[self.numbers[atom]]
                 or (self.heavy[contact] and self._crowding(contact, atom, arms) > 0)
@@ -62,7 +62,7 @@ class Contacts:
                 if C <= self.numbers[atom] <= F
             )
         arms = self._arms(near, self.counted & ~spare)
-        overfull = {atom for atom in np.flatnonzero(suspect) if self._excess(atom, arms[atom]) > 0}
+        overfull = {atom for atom in np.flatnonzero(suspect).tolist() if self._excess(atom, arms[atom]) > 0}
         for atom in overfull:
             spare[self._false_contacts(atom, arms, overfull)] = True
         return spare
@@ -71,7 +71,9 @@ class Contacts:
         """(atoms,) bool: those with more neighbours than they can hold."""
         overfull = self.suspects()
         arms = self._arms(overfull, self.counted)
-        overfull[overfull] = [self._excess(atom, arms[atom]) > 0 for atom in np.flatnonzero(overfull)]
+        overfull[overfull] = [
+            self._excess(atom, arms[atom]) > 0 for atom in np.flatnonzero(overfull).tolist()
+        ]
         return overfull
 
     def _arms(self, atoms: np.ndarray, contacts: np.ndarray) -> dict[int, dict[int, np.ndarray]]:

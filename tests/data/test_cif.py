@@ -171,6 +171,10 @@ REFUSALS = {
     "endless group": (with_items(operations("x+y,y,z")), "no space group"),
     "symmetry of another cell": (cif(symmetry=CUBIC, cell=(9, 12, 15, 90, 90, 90)), "does not fit"),
     "one crowded point": (cif("C C 0 0 0\n" * 5000, cell=(99, 99, 99, 90, 90, 90)), "too densely"),
+    "vast disorder": (
+        cif(random_rows(30_000).replace("\n", " 0.1\n"), COLUMNS + " occupancy", cell=(35, 35, 35, 90, 90, 90)),
+        "too many and too dense",
+    ),
     "too many rows": (cif("C C 0 0 0\n" * (MAX_ATOMS + 1)), "limit is 100,000"),
     "too many images": (cif(random_rows(600), symmetry=CUBIC), "limit is 100,000"),
     "far too many images": (cif(random_rows(6000), symmetry=CUBIC), "limit of 100,000"),
@@ -193,6 +197,9 @@ FUZZED = cif(
     ROWS.replace("\n", " 0.5 A 1 d\n") + "CO2 ? 0.39 0.25 0.1 0.4 . -2 .\n",
     COLUMNS + " occupancy disorder_assembly disorder_group calc_flag",
     operations("x,y,z", "'-x, 1/2+y, 0.5-z'") + "\n_space_group_name_Hall 'P 2yb'\n_space_group_IT_number 4",
+) + (
+    "_chemical_formula_sum 'C2 H O Zn'\n_cell_formula_units_Z 1\n_exptl_crystal_density_diffrn 0.2\nloop_\n"
+    "_geom_bond_atom_site_label_1\n_geom_bond_atom_site_label_2\n_geom_bond_distance\nZn1 O1 2.0\nO1 C1 1.28\n"
 )
 JUNK = [
     "",
@@ -224,6 +231,8 @@ JUNK += [
     "9" * 30,
     "1/0",
     "dum",
+    "Zn/Co",
+    "0.0Zn+0.0Co",
     "x,y",
     "h,k,l",
     "a,b,c",

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mofkit_data.bonds import bond_rows, find_bonds
+from mofkit_data.bonds import among, bond_rows, find_bonds
 from mofkit_data.cif import from_pymatgen, read_cif, write_cif
 from mofkit_data.elements import symbol
 from mofkit_data.identify import identify
@@ -75,7 +75,9 @@ def test_a_bond_table_adds_a_stretched_bond_and_outlasts_a_record(typed):
     assert "bond table" in structure.notes[0]
     stored = read_mof(pa.Table.from_pylist([structure_record(structure)], RECORD).to_pylist()[0]).structure
     for reach in (0, 0.25):
-        assert sorted(bond_rows(find_bonds(stored, reach)).tolist()) == sorted(rows.tolist())
+        bonds = find_bonds(stored, reach)
+        assert len(bonds.length) == len(rows)
+        assert among(bonds, find_bonds(plain)).all()
 
 
 def test_a_bond_table_rules_out_a_contact_that_valences_allow():

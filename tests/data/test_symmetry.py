@@ -100,6 +100,11 @@ def test_an_asymmetric_unit_whose_symmetry_is_lost_is_refused(stated):
         read_cif(mof5(items=stated))
 
 
+def test_a_cell_converted_to_p1_may_keep_a_stale_name_and_formula():
+    text = write_cif(shifted(read_cif(mof5()), np.random.default_rng(0))).replace("'P 1'", "'F m -3 m'")
+    assert len(read_cif(text + STATED.replace("Z 8", "Z 32"))) == 424
+
+
 def test_a_framework_that_its_formula_does_not_match_gets_a_note():
     assert "2 times" in read_mof5(mof5(items=NAME + STATED.replace("Z 8", "Z 16"))).notes[0]
 

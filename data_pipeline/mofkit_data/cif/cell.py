@@ -16,7 +16,7 @@ _SHORTEST, _LONGEST = 2.0, 10_000.0
 _SMALLEST, _LARGEST = 5.0, 1e8
 _BOX = 4.0
 # So few atoms, at so few in each Å³, are searched quickly even if they all lie in one place.
-_FEW_ATOMS, _SPARSE = 500, 0.2
+_FEW_ATOMS, _SPARSE = 200, 0.2
 DENSEST_SITES, DENSEST_ATOMS = 1.5, 0.4
 """In each Å³, before and after disorder is resolved. Diamond has 0.18."""
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mofkit_data.bonds import is_metal
+from mofkit_data.cif.exclusions import SAME_SHARE
 from mofkit_data.cif.overlaps import components
-from mofkit_data.cif.rivalry import SAME_SHARE, Rivalry
+from mofkit_data.cif.rivalry import Rivalry
 from mofkit_data.cif.sites import Sites
 from mofkit_data.valences import H
 

@@ -20,6 +20,9 @@ from mofkit_data.neighbours import neighbour_pairs
 from mofkit_data.plausibility import NEAR, checked, unplaced_hydrogens
 from mofkit_data.structure import Structure
 
+# Sites times their number in each Å³, which the work of finding their rivals follows.
+_MOST_DISORDER = 15_000
+
 
 def read_cif(text: str | bytes) -> Structure:
     """The crystal with its symmetry applied and its disorder resolved, or an `InputError`."""
@@ -78,7 +81,12 @@ def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structur
     density = check_density(sites.fractional, cell, DENSEST_SITES)
     if sites.other_reading.any():
         sites = _with_labels_settled(sites, cell, notes)
-    sites = one_alternative(sites, cell, notes, doubts)
+    if sites.partial.any() or sites.group.any():
+        if len(sites) * density > _MOST_DISORDER:
+            raise InputError(
+                f"the {len(sites):,} disordered sites are too many and too dense to choose among"
+            )
+        sites = one_alternative(sites, cell, notes, doubts)
     pairs = neighbour_pairs(sites.structure(cell), NEAR, both_ways=False)
     if overlapping := is_overlap(sites, pairs).any():
         sites = without_overlaps(sites, cell, notes)

@@ -52,7 +52,7 @@ def _by_best_reading(
         _, sites = cells[0]
         if contents.excess(sites) >= 1 and _collisions(sites, cell) < _FEW:
             return sites
-    if _may_be_whole(listed, cell, contents):
+    if _may_be_whole(listed, cell, contents, said_so=len(symmetric) < len(readings)):
         cells.append((AS_LISTED, listed))
     if not cells:
         raise refusal
@@ -83,9 +83,11 @@ def _best(cells: list[tuple[Reading, Sites]], cell: np.ndarray, contents: Conten
     )
 
 
-def _may_be_whole(listed: Sites, cell: np.ndarray, contents: Contents) -> bool:
+def _may_be_whole(listed: Sites, cell: np.ndarray, contents: Contents, said_so: bool) -> bool:
     """Whether the listed atoms may be the whole cell, and not its asymmetric unit."""
-    if excesses := contents.excesses(listed):
+    excesses = contents.excesses(listed)
+    # A file that was converted to P1 may keep the formula of the cell that it came from.
+    if excesses and (max(excesses) <= 1 or not said_so):
         return max(excesses) <= 1
     try:
         return _is_framework(listed, cell) and _collisions(listed, cell) < _MANY
