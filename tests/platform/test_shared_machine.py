@@ -12,13 +12,15 @@ from tests.platform.running import bound_by_permissions, environment, run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines a process to some cores")
 
 SCRIPT = """
-import json, os, mofkit, ray
+import json, os, signal, mofkit, ray
 from mofkit.distributed.connection import connect
 from mofkit.distributed.resources import allocate
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 connect()
 seen = {"resources": ray.cluster_resources(), "gpu": allocate(None, None, "auto", 1).gpu}
+seen["interruptible"] = signal.getsignal(signal.SIGTERM) is signal.default_int_handler
 seen["home"] = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
 try:
     allocate(None, None, "gpu", 1)
@@ -62,3 +64,7 @@ def test_with_a_read_only_home_ray_still_has_the_file_that_keeps_it_off_the_netw
 
 def test_rays_files_stay_in_a_long_tmpdir(node):
     assert list(node.temporary.glob("ray/session_*/logs/raylet.out"))
+
+
+def test_a_schedulers_request_to_end_still_reaches_the_command(node):
+    assert node.interruptible

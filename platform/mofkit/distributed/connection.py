@@ -2,8 +2,10 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +44,16 @@ def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+@contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """Ray's own would end Ray at once, before a run can write its checkpoint and be marked."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+@_keeping_sigterm_handler()
 def connect() -> None:
     """Ray stays up for later calls from the same process."""
     global _own_ray
