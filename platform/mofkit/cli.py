@@ -1,5 +1,7 @@
 """The command line, made from the classes in `options`."""
 
+import atexit
+import gc
 import inspect
 import io
 import signal
@@ -82,6 +84,10 @@ def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
 def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's or `ray job stop`'s request to end is handled like Ctrl-C, so that runs are marked.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make a million lasting objects as they load, which the collector would go through again
+    # and again, and once more at the end: a fifth of a small run's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 under any locale, as they are in a file.
         sys.stdout.reconfigure(encoding="utf-8")
     try:

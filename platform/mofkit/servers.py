@@ -3,16 +3,42 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from mofkit.distributed.local import is_listening
 from mofkit_data.errors import InputError
 
-# The server's process group ends when the pipe from this process closes, which it does on SIGKILL too.
-WATCHDOG = 'exec 3<&0; (trap "" TERM; read _ <&3; kill -TERM 0; sleep 10; kill -KILL 0) & exec "$@"'
+WATCHDOG = """
+import contextlib, psutil, sys
+processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[1:]]
+sys.stdin.read()
+for process in processes.copy():
+    with contextlib.suppress(psutil.Error):
+        processes += process.children(recursive=True)
+for end in (psutil.Process.terminate, psutil.Process.kill):
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            end(process)
+    _, processes = psutil.wait_procs(processes, timeout=5)
+"""
+
+
+def end_with_this_process(pids: Iterable[int]) -> int:
+    """They and their children end when the pipe that this returns is closed, as it is on SIGKILL too."""
+    reading, writing = os.pipe()
+    subprocess.Popen(
+        [sys.executable, "-P", "-c", WATCHDOG, *map(str, pids)],
+        stdin=reading,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    os.close(reading)
+    return writing
 
 
 def require_free(option: str, port: int) -> None:
@@ -27,13 +53,14 @@ def started(
     """Enters once the server listens on `port`."""
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(
-            ["sh", "-c", WATCHDOG, "sh", *command],
+            command,
             env=environment,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
+        pipe = end_with_this_process([server.pid])
         try:
             while port and not is_listening(port):
                 if server.poll() is not None:
@@ -47,4 +74,5 @@ def started(
                 server.wait(5)
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
-            server.communicate()
+            server.wait()
+            os.close(pipe)

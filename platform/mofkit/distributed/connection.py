@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -18,17 +17,8 @@ import mofkit_data
 import mofkit_models
 from mofkit.distributed import allowance, local
 from mofkit.project import in_uploaded_folder
+from mofkit.servers import end_with_this_process
 from mofkit_data.errors import InputError
-
-REAPER = """
-import contextlib, psutil, sys
-processes = [process for process in psutil.process_iter() if str(process.pid) in sys.argv[1:]]
-sys.stdin.read()
-for process in processes:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        process.kill()
-"""
-
 
 _own_ray = False
 
@@ -93,12 +83,8 @@ def _ending_with_this_process() -> Iterator[None]:
     """After a SIGKILL, Ray's two agents would stay for a minute, to report the loss."""
     others = psutil.Process().children(recursive=True)
     yield
-    started = [str(child.pid) for child in psutil.Process().children(recursive=True) if child not in others]
-    closes_at_our_end, _ = os.pipe()
-    subprocess.Popen(
-        [sys.executable, "-c", REAPER, *started], stdin=closes_at_our_end, start_new_session=True
-    )
-    os.close(closes_at_our_end)
+    children = psutil.Process().children(recursive=True)
+    end_with_this_process(child.pid for child in children if child not in others)
 
 
 @contextmanager

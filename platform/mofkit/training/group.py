@@ -1,7 +1,7 @@
 """The workers of one job. Distribution is applied to a model from outside, here."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,21 +13,26 @@ from torch.nn.parallel import DistributedDataParallel
 from mofkit.training.job import LostWorker
 from mofkit_models.batch import BatchSum
 
+# Small, so that most gradients of these small networks travel while the backward pass goes on.
+BUCKET_MIB = 2
+
 
 @contextmanager
 def together() -> Iterator[None]:
+    """Tells a lost peer from this worker's own faults. Gloo's errors have no class, but name its files."""
     try:
         yield
     except RuntimeError as error:
-        raise LostWorker(str(error)) from error
+        if isinstance(error, dist.DistError) or "gloo" in str(error).lower():
+            raise LostWorker(str(error)) from error
+        raise
 
 
 class _SumOverWorkers(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, partial_sum: Tensor) -> Tensor:
         total = partial_sum.clone(memory_format=torch.contiguous_format)
-        with together():
-            dist.all_reduce(total)
+        dist.all_reduce(total)
         return total
 
     @staticmethod
@@ -52,14 +57,18 @@ class Group:
             return module
         for part in module.modules():
             if isinstance(part, BatchSum):
-                # Compiled, the sum would lose the handler that tells a lost peer from a fault.
+                # Compiled, the sum would be another collective, with other errors.
                 part.forward = torch.compiler.disable(_SumOverWorkers.apply)  # type: ignore[method-assign]
         with together():
-            return DistributedDataParallel(module, broadcast_buffers=False, gradient_as_bucket_view=True)
-
-    def reducing(self) -> AbstractContextManager[None]:
-        """For the backward pass, in which gradients are reduced."""
-        return together() if self.size > 1 else nullcontext()
+            # Allowing for unused parameters also keeps the buckets as they are. Else they would change after
+            # the first step, and a resumed run would round its sums differently from an undisturbed one.
+            return DistributedDataParallel(
+                module,
+                broadcast_buffers=False,
+                bucket_cap_mb=BUCKET_MIB,
+                find_unused_parameters=True,
+                gradient_as_bucket_view=True,
+            )
 
     def add_up(self, tensor: Tensor) -> None:
         if self.size > 1:

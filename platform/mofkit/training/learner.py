@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mofkit.training.checkpoint import Checkpoint
-from mofkit.training.group import Group
+from mofkit.training.group import Group, together
 from mofkit.training.job import Job
 from mofkit.training.trainable import Trainable
 from mofkit_models import device as devices
@@ -77,8 +77,8 @@ class Learner:
 
     def _descend(self, batch: Batch) -> Terms:
         self.optimiser.zero_grad()
-        terms = self.applied(self.synchronised, batch)
-        with self.group.reducing():
+        with together():
+            terms = self.applied(self.synchronised, batch)
             terms["loss"].backward()
         norm = torch.nn.utils.get_total_norm([one.grad for one in self.parameters if one.grad is not None])
         if self.settings.clip:
