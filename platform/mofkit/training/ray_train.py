@@ -3,17 +3,22 @@
 import logging
 import os
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import ray
 import ray.train
 from ray.exceptions import RayError
 from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
 
 from mofkit.distributed.resources import Allocation
 from mofkit.training import checkpoint
 from mofkit.training.job import Job, Progress
 from mofkit.training.worker import explained, gave_up, may_pass, train_job
+
+if TYPE_CHECKING:  # The controller, which loads this module too, has no need of torch.
+    from mofkit.training.group import Group
 
 # A report waits until the controller has fetched the last one, which by default it does every two seconds.
 os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.25")
@@ -100,11 +105,28 @@ class _RayCheckpoints(checkpoint.Checkpoints):
         """Ray Train does."""
 
 
-def _work(config: dict[str, Any]) -> None:
-    from mofkit.training.rendezvous import own_group
+def _own_group(gpu: bool) -> "Group":
+    import torch
 
+    from mofkit.training.group import Group
+    from mofkit.training.rendezvous import join
+
+    device = torch.device("cpu")
+    if gpu:
+        visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+        device = torch.device("cuda", visible.index(str(ray.get_gpu_ids()[0])))
+        torch.cuda.set_device(device)
+    context, runtime = ray.train.get_context(), ray.get_runtime_context()
+    group = Group(device, context.get_world_rank(), context.get_world_size())
+    if group.size > 1:
+        scratch = Path(runtime.get_temp_dir(), runtime.get_session_name())
+        join(group, ray.util.get_node_ip_address(), broadcast_from_rank_zero, scratch)
+    return group
+
+
+def _work(config: dict[str, Any]) -> None:
     job, allocation, mailbox = config["job"], config["allocation"], config["mailbox"]
-    group = own_group(allocation.gpu)
+    group = _own_group(allocation.gpu)
 
     def report(progress: Progress) -> bool:
         metrics = {"step": progress.step, "steps": progress.steps, "history": progress.history}
