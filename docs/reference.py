@@ -50,6 +50,7 @@ def settings(title: str, section: str, schema: type, presets: list[object]) -> s
 def page() -> Iterator[str]:
     yield "# Reference\n\n`make reference` writes this page."
     yield "## Commands\n\nEach is a function in `mofkit`, with `_` for `-`, and `pretrained` for `--from`."
+    yield "`help(mofkit.finetune)` lists a function's arguments, and `mofkit --version` shows the version."
     yield from commands()
     yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
     yield settings("Every run", "run", Running, [Running()])

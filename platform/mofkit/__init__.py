@@ -5,12 +5,12 @@ Every command is a function here, with the same options as keywords. Each import
 
 import os
 from collections.abc import Callable
-from functools import wraps
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from mofkit import options, privacy  # noqa: F401
 from mofkit.distributed import allowance
+from mofkit.signatures import documented
 from mofkit_data.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,8 +43,8 @@ def _run(chosen: options.Options) -> Any:
     return import_module(f"mofkit.commands.{type(chosen).__name__.lower()}").run(chosen)
 
 
-def _command(choose: Callable[Keywords, options.Options]) -> Callable[Keywords, Any]:
-    @wraps(choose, updated=())
+def _command(choose: Callable[Keywords, options.Options], returns: str) -> Callable[Keywords, Any]:
+    @documented(cast(type[options.Options], choose), returns)
     def command(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Any:
         return _run(choose(*arguments, **keywords))
 
@@ -60,12 +60,16 @@ def _frame(chosen: options.Batch) -> "pd.DataFrame | None":
     return None
 
 
-prepare = _command(options.Prepare)
-pretrain = _command(options.Pretrain)
-finetune = _command(options.Finetune)
-tune = _command(options.Tune)
-cluster = _command(options.Cluster)
-ui = _command(options.Ui)
+_TRAINED = "The registered `model` as NAME/VERSION, its MLflow `run_id`, and its `scores`."
+_STOPPED = "Nothing, once it is interrupted."
+_ROWS = "A data frame, or nothing if the rows go to `out`."
+
+prepare = _command(options.Prepare, "The corpus, with its `index` and `labels`.")
+pretrain = _command(options.Pretrain, _TRAINED)
+finetune = _command(options.Finetune, _TRAINED)
+tune = _command(options.Tune, _TRAINED)
+cluster = _command(options.Cluster, _STOPPED)
+ui = _command(options.Ui, _STOPPED)
 
 
 def load(model: "str | os.PathLike[str]") -> "Predictor":
@@ -75,21 +79,21 @@ def load(model: "str | os.PathLike[str]") -> "Predictor":
     return load(model)
 
 
+@documented(options.Predict, _ROWS)
 def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
-    """One row for each input: as a data frame, or written to `out`."""
     return _frame(options.Predict(model=str(model), inputs=inputs, **keywords))
 
 
+@documented(options.Identify, _ROWS)
 def identify(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
-    """The MOFid of each structure: as a data frame, or written to `out`."""
     return _frame(options.Identify(inputs=inputs, **keywords))
 
 
+@documented(options.Screen, _ROWS)
 def screen(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
-    """One ranked row for each combination of blocks: as a data frame, or written to `out`."""
     return _frame(options.Screen(inputs=inputs, **keywords))
 
 
-def report(models: Any, **keywords: Any) -> Any:
-    """Write the HTML page on one model or several, and return its path."""
+@documented(options.Report, "The path of the page.")
+def report(models: Any = (), **keywords: Any) -> Any:
     return _run(options.Report(models=models, **keywords))

@@ -7,13 +7,13 @@ import io
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import MISSING, fields
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 import mofkit
 from mofkit import options
+from mofkit.signatures import parameters
 from mofkit_data.errors import InputError
 from mofkit_models.memory import keep_freed_memory
 
@@ -35,6 +35,7 @@ TAKING_SEVERAL = {"--target", "--features", "--cifs", "--set", "--models", "--no
 def application() -> typer.Typer:
     app = typer.Typer(
         help="Train, tune and serve models for metal-organic frameworks.",
+        callback=_own_options,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -57,17 +58,33 @@ def _callback(command: type[options.Options]) -> Any:
 
             write(result, chosen.out)
 
-    parameters = [
-        inspect.Parameter(
-            option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option.type
-        )
-        for option in fields(command)
-        for made in [option.default if option.default_factory is MISSING else option.default_factory()]
-        for default in [inspect.Parameter.empty if made is MISSING else made]
+    typed = [
+        parameter.replace(annotation=_for_typer(parameter.annotation)) for parameter in parameters(command)
     ]
-    callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    callback.__signature__ = inspect.Signature(typed)  # type: ignore[attr-defined]
+    callback.__annotations__ = {parameter.name: parameter.annotation for parameter in typed}
     return callback
+
+
+def _for_typer(annotation: Any) -> Any:
+    kind, option = get_args(annotation)
+    if isinstance(option, options.Argument):
+        return Annotated[kind, typer.Argument(help=option.help)]
+    return Annotated[kind, typer.Option(*filter(None, [option.flag]), help=option.help, min=option.min)]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mofkit {mofkit.__version__}")
+        raise typer.Exit
+
+
+def _own_options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
@@ -90,6 +107,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 under any locale, as they are in a file.
         sys.stdout.reconfigure(encoding="utf-8")
+    # The libraries' objects live to the end, and searching them for cycles took a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         application()(list(one_value_each(sys.argv[1:] if arguments is None else arguments)), "mofkit")
     except (InputError, OSError) as error:

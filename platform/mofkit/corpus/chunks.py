@@ -38,6 +38,16 @@ def _tables(source: Path, folder: Path, report: Report, silent: bool) -> Iterato
     return chunked(map(file_record, cif_files(source, None if silent else report, folder)))
 
 
+def count_structures(sources: Iterable[Path], enough: int) -> int:
+    """Up to `enough`. A small file counts as one, unread."""
+    count = 0
+    for file in chain.from_iterable(map(listed_files, sources)):
+        count += len(file.read()) if isinstance(file, FileOnDisk) and file.size > _LARGEST_SINGLE_FILE else 1
+        if count >= enough:
+            break
+    return count
+
+
 def gathered(items: Iterable[Entry | Chunk]) -> Iterator[Chunk]:
     """Runs of entries become chunks."""
     for are_entries, run in groupby(items, lambda item: isinstance(item, dict | FileOnDisk)):

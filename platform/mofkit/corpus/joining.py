@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mofkit.console import counted, say
-from mofkit.corpus.chunks import file_entries, gathered
+from mofkit.corpus.chunks import count_structures, file_entries, gathered
 from mofkit.corpus.naming import Names
 from mofkit.distributed.chunks import Chunk
 from mofkit.distributed.parts import Part
@@ -24,7 +24,6 @@ from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.file_formats.recognition import file_format
 from mofkit_data.mofid import VERSION_2
 from mofkit_data.records import RECORD, Record, slices
-from mofkit_data.sources import cif_files
 from mofkit_data.table import has_ids, read_table, same_id, with_decimal_points
 from mofkit_data.table.frames import is_frame
 
@@ -83,8 +82,8 @@ class Sources:
     def size(self, enough: int) -> tuple[int, int]:
         """The numbers of structures and of rows. Files are counted only up to `enough`."""
         if self.table is None:
-            files = chain.from_iterable(map(cif_files, self.paths))
-            return (count := sum(1 for _ in islice(files, enough))), count
+            count = count_structures(self.paths, enough)
+            return count, count
         return len(self.table) if self.paths or "cif" in self.table.column_names else 0, len(self.table)
 
     def parts(self, parse: RowFunction, writers: Writers) -> Iterator[Part]:
