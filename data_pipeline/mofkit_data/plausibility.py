@@ -46,27 +46,24 @@ def checked(
     def name(atom: int) -> str:
         return labels[atom].strip("'\"")[:40] if len(labels) else f"{symbol(numbers[atom])}{atom + 1}"
 
+    masks = _overfull(structure, bonds), gap & _short_of_hydrogens(structure, bonds)
+    counted = ~_in_solvent(structure, bonds) if np.any(masks) else True
+    crowded, bare = (np.flatnonzero(mask & counted) for mask in masks)
+    short = _short_contacts(numbers, close, bonds)
     notes, doubts = list(structure.notes), list(structure.doubts)
-    if len((short := _short_contacts(numbers, close, bonds)).length):
+    fault = f"too many neighbours at {name(crowded[0])}{_more(len(crowded))}" if len(crowded) else None
+    if fault and _is_impossible(structure, bonds, crowded):
+        doubts.append(f"the structure is chemically impossible, as disorder or overlap leaves {fault}")
+    elif fault:
+        notes.append(f"short contacts leave {fault}")
+    elif len(short.length):
         shortest = short.length.argmin()
         notes.append(
             f"short contacts were not taken for bonds: {name(short.first[shortest])} to "
             f"{name(short.second[shortest])} at {short.length[shortest]:.2f} Å{_more(len(short.length))}"
         )
-    crowded, bare = overfull(structure, bonds), gap & _short_of_hydrogens(structure, bonds)
-    if crowded.any() or bare.any():
-        counts = ~_in_solvent(structure, bonds)
-        crowded, bare = np.flatnonzero(crowded & counts), np.flatnonzero(bare & counts)
-        if len(crowded):
-            fault = f"too many neighbours at {name(crowded[0])}{_more(len(crowded))}"
-            if _is_impossible(structure, bonds, crowded):
-                doubts.append(
-                    f"the structure is chemically impossible, as disorder or overlap leaves {fault}"
-                )
-            else:
-                notes.append(f"short contacts leave {fault}")
-        if len(bare):
-            doubts.append(f"the structure is missing hydrogens, at {name(bare[0])}{_more(len(bare))}")
+    if len(bare):
+        doubts.append(f"the structure is missing hydrogens, at {name(bare[0])}{_more(len(bare))}")
     return replace(structure, notes=tuple(notes), doubts=tuple(doubts))
 
 
@@ -104,7 +101,7 @@ def _short_contacts(numbers: np.ndarray, close: Bonds, bonds: Bonds) -> Bonds:
     return heavy.where(~bonding.among(heavy, bonds))
 
 
-def overfull(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _overfull(structure: Structure, bonds: Bonds) -> np.ndarray:
     numbers = structure.numbers
     organic = bonding.is_organic(numbers, bonds)
     return bonding.contacts(structure, bonds.where(organic)).overfull() | _buried(structure, bonds)

@@ -162,7 +162,7 @@ IMPOSSIBLE = {
 def test_what_is_still_impossible_has_a_doubt_of_its_own(name):
     structure = read_cif(IMPOSSIBLE[name])
     assert "chemically impossible" in structure.doubts[0]
-    assert not any("kept one" in note for note in structure.notes)
+    assert not any("kept one" in note or "not taken" in note for note in structure.notes)
 
 
 def test_far_more_atoms_than_the_occupancies_add_up_to_is_a_doubt():

@@ -88,7 +88,7 @@ def test_a_bond_table_rules_out_a_contact_that_valences_allow():
     assert identify(structure).linkers == identify(apart).linkers
 
 
-@pytest.mark.parametrize("part", ["all", "within the cell", "of the metals", "heavy"])
+@pytest.mark.parametrize("part", ["all", "within the cell", "of the metals", "heavy", "not zinc"])
 def test_a_table_that_lists_only_some_bonds_changes_nothing(part):
     plain = read_cif(mof5())
     rows = bond_rows(find_bonds(plain))
@@ -97,6 +97,7 @@ def test_a_table_that_lists_only_some_bonds_changes_nothing(part):
         "all": numbers.all(axis=1),
         "within the cell": ~rows[:, 2:].any(axis=1),
         "of the metals": (numbers == 30).any(axis=1),
+        "not zinc": (numbers != 30).all(axis=1) | (rows[:, 0] % 7 > 0),
         "heavy": (numbers > 1).all(axis=1),
     }
     structure = read_mof5(with_table(plain, rows[chosen[part]]))

@@ -21,7 +21,7 @@ def with_bond_table(structure: Structure, sites: Sites, listed: Sites, items: It
     """With `listed_bonds`, where the table corrects what the distances give.
 
     A table adds bonds. Only a complete one also rules them out: many list a selection, or stop at the cell's
-    faces. Builders list every bond to a metal, and are known by their column of bond types.
+    faces. None rules out a bond to a metal, as Materials Studio's tables omit the longer ones.
     """
     ends = [
         items.column(f"_geom_bond_atom_site_label_{end}", f"_geom_bond_atom_site_id_{end}") for end in "12"
@@ -42,10 +42,9 @@ def with_bond_table(structure: Structure, sites: Sites, listed: Sites, items: It
     numbers, found = structure.numbers, bonding.find_bonds(structure)
     table = _matched(structure, code, rows[:, known], lengths[known])
     unlisted = ~bonding.among(found, table)
-    organic, dative = bonding.is_organic(numbers, found), bonding.is_dative(numbers, found)
+    organic = bonding.is_organic(numbers, found)
     covered = (np.isin(code, rows[:, known]) & ~sites.partial)[found.ends].all(axis=0)
-    from_builder = bool(items.column("_ccdc_geom_bond_type"))
-    ruled_out = unlisted & covered & (organic | (dative & from_builder))
+    ruled_out = unlisted & covered & organic
     backbone = organic & (numbers[found.ends] > 1).all(axis=0)
     if ruled_out.any() and not _is_complete(structure, table, found, unlisted[backbone]):
         ruled_out[:] = False
