@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 import mofkit
-from tests.platform.browser import page
+from benchmarks.browser import page
 
 model = sys.argv[1] if len(sys.argv) > 1 else "qmof-bandgap"
 with tempfile.TemporaryDirectory() as scratch, page() as tab:

@@ -8,8 +8,9 @@ from numbers import Integral, Real
 from typing import Annotated, Any, get_args
 
 from mofkit_data.errors import InputError
-from mofkit_models.registry import KINDS
 
+# Not from the registry, whose search for plug-ins would slow `--help` down by a quarter.
+MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
 PRESETS = ("tiny", "cpu", "paper")
 SPLITS = ("random", "metal", "scaffold", "net")
 TASKS = ("regression", "classification")
@@ -133,7 +134,9 @@ class Finetune(Training):
     """Train a model on labels, score it and register it."""
 
     target: Annotated[list[str], Option(help="The columns to predict, or net for the topology.")] = _many()
-    model: Annotated[Text, Option(help=f"{', '.join(KINDS)}. Default: bondnet, or as pretrained.")] = None
+    model: Annotated[
+        Text, Option(help=f"{', '.join(MODELS)}, or a plug-in's. Default: bondnet, or as pretrained.")
+    ] = None
     pretrained: Annotated[Text, Option("--from", help="Pretrained encoders to start from.")] = None
     split_column: Annotated[Text, Option(help="A column of train, val and test.")] = None
     split: Annotated[Text, Option(help=f"Else split 70/15/15 by: {', '.join(SPLITS)}.")] = None

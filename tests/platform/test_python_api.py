@@ -10,7 +10,9 @@ import pytest
 
 import mofkit
 from mofkit.cli import COMMANDS, main
+from mofkit.options import MODELS
 from mofkit_data.cif import read_cif
+from mofkit_models.registry import KINDS
 from tests.data.crystals import as_pymatgen, small_cifs
 from tests.platform.corpora import made_up_mofs
 
@@ -36,6 +38,10 @@ def test_arguments_are_positional_in_the_order_of_the_command_line():
     assert str(inspect.signature(mofkit.predict)).startswith(
         "(model: str, inputs: Any, *, out: str | None = None"
     )
+
+
+def test_help_names_every_model_of_mofkits_own():
+    assert list(MODELS) == [kind for kind, path in KINDS.items() if path.startswith("mofkit_models.")]
 
 
 def test_version(capsys):
