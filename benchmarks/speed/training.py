@@ -1,4 +1,4 @@
-"""Pretraining at `cpu` size through Ray: against a bare loop, and on two workers against one."""
+"""Pretraining at `cpu` size: against a bare loop, and on two workers against one."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -29,10 +29,11 @@ Measured = tuple[float, float]
 """Seconds, and the resident bytes of a training process."""
 
 
-def through_ray(job: Job, workers: int) -> Measured:
+def trained(job: Job, workers: int) -> Measured:
     """With collation, validation and checkpoints."""
-    *_, [progress] = train([job], Allocation(workers, 1, False, 1))
-    return sum(epoch["seconds"] for epoch in progress.history[1:]), progress.history[-1]["memory_mb"] * 2**20
+    train([job], Allocation(workers, 1, False, 1))
+    history = job.history()
+    return sum(epoch["seconds"] for epoch in history[1:]), history[-1]["memory_mb"] * 2**20
 
 
 def bare_loop(job: Job) -> Measured:
@@ -72,13 +73,13 @@ def rows(corpus: str) -> list[Row]:
         with tempfile.TemporaryDirectory() as folder:
             first, second = (plan.job(Location.of(folder) / name) for name in "12")
             results.append(
-                [bare_loops(first, 1), bare_loops(first, 2), through_ray(first, 1), through_ray(second, 2)]
+                [bare_loops(first, 1), bare_loops(first, 2), trained(first, 1), trained(second, 2)]
             )
     bare, both, one, two = (
         Timing(list(seconds), int(memory.max())) for seconds, memory in np.transpose(results, (1, 2, 0))
     )
     return [
-        Row("Three epochs through Ray, against a bare loop", one, bare, 1.1, at_most=True),
+        Row("Three epochs of training, against a bare loop", one, bare, 1.1, at_most=True),
         Row("Two workers, against one", two, one, 1.7),
         Row("The machine's ceiling for that: two bare loops at once, against one", both, bare, None),
     ]

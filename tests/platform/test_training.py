@@ -158,7 +158,7 @@ def test_running_out_of_memory_in_the_backward_pass_is_no_lost_peer(job_of, tmp_
 
 def test_without_a_c_compiler_nothing_is_compiled(tmp_path):
     script = "import torch, mofkit_models.device as d; print(d.can_compile(torch.device('cpu')))"
-    missing = {name: tmp_path / "none" for name in ("CC", "CXX")}
+    missing = dict.fromkeys(("CC", "CXX"), tmp_path / "none")
     env = environment(**missing, TORCHINDUCTOR_CACHE_DIR=tmp_path)
     assert run(sys.executable, "-c", script, env=env).stdout == "False\n"
 

@@ -86,7 +86,8 @@ class _Relay(ray.train.UserCallback):
     mailbox: Any
 
     def after_report(self, run_context: Any, metrics: list[dict[str, Any]], checkpoint: Any) -> None:
-        self.mailbox.post.remote(self.number, [metrics[0][name] for name in ("step", "steps", "history")])
+        progress = [metrics[0][name] for name in ("step", "steps", "history")]
+        ray.get(self.mailbox.post.remote(self.number, progress))
 
     def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
         """Ray Train retries any error of a worker, and none of the controller."""

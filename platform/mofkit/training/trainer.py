@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from mofkit.distributed.connection import has_cluster
 from mofkit.distributed.resources import Allocation
@@ -60,11 +61,12 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
     """The first Ctrl-C sets the event, and is raised at the end: in mid-step there is no state to save."""
     interrupted = threading.Event()
     is_main = threading.current_thread() is threading.main_thread()
-    signals = [
-        number
+    # A scheduler's SIGTERM has a handler from the command line, or from Ray.
+    handlers: dict[int, Any] = {
+        number: handler
         for number in (signal.SIGINT, signal.SIGTERM)
-        if is_main and signal.getsignal(number) is signal.default_int_handler
-    ]
+        if is_main and callable(handler := signal.getsignal(number))
+    }
 
     def defer(*_: object) -> None:
         if interrupted.is_set():
@@ -72,12 +74,12 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
         interrupted.set()
         os.write(2, b"\nStopping after a checkpoint. Ctrl-C stops at once.\n")
 
-    for number in signals:
+    for number in handlers:
         signal.signal(number, defer)
     try:
         yield interrupted
     finally:
-        for number in signals:
-            signal.signal(number, signal.default_int_handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     if interrupted.is_set():
         raise KeyboardInterrupt
