@@ -266,7 +266,7 @@ def main() -> None:
         (
             "Same net and catenation, `hmof/cifs` and `cifs`",
             agreeing(other_pairs, same_net_and_catenation),
-            96.4,
+            99.0,
         ),
         ("Same net, CoRE MOF, where one is published", agreeing(core_pairs, same_net), 83.9),
         ("Building blocks found, QMOF", [mofid is not None for mofid in qmof.values()], 98.4),

@@ -172,7 +172,9 @@ REFUSALS = {
     "symmetry of another cell": (cif(symmetry=CUBIC, cell=(9, 12, 15, 90, 90, 90)), "does not fit"),
     "one crowded point": (cif("C C 0 0 0\n" * 5000, cell=(99, 99, 99, 90, 90, 90)), "too densely"),
     "vast disorder": (
-        cif(random_rows(30_000).replace("\n", " 0.1\n"), COLUMNS + " occupancy", cell=(35, 35, 35, 90, 90, 90)),
+        cif(
+            random_rows(30_000).replace("\n", " 0.1\n"), COLUMNS + " occupancy", cell=(35, 35, 35, 90, 90, 90)
+        ),
         "too many and too dense",
     ),
     "too many rows": (cif("C C 0 0 0\n" * (MAX_ATOMS + 1)), "limit is 100,000"),
