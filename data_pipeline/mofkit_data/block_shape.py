@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.binding_sites import site_pattern
 from mofkit_data.block_atoms import metals_of
 from mofkit_data.block_symmetry import symmetry_count
 from mofkit_data.bonds import is_metal
@@ -18,20 +19,19 @@ from mofkit_data.mofid import molecule
 
 # As `framework_of` writes them. A linker is taken to bind through the strong ones.
 _STRONG = {
-    "carboxylate": "[$([#6X3](~[OD1])~[OD1])]",
-    "azine": "[#7D2H0;R;!r5]",
-    "azole": "[#7D2H0;r5]",
-    "nitrile": "[#7D1H0]",
-    "oxyanion": "[$([P,S](~[OD1])(~[OD1])~[OD1]),$(P(~[OD1])~[OD1])]",
-    "cage": "[$([#7D3;x3;H0](~[#6X4])(~[#6X4])~[#6X4]),$([PD3H0](~[#6])(~[#6])~[#6])]",
+    "carboxylate": site_pattern("carboxylate"),
+    "azine": site_pattern("azine"),
+    "azole": site_pattern("azole"),
+    "nitrile": site_pattern("end nitrogen"),
+    "oxyanion": site_pattern("phosphonate", "phosphinate"),
+    "cage": site_pattern("cage amine", "phosphine"),
 }
-_WEAK = {
-    "oxygen": "[$([OD1]);!$(O~[#6,#7,#15,#16]~[OD1])]",
-    "sulfur": "[SD1]",
-    "amine": "[#7;!H0]",
-    "chelate": "[$([#7D2H0R]~@*~!@[#6]~[OD1]),$([#7D2H0R]~@*~!@*~@[#7D2H0R])]",
+_PATTERNS = _STRONG | {
+    "oxygen": site_pattern("lone oxygen"),
+    "sulfur": site_pattern("sulfur"),
+    "amine": site_pattern("amine"),
+    "chelate": site_pattern("chelate with oxygen", "chelate with nitrogen"),
 }
-_PATTERNS = {name: Chem.MolFromSmarts(smarts) for name, smarts in (_STRONG | _WEAK).items()}
 _CROWDED = {
     "crowded carboxylates": Chem.MolFromSmarts("[$([#6X3](~[OD1])(~[OD1])~*~@[D3])]"),
     "crowded nitrogens": Chem.MolFromSmarts("[$([#7D2H0R]~[D3])]"),

@@ -1,13 +1,12 @@
 """The bonds of a crystal, and the frameworks that they form."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import gemmi
 import numpy as np
 
 from mofkit_data.neighbours import Pairs, neighbour_pairs
-from mofkit_data.periodic import Component, Graph, components, graph_of, pack
+from mofkit_data.periodic import Component, Graph, components, pack
 from mofkit_data.refinement import scramble
 from mofkit_data.structure import Structure
 from mofkit_data.valences import CAPACITY, FIRM, Contacts, pull
@@ -30,38 +29,6 @@ _SHADOW_DEPTH = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Bonds:
-    """Each bond once: from atom `first` to atom `second` in the cell at `shift`."""
-
-    first: np.ndarray
-    second: np.ndarray
-    shift: np.ndarray
-    """(bonds, 3) integers."""
-    length: np.ndarray
-    """In Å."""
-
-    @classmethod
-    def of(cls, pairs: Pairs) -> "Bonds":
-        centre, neighbour, shift = (column.astype(np.int64) for column in pairs[:3])
-        return cls(centre, neighbour, shift, pairs.distance)
-
-    @cached_property
-    def ends(self) -> np.ndarray:
-        """(2, bonds)."""
-        return np.array([self.first, self.second])
-
-    def where(self, chosen: np.ndarray) -> "Bonds":
-        return Bonds(self.first[chosen], self.second[chosen], self.shift[chosen], self.length[chosen])
-
-    def without(self, spare: np.ndarray) -> "Bonds":
-        return self.where(~spare) if spare.any() else self
-
-    def graph(self, atoms: int) -> Graph:
-        edges = zip(self.first.tolist(), self.second.tolist(), pack(self.shift), strict=True)
-        return graph_of(range(atoms), edges)
-
-
-@dataclass(frozen=True, eq=False)
 class Frameworks:
     """What is left of a crystal without its free molecules."""
 
@@ -80,7 +47,7 @@ def is_metal(numbers: np.ndarray) -> np.ndarray:
     return _METALS[numbers]
 
 
-def find_bonds(structure: Structure, reach: float = 0.0) -> Bonds:
+def find_bonds(structure: Structure, reach: float = 0.0) -> Pairs:
     """Those of its file's bond table; else the close pairs, less the contacts that cannot be bonds.
 
     Bonds from a metal to a donor atom may be `reach` Å longer than usual.
@@ -91,45 +58,45 @@ def find_bonds(structure: Structure, reach: float = 0.0) -> Bonds:
     return without_far_contacts(structure, bonds.without(_beyond_valence(structure, bonds)))
 
 
-def _close_pairs(structure: Structure, reach: float = 0.0) -> Bonds:
+def _close_pairs(structure: Structure, reach: float = 0.0) -> Pairs:
     """Closer than their covalent radii and 0.45 Å. Hydrogen, and a halogen on carbon, have one partner."""
     numbers = structure.numbers
-    bonds = Bonds.of(neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False))
+    bonds = neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False)
     bonds = bonds.where(stretch(numbers, bonds) < SLACK + reach * is_dative(numbers, bonds))
     bonds = bonds.without(_spare_hydrogen_contacts(numbers, bonds))
     return bonds.without(_halogen_contacts(numbers, bonds))
 
 
-def without_far_contacts(structure: Structure, bonds: Bonds) -> Bonds:
+def without_far_contacts(structure: Structure, bonds: Pairs) -> Pairs:
     """Less a metal's contacts beyond its first shell."""
     bonds = bonds.without(_alkali_contacts(structure.numbers, bonds))
     return bonds.without(_shadowed(structure, bonds))
 
 
-def stretch(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def stretch(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """How far each bond exceeds its atoms' covalent radii, in Å."""
     radii = _RADII[numbers]
-    return bonds.length - radii[bonds.first] - radii[bonds.second]
+    return bonds.distance - radii[bonds.centre] - radii[bonds.neighbour]
 
 
-def is_dative(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def is_dative(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """Whether each bond joins a metal and a donor atom."""
     metal, donor = _METALS[numbers], _DONORS[numbers]
-    return (metal[bonds.first] & donor[bonds.second]) | (donor[bonds.first] & metal[bonds.second])
+    return (metal[bonds.centre] & donor[bonds.neighbour]) | (donor[bonds.centre] & metal[bonds.neighbour])
 
 
-def is_organic(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def is_organic(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """Whether each bond joins two non-metals."""
     metal = _METALS[numbers]
-    return ~(metal[bonds.first] | metal[bonds.second])
+    return ~(metal[bonds.centre] | metal[bonds.neighbour])
 
 
-def contacts(structure: Structure, organic: Bonds) -> Contacts:
+def contacts(structure: Structure, organic: Pairs) -> Contacts:
     numbers = structure.numbers
     return Contacts(numbers, organic.ends, bond_directions(structure, organic), stretch(numbers, organic))
 
 
-def find_frameworks(structure: Structure, bonds: Bonds) -> Frameworks:
+def find_frameworks(structure: Structure, bonds: Pairs) -> Frameworks:
     graph = bonds.graph(len(structure))
     parts = [part for part in components(graph) if part.periodicity]
     atoms = np.zeros(len(structure), dtype=bool)
@@ -139,34 +106,36 @@ def find_frameworks(structure: Structure, bonds: Bonds) -> Frameworks:
     return Frameworks(graph, parts, atoms, periodicity, count)
 
 
-def bond_vectors(structure: Structure, bonds: Bonds) -> np.ndarray:
+def bond_vectors(structure: Structure, bonds: Pairs) -> np.ndarray:
     fractional = structure.fractional
-    return (fractional[bonds.second] + bonds.shift - fractional[bonds.first]) @ structure.cell
+    return (fractional[bonds.neighbour] + bonds.shift - fractional[bonds.centre]) @ structure.cell
 
 
-def bond_rows(bonds: Bonds) -> np.ndarray:
+def bond_rows(bonds: Pairs) -> np.ndarray:
     """As in `Structure.listed_bonds`."""
-    return np.column_stack([bonds.first, bonds.second, bonds.shift])
+    return np.column_stack([bonds.centre, bonds.neighbour, bonds.shift])
 
 
-def among(bonds: Bonds, others: Bonds) -> np.ndarray:
+def among(bonds: Pairs, others: Pairs) -> np.ndarray:
     """Whether each bond is one of the others."""
     return np.isin(_marks(bonds), _marks(others))
 
 
-def _marks(bonds: Bonds) -> np.ndarray:
+def _marks(bonds: Pairs) -> np.ndarray:
     """A hash of each bond that is the same from either end."""
     atoms = scramble(bonds.ends.min(axis=0) << 32 | bonds.ends.max(axis=0))
     shift = np.array(pack(bonds.shift), np.int64)
-    shift = np.where(bonds.first == bonds.second, np.abs(shift), shift * np.sign(bonds.second - bonds.first))
+    shift = np.where(
+        bonds.centre == bonds.neighbour, np.abs(shift), shift * np.sign(bonds.neighbour - bonds.centre)
+    )
     return atoms + shift.astype(np.uint64)
 
 
-def bond_directions(structure: Structure, bonds: Bonds) -> np.ndarray:
-    return bond_vectors(structure, bonds) / np.maximum(bonds.length, 1e-9)[:, None]
+def bond_directions(structure: Structure, bonds: Pairs) -> np.ndarray:
+    return bond_vectors(structure, bonds) / np.maximum(bonds.distance, 1e-9)[:, None]
 
 
-def lacks_hydrogens(structure: Structure, bonds: Bonds) -> bool:
+def lacks_hydrogens(structure: Structure, bonds: Pairs) -> bool:
     """Whether no carbon has a hydrogen, though some are bent and have only two neighbours."""
     ends = bonds.ends.ravel()
     carbon = structure.numbers == 6
@@ -176,33 +145,33 @@ def lacks_hydrogens(structure: Structure, bonds: Bonds) -> bool:
     return bool((carbon & bent & (np.bincount(ends, minlength=len(structure)) <= 2)).any())
 
 
-def _listed_or_reached(structure: Structure, listed: np.ndarray, close: Bonds) -> Bonds:
+def _listed_or_reached(structure: Structure, listed: np.ndarray, close: Pairs) -> Pairs:
     """A bond table decides, save for the long bonds to metals that only a caller's reach admits."""
 
-    def of(rows: np.ndarray) -> Bonds:
-        return Bonds(rows[:, 0], rows[:, 1], rows[:, 2:], np.zeros(len(rows)))
+    def of(rows: np.ndarray) -> Pairs:
+        return Pairs(rows[:, 0], rows[:, 1], rows[:, 2:], np.zeros(len(rows)))
 
     reached = (stretch(structure.numbers, close) >= SLACK) & ~among(close, of(listed.astype(np.int64)))
     bonds = of(np.concatenate([listed, bond_rows(close.where(reached))]))
-    return replace(bonds, length=np.linalg.norm(bond_vectors(structure, bonds), axis=1))
+    return bonds._replace(distance=np.linalg.norm(bond_vectors(structure, bonds), axis=1))
 
 
-def _spare_hydrogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def _spare_hydrogen_contacts(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """A hydrogen bonds to the nearest heavier atom that has room; a tie keeps both, whatever their order."""
     ends = bonds.ends
     hydrogen = numbers[ends] == 1
     if np.bincount(ends[hydrogen], minlength=1).max() < 2:
-        return np.zeros(len(bonds.length), bool)
+        return np.zeros(len(bonds.distance), bool)
     overfull = (
         np.bincount(ends[:, is_organic(numbers, bonds)].ravel(), minlength=len(numbers)) > CAPACITY[numbers]
     )
-    length = np.where(hydrogen.all(axis=0), np.inf, bonds.length + FIRM * overfull[ends].any(axis=0))
+    length = np.where(hydrogen.all(axis=0), np.inf, bonds.distance + FIRM * overfull[ends].any(axis=0))
     nearest = np.full(len(numbers), np.inf)
     np.minimum.at(nearest, ends.ravel(), np.tile(length, 2))
     return (hydrogen & (length > nearest[ends] + _TIE)).any(axis=0)
 
 
-def _halogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def _halogen_contacts(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """A halogen on a carbon bonds to nothing else, however crowded it is."""
     ends = bonds.ends
     on_carbon = _HALOGENS[numbers[ends]] & (numbers[ends[::-1]] == 6)
@@ -212,7 +181,7 @@ def _halogen_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
     return (np.isfinite(nearest[ends]) & ~(on_carbon & (length < nearest[ends] + _TIE))).any(axis=0)
 
 
-def _alkali_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
+def _alkali_contacts(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     """These ions are so large that their radius reaches past the oxygens that hold them."""
     ends = bonds.ends
     to_oxygen = numbers[ends[::-1]] == 8
@@ -221,7 +190,7 @@ def _alkali_contacts(numbers: np.ndarray, bonds: Bonds) -> np.ndarray:
     return (_LARGE_ALKALIS[numbers[ends]] & held[ends] & ~to_oxygen).any(axis=0)
 
 
-def _beyond_valence(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _beyond_valence(structure: Structure, bonds: Pairs) -> np.ndarray:
     """Contacts of atoms that have all the neighbours they can hold without them."""
     numbers = structure.numbers
     organic, loose = is_organic(numbers, bonds), stretch(numbers, bonds) >= FIRM
@@ -233,15 +202,15 @@ def _beyond_valence(structure: Structure, bonds: Bonds) -> np.ndarray:
         molecule = np.zeros(len(numbers), np.int64)
         for number, part in enumerate(components(bonds.where(~spare).graph(len(numbers))), 1):
             molecule[list(part.cells)] = 0 if part.periodicity else number
-        spare &= ~cut | (molecule[bonds.first] == molecule[bonds.second])
+        spare &= ~cut | (molecule[bonds.centre] == molecule[bonds.neighbour])
     return spare
 
 
-def _shadowed(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _shadowed(structure: Structure, bonds: Pairs) -> np.ndarray:
     """A metal's contacts that lie behind a shorter bond, as a chelating carboxylate's carbon does."""
     ends = bonds.ends.ravel()
     directions = bond_directions(structure, bonds)
-    directions, length = np.concatenate([directions, -directions]), np.tile(bonds.length, 2)
+    directions, length = np.concatenate([directions, -directions]), np.tile(bonds.distance, 2)
     at_metal = np.flatnonzero(is_metal(structure.numbers[ends]))
     at_metal = at_metal[np.argsort(ends[at_metal])]
     shadowed = np.zeros(len(ends), dtype=bool)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mofkit_data.bonds import Bonds, is_metal
+from mofkit_data.bonds import is_metal
 from mofkit_data.elements import COVALENT_RADII
 from mofkit_data.errors import InputError
-from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.periodic import Component, components
 from mofkit_data.structure import Structure
 
@@ -17,7 +17,7 @@ METAL_OUTSIDE = "this is no MOF: its metal is no part of its framework"
 NO_LINKER = "this is no MOF: it has no linker, only single atoms between its metals"
 
 
-def check_crystal(structure: Structure, bonds: Bonds, parts: list[Component]) -> str | None:
+def check_crystal(structure: Structure, bonds: Pairs, parts: list[Component]) -> str | None:
     """Raises an `InputError` for what is no MOF. Gives a note if it is one only by long contacts."""
     numbers = structure.numbers
     metal = is_metal(numbers)
@@ -36,22 +36,17 @@ def _extends(parts: list[Component], metal: np.ndarray) -> bool:
     return any(part.periodicity and metal[list(part.cells)].any() for part in parts)
 
 
-def _has_complex_ion(numbers: np.ndarray, bonds: Bonds) -> bool:
+def _has_complex_ion(numbers: np.ndarray, bonds: Pairs) -> bool:
     """Such as phosphate or azide, which published MOFids count as linkers."""
-    ends = numbers[np.stack([bonds.first, bonds.second])]
+    ends = numbers[bonds.ends]
     return bool(((~is_metal(ends) & (ends != 1)).all(axis=0) & (ends != 8).any(axis=0)).any())
 
 
-def _with_long_contacts(structure: Structure, bonds: Bonds) -> Bonds:
+def _with_long_contacts(structure: Structure, bonds: Pairs) -> Pairs:
     radii = COVALENT_RADII[structure.numbers]
     pairs = neighbour_pairs(structure, 2 * radii.max() + _LONG_CONTACT)
     other = structure.numbers[pairs.neighbour]
     limit = np.where(other == 6, _LONG_CONTACT_TO_CARBON, _LONG_CONTACT)
     close = pairs.distance < radii[pairs.centre] + radii[pairs.neighbour] + limit
     contacts = pairs.where(close & is_metal(structure.numbers[pairs.centre]) & (other != 1))
-    return Bonds(
-        np.concatenate([bonds.first, contacts.centre.astype(np.int64)]),
-        np.concatenate([bonds.second, contacts.neighbour.astype(np.int64)]),
-        np.concatenate([bonds.shift, contacts.shift]),
-        np.concatenate([bonds.length, contacts.distance]),
-    )
+    return Pairs(*map(np.concatenate, zip(bonds, contacts, strict=True)))

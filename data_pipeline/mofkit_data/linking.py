@@ -5,17 +5,13 @@ from functools import lru_cache
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.binding_sites import any_atom
 from mofkit_data.block_atoms import CARBOXYLATE, atomic_numbers, matches, metals_of
 from mofkit_data.bonds import is_metal
 from mofkit_data.elements import ATOMIC_NUMBERS
 from mofkit_data.errors import InputError
 from mofkit_data.fragment import canonical_smiles
 from mofkit_data.mofid import NODES, UNKNOWN, MOFid, molecule
-
-
-def _any_of(*atoms: str) -> Chem.Mol:
-    return Chem.MolFromSmarts(f"[{','.join(f'$({atom})' for atom in atoms)}]")
-
 
 _BARE_CARBON = "[#6;v1,v2,v3;!$([c-;r5])]"  # A carbanion or carbene, but not the ring of a metallocene.
 _STRONG_DONORS = (
@@ -26,15 +22,15 @@ _STRONG_DONORS = (
     "[O,F,Cl;D1;$(*~[!#6;!$(*~[#6])])]",  # Of phosphate, nitrate or SiF6.
 )
 # One atom for each group that can hold on to a cluster.
-_GROUPS = _any_of(
+_GROUPS = any_atom(
     *_STRONG_DONORS,
     "[#6,#15,#16,#33,#34;$(*~[#6])](~[O,S;D1])~[O,S;D1]",  # An acid.
     "[O,S,Se;D1;!$(*=[#6;!R]);!$(*~*~[O,S;D1])]",  # An alcohol, thiol, quinone or N-oxide.
     "[SX2]",
 )
 # Lone metals are also joined by one carboxylate, and by ethers, ketones and other weak donors.
-_DONORS = _any_of(*_STRONG_DONORS, "[#8,#16,#34,#52;X1,X2;!$(*~[#7](~[OD1])~[#6])]")
-_BRIDGING_ATOM = _any_of("[O,S,Se;v1;!$(*~N=O)]", "[#7X2v2]", _BARE_CARBON, "[S,Se,Te;X1,X2]", "O=c")
+_DONORS = any_atom(*_STRONG_DONORS, "[#8,#16,#34,#52;X1,X2;!$(*~[#7](~[OD1])~[#6])]")
+_BRIDGING_ATOM = any_atom("[O,S,Se;v1;!$(*~N=O)]", "[#7X2v2]", _BARE_CARBON, "[S,Se,Te;X1,X2]", "O=c")
 _HALOGEN = Chem.MolFromSmarts("[F,Cl,Br,I]")
 # Two nitrogens that face one metal, as in 2,2'-bipyridine, or one edge of a cluster.
 _CHELATE = Chem.MolFromSmarts("[nX2]1ccccc1-,:c1cccc[nX2]1")

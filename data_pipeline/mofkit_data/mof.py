@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mofkit_data.bonds import Bonds, find_bonds, is_metal
+from mofkit_data.bonds import find_bonds, is_metal
 from mofkit_data.crystal_check import NO_METAL, check_crystal
 from mofkit_data.errors import InputError
 from mofkit_data.linking import check_blocks
 from mofkit_data.mofid import MOFid
+from mofkit_data.neighbours import Pairs
 from mofkit_data.periodic import Component, Graph, components
 from mofkit_data.protons import as_bound
 from mofkit_data.structure import Structure
@@ -40,7 +41,7 @@ class MOF:
         return self.given_mofid or self._identified()
 
     @cached_property
-    def bonds(self) -> Bonds:
+    def bonds(self) -> Pairs:
         return find_bonds(self._given(), _REACH)
 
     @cached_property

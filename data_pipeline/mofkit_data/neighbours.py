@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mofkit_data.periodic import Graph, graph_of, pack
 from mofkit_data.structure import Structure
 
 # vesin imports torch if it can, which takes seconds and is of no use for numpy arrays.
@@ -28,10 +29,25 @@ class Pairs(NamedTuple):
     centre: np.ndarray
     neighbour: np.ndarray
     shift: np.ndarray
+    """(pairs, 3) integers."""
     distance: np.ndarray
+    """In Å."""
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, pairs)."""
+        return np.array(self[:2])
 
     def where(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(*(column[chosen] for column in self))
+        return Pairs(self.centre[chosen], self.neighbour[chosen], self.shift[chosen], self.distance[chosen])
+
+    def without(self, spare: np.ndarray) -> "Pairs":
+        return self.where(~spare) if spare.any() else self
+
+    def graph(self, atoms: int) -> Graph:
+        """Of pairs that are each listed once, as bonds are."""
+        edges = zip(self.centre.tolist(), self.neighbour.tolist(), pack(self.shift), strict=True)
+        return graph_of(range(atoms), edges)
 
 
 def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = True) -> Pairs:
@@ -41,7 +57,8 @@ def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = Tr
     centre, neighbour, shift, distance = search.compute(
         structure.positions, basis @ structure.cell, periodic=True, quantities="ijSd"
     )
-    return Pairs(centre, neighbour, shift if basis is _SAME_BASIS else shift @ basis, distance)
+    shift = shift.astype(np.int64) if basis is _SAME_BASIS else shift @ basis
+    return Pairs(centre.view(np.int64), neighbour.view(np.int64), shift, distance)
 
 
 def volume(cell: np.ndarray) -> float:

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mofkit_data import bonds as bonding
-from mofkit_data.bonds import Bonds
 from mofkit_data.elements import symbol
-from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.periodic import components
 from mofkit_data.structure import Structure
 from mofkit_data.valences import CAPACITY, FIRM, C, H, N, O, pull
@@ -28,13 +27,13 @@ _TRIPLE, _SINGLE_AT_CARBON, _SINGLE_TO_OXYGEN, _SINGLE_TO_NITROGEN = 1.27, 1.38,
 
 
 def checked(
-    structure: Structure, labels: Sequence[str] | np.ndarray = (), near: Bonds | None = None
+    structure: Structure, labels: Sequence[str] | np.ndarray = (), near: Pairs | None = None
 ) -> Structure:
     """With a note on short contacts, and a doubt for each reason why it cannot be.
 
     `labels` name the atoms. `near` has the pairs within `NEAR`, if the caller has found them already.
     """
-    near = near or Bonds.of(neighbour_pairs(structure, NEAR, both_ways=False))
+    near = near or neighbour_pairs(structure, NEAR, both_ways=False)
     close = touching(structure.numbers, near)
     contacts = bonding.contacts(structure, close)
     # Before any contact is ruled out, since in a collision an atom's hydrogen may lie nearer to another.
@@ -56,11 +55,12 @@ def checked(
         doubts.append(f"the structure is chemically impossible, as disorder or overlap leaves {fault}")
     elif fault:
         notes.append(f"short contacts leave {fault}")
-    elif len(short.length):
-        shortest = short.length.argmin()
+    elif len(short.distance):
+        shortest = short.distance.argmin()
         notes.append(
-            f"short contacts were not taken for bonds: {name(short.first[shortest])} to "
-            f"{name(short.second[shortest])} at {short.length[shortest]:.2f} Å{_more(len(short.length))}"
+            f"short contacts were not taken for bonds: {name(short.centre[shortest])} to "
+            f"{name(short.neighbour[shortest])} at {short.distance[shortest]:.2f} Å"
+            f"{_more(len(short.distance))}"
         )
     if len(bare):
         doubts.append(f"the structure is missing hydrogens, at {name(bare[0])}{_more(len(bare))}")
@@ -83,37 +83,37 @@ def _more(count: int) -> str:
     return f" and {count - 1:,} more" if count > 1 else ""
 
 
-def touching(numbers: np.ndarray, near: Bonds) -> Bonds:
+def touching(numbers: np.ndarray, near: Pairs) -> Pairs:
     """The pairs of non-metals within a bond's length, before any is ruled out."""
     hydrogens = (numbers[near.ends] == H).sum(axis=0)
     within = bonding.stretch(numbers, near) < _SLACK_BY_HYDROGENS[hydrogens]
     return near.where(within & bonding.is_organic(numbers, near))
 
 
-def _buried(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _buried(structure: Structure, bonds: Pairs) -> np.ndarray:
     """(atoms,) bool: oxygens among more atoms than fit, as in both orientations of a Zn4O node."""
     around = np.bincount(bonds.ends.ravel(), minlength=len(structure))
     return (structure.numbers == O) & (around > _MOST_AROUND_OXYGEN)
 
 
-def _short_contacts(numbers: np.ndarray, close: Bonds, bonds: Bonds) -> Bonds:
+def _short_contacts(numbers: np.ndarray, close: Pairs, bonds: Pairs) -> Pairs:
     heavy = close.where((numbers[close.ends] > H).all(axis=0))
     return heavy.where(~bonding.among(heavy, bonds))
 
 
-def _overfull(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _overfull(structure: Structure, bonds: Pairs) -> np.ndarray:
     numbers = structure.numbers
     organic = bonding.is_organic(numbers, bonds)
     return bonding.contacts(structure, bonds.where(organic)).overfull() | _buried(structure, bonds)
 
 
-def _is_impossible(structure: Structure, bonds: Bonds, crowded: np.ndarray) -> bool:
+def _is_impossible(structure: Structure, bonds: Pairs, crowded: np.ndarray) -> bool:
     numbers = structure.numbers
     heavy = np.bincount(bonds.ends[:, (numbers[bonds.ends] != H).all(axis=0)].ravel(), minlength=len(numbers))
     return heavy[crowded].max() > 4 or (numbers[crowded] != O).sum() > _FEW * (numbers == C).sum()
 
 
-def _short_of_hydrogens(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _short_of_hydrogens(structure: Structure, bonds: Pairs) -> np.ndarray:
     """(atoms,) bool. An atom on a metal may have given up its hydrogen, so it is never counted."""
     numbers, organic = structure.numbers, bonding.is_organic(structure.numbers, bonds)
     own = bonds.where(organic)
@@ -122,13 +122,13 @@ def _short_of_hydrogens(structure: Structure, bonds: Bonds) -> np.ndarray:
     return gap
 
 
-def _has_gap(numbers: np.ndarray, organic: Bonds, pulls: np.ndarray) -> np.ndarray:
+def _has_gap(numbers: np.ndarray, organic: Pairs, pulls: np.ndarray) -> np.ndarray:
     """(atoms,) bool: those whose angles and bond lengths leave room for a hydrogen that is not there."""
     ends, count = organic.ends, len(numbers)
     degree = np.bincount(ends.ravel(), minlength=count)
     to_hydrogen = numbers[ends[::-1]] == H
     shortest = np.full(count, np.inf)
-    np.minimum.at(shortest, ends.ravel(), np.where(to_hydrogen, np.inf, organic.length).ravel())
+    np.minimum.at(shortest, ends.ravel(), np.where(to_hydrogen, np.inf, organic.distance).ravel())
     on_carbon = np.zeros(count, bool)
     on_carbon[ends[numbers[ends[::-1]] == C]] = True
     hydrogens = np.bincount(ends[to_hydrogen], minlength=count)
@@ -144,7 +144,7 @@ def _has_gap(numbers: np.ndarray, organic: Bonds, pulls: np.ndarray) -> np.ndarr
     return (carbon & (numbers == C)) | (nitrogen & (numbers == N)) | (oxygen & (numbers == O))
 
 
-def _in_solvent(structure: Structure, bonds: Bonds) -> np.ndarray:
+def _in_solvent(structure: Structure, bonds: Pairs) -> np.ndarray:
     """(atoms,) bool: those of small free molecules, which X-rays seldom show in full."""
     solvent = np.zeros(len(structure), bool)
     for part in components(bonds.graph(len(structure))):

@@ -59,7 +59,7 @@ def test_of_two_listed_rings_the_major_stays_and_is_flat(turn, shares, groups):
     structure = read_mof5(mof5(backbone_of_lower_symmetry() + rings[0] + rings[1], LOW))
     if shares[0] != shares[1]:
         assert f"left out C3{'AB'[np.argmin(shares)]}" in structure.notes[0]
-    ring_bonds = np.abs(find_bonds(structure).length - 1.388) < 0.005
+    ring_bonds = np.abs(find_bonds(structure).distance - 1.388) < 0.005
     assert ring_bonds.sum() == 6 * 24
 
 

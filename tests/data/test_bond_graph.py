@@ -104,11 +104,11 @@ def test_hydrogens_are_counted_but_their_positions_are_not_read():
     bonds = find_bonds(structure)
     steps = 0.14 * bond_vectors(structure, bonds) @ np.linalg.inv(structure.cell)
     fractional = structure.fractional.copy()
-    for ends, way in ((bonds.first, 1), (bonds.second, -1)):
+    for ends, way in ((bonds.centre, 1), (bonds.neighbour, -1)):
         hydrogen = structure.numbers[ends] == 1
         fractional[ends[hydrogen]] += way * steps[hydrogen]
     shortened = replace(structure, fractional=fractional)
-    assert find_bonds(shortened).length.min() < 0.95 < bonds.length.min()
+    assert find_bonds(shortened).distance.min() < 0.95 < bonds.distance.min()
     assert_same_graph(of_structure(shortened), of_structure(structure))
     bare = of_structure(without_hydrogens(structure))
     assert bare["atom_facts"].sum() < of_structure(structure)["atom_facts"].sum()

@@ -13,7 +13,7 @@ VECTORS = st.lists(st.tuples(*[st.integers(-9, 9)] * 3), min_size=1, max_size=6)
 
 def pairs(atoms, **options):
     bonds = find_bonds(crystal(20, atoms), **options)
-    return {frozenset(pair) for pair in zip(bonds.first.tolist(), bonds.second.tolist(), strict=True)}
+    return {frozenset(pair) for pair in zip(bonds.centre.tolist(), bonds.neighbour.tolist(), strict=True)}
 
 
 @given(VECTORS)
@@ -74,5 +74,5 @@ def test_missing_hydrogens_are_noticed_only_where_some_belong():
 def test_bonds_do_not_depend_on_how_the_crystal_is_written(which, seed):
     structure = small_mofs()[which]
     other = rewritten(structure, seed)
-    expected = np.repeat(np.sort(find_bonds(structure).length), len(other) // len(structure))
-    assert np.sort(find_bonds(other).length) == pytest.approx(expected)
+    expected = np.repeat(np.sort(find_bonds(structure).distance), len(other) // len(structure))
+    assert np.sort(find_bonds(other).distance) == pytest.approx(expected)

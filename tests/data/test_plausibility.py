@@ -39,9 +39,9 @@ def test_colliding_substituents_do_not_join():
     structure = read_cif(mof5(hydroxyl))
     assert identify(structure).linkers == ("O=C([O-])c1c(O)c(O)c(C(=O)[O-])c(O)c1O",)
     assert "short contacts" in structure.notes[0]
-    lengths = np.sort(find_bonds(structure).length)
+    lengths = np.sort(find_bonds(structure).distance)
     again = rewritten(structure, 1)
-    assert np.sort(find_bonds(again).length) == pytest.approx(lengths.repeat(len(again) // len(structure)))
+    assert np.sort(find_bonds(again).distance) == pytest.approx(lengths.repeat(len(again) // len(structure)))
 
 
 def with_table(structure, rows, typed=True):
@@ -70,13 +70,13 @@ def test_a_bond_table_adds_a_stretched_bond_and_outlasts_a_record(typed):
     stretched.fractional[-len(ring_atoms) :] = middles + (ring_atoms.fractional - middles) * 0.7
     stretched.fractional[-len(ring_atoms) + 48 :] = (middles + (ring_atoms.fractional - middles) * 0.85)[48:]
     rows = bond_rows(find_bonds(plain))
-    assert len(find_bonds(stretched).length) != len(rows)
+    assert len(find_bonds(stretched).distance) != len(rows)
     structure = read_cif(with_table(stretched, rows, typed))
     assert "bond table" in structure.notes[0]
     stored = read_mof(pa.Table.from_pylist([structure_record(structure)], RECORD).to_pylist()[0]).structure
     for reach in (0, 0.25):
         bonds = find_bonds(stored, reach)
-        assert len(bonds.length) == len(rows)
+        assert len(bonds.distance) == len(rows)
         assert among(bonds, find_bonds(plain)).all()
 
 
@@ -109,7 +109,7 @@ def test_a_table_of_the_asymmetric_unit_serves_the_whole_cell():
     tags = "loop_\n_geom_bond_atom_site_label_1\n_geom_bond_atom_site_label_2\n"
     structure = read_cif(mof5(sites) + tags + "C1 C2\nZn1 Zn1\n")
     assert identify(structure).mofid.net == "pcu"
-    assert len(find_bonds(structure).length) == len(find_bonds(read_cif(mof5(sites))).length) + 48
+    assert len(find_bonds(structure).distance) == len(find_bonds(read_cif(mof5(sites))).distance) + 48
 
 
 def without(structure, atoms):

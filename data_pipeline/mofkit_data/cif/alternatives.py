@@ -44,7 +44,7 @@ def find_units(sites: Sites, rivalry: Rivalry) -> tuple[np.ndarray, np.ndarray]:
 
     Those are bonded sites of one group or occupancy, as the file lists them, if they can be there together.
     """
-    count, rivals, ends = len(sites), rivalry.rivals, np.array(rivalry.bonds[:2])
+    count, rivals, ends = len(sites), rivalry.rivals, rivalry.bonds.ends
 
     def equal(values: np.ndarray) -> np.ndarray:
         return values[ends[0]] == values[ends[1]]
@@ -85,7 +85,7 @@ def _choices(
     narrowest: np.ndarray,
     pools: np.ndarray,
 ) -> list[Site]:
-    ends = np.array(rivalry.bonds[:2])
+    ends = rivalry.bonds.ends
     used = np.isin(ends[0], [*candidates, *ends[1, np.isin(ends[0], candidates)]])
     covalent = ~is_metal(sites.number)[ends].any(axis=0)
     columns = rivalry.filled, capacity, narrowest, pools.T
@@ -118,7 +118,7 @@ def with_hydrogens(
     wanted = np.maximum(np.rint(wanted), 1)
     wanted[polar] = rounded
 
-    close = np.array(neighbour_pairs(sites.structure(cell), _NEAREST_HYDROGEN)[:2], np.int64)
+    close = neighbour_pairs(sites.structure(cell), _NEAREST_HYDROGEN).ends
     close = close[:, carried[close[0]] & (carrier[close[0]] != close[1])]
     candidates = np.setdiff1d(np.flatnonzero(carried), close[0, stays[close[1]]])
     capacity = _CAPACITY[sites.number] + (sites.number == O)

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mofkit_data import bonds as bonding
-from mofkit_data.bonds import Bonds
 from mofkit_data.cif.sites import Sites
 from mofkit_data.cif.syntax import Items, as_numbers, unquoted
-from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.structure import Structure
 
 _LONGEST, _MOST_STRETCHED, _ROUNDING = 3.5, 1.2, 0.05  # Å
@@ -49,41 +48,41 @@ def with_bond_table(structure: Structure, sites: Sites, listed: Sites, items: It
     if ruled_out.any() and not _is_complete(structure, table, found, unlisted[backbone]):
         ruled_out[:] = False
     added = _new_bonds(structure, table, found.without(ruled_out), sites.partial)
-    if not ruled_out.any() and not len(added.length):
+    if not ruled_out.any() and not len(added.distance):
         return structure
     bonds = np.concatenate([bonding.bond_rows(found.without(ruled_out)), bonding.bond_rows(added)])
     note = "the bonds follow the CIF's bond table, which differs from what the distances give"
     return replace(structure, listed_bonds=bonds, notes=(*structure.notes, note))
 
 
-def _matched(structure: Structure, code: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> Bonds:
+def _matched(structure: Structure, code: np.ndarray, rows: np.ndarray, lengths: np.ndarray) -> Pairs:
     """By labels and lengths. Builders often get the codes for symmetry and cell wrong."""
-    pairs = Bonds.of(neighbour_pairs(structure, _LONGEST, both_ways=False))
+    pairs = neighbour_pairs(structure, _LONGEST, both_ways=False)
     kinds, kind_of_row = np.unique(_kinds(rows), return_inverse=True)
     kind = kinds.searchsorted(keys := _kinds(code[pairs.ends])) % len(kinds)
     named = (kinds[kind] == keys) & (bonding.stretch(structure.numbers, pairs) < _MOST_STRETCHED)
     pairs, kind = pairs.where(named), kind[named]
     shortest, stated = np.full(len(kinds), np.inf), np.zeros(len(kinds))
-    np.minimum.at(shortest, kind, pairs.length)
+    np.minimum.at(shortest, kind, pairs.distance)
     np.maximum.at(stated, kind_of_row, lengths)
     fitting = np.zeros(len(kinds), bool)
-    fitting[kind[np.abs(pairs.length - stated[kind]) < _ROUNDING]] = True
+    fitting[kind[np.abs(pairs.distance - stated[kind]) < _ROUNDING]] = True
     longest = np.where(fitting, stated + _ROUNDING, shortest + _LIKE_BONDS)
     # Unless its length bears it out, a listed bond counts only where the distances allow it.
     allowed = (fitting | (stated == 0))[kind] | (bonding.stretch(structure.numbers, pairs) < bonding.SLACK)
-    return pairs.where((pairs.length < longest[kind]) & allowed)
+    return pairs.where((pairs.distance < longest[kind]) & allowed)
 
 
 def _kinds(ends: np.ndarray) -> np.ndarray:
     return ends.min(axis=0) << 32 | ends.max(axis=0)
 
 
-def _is_complete(structure: Structure, table: Bonds, found: Bonds, unlisted: np.ndarray) -> bool:
+def _is_complete(structure: Structure, table: Pairs, found: Pairs, unlisted: np.ndarray) -> bool:
     listed, everything = (bonding.find_frameworks(structure, bonds).periodicity for bonds in (table, found))
     return unlisted.sum() <= (1 - _COMPLETE) * len(unlisted) and listed >= min(everything, 2)
 
 
-def _new_bonds(structure: Structure, table: Bonds, kept: Bonds, partial: np.ndarray) -> Bonds:
+def _new_bonds(structure: Structure, table: Pairs, kept: Pairs, partial: np.ndarray) -> Pairs:
     """Tables also list hydrogen bonds, and a metal's distances to metals and to its second shell."""
     numbers = structure.numbers
     table = bonding.without_far_contacts(structure, table)

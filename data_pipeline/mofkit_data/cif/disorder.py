@@ -26,7 +26,7 @@ def one_alternative(sites: Sites, cell: np.ndarray, notes: list[str], doubts: li
     barred = np.isin(unit, unit[rivalry.rivals[0, ~rivalry.open[rivalry.rivals[1]]]])
     quotas = replace(quotas, share=quotas.share * ~barred)
     stays = heavy_atoms(sites, rivalry, quotas, unit, narrowest)
-    bonds = np.array(rivalry.bonds[:2])
+    bonds = rivalry.bonds.ends
     molecule = components(len(sites), bonds[:, stays[bonds].all(axis=0)])
     guests = _guests(sites, molecule, stays)
     if len(odd := _unlike_occupancies(sites, quotas, stays, guests)):

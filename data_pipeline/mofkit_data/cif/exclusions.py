@@ -3,7 +3,7 @@
 import numpy as np
 
 from mofkit_data import bonds as bonding
-from mofkit_data.bonds import SLACK, Bonds, is_metal
+from mofkit_data.bonds import SLACK, is_metal
 from mofkit_data.cif.overlaps import SAME_PLACE, relative_distance
 from mofkit_data.cif.sites import FULL, Sites
 from mofkit_data.neighbours import Pairs
@@ -46,13 +46,13 @@ def in_one_group(sites: Sites, ends: np.ndarray) -> np.ndarray:
 
 def by_distance(sites: Sites, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """The pairs at a bond's length, and those that are too close for two atoms but are no bond."""
-    ends, distance = np.array(pairs[:2]), pairs.distance
+    ends, distance = pairs.ends, pairs.distance
     numbers, shares, metals = (
         sites.number[ends],
         sites.occupancy[ends],
         is_metal(sites.number)[ends].sum(axis=0),
     )
-    stretch, closeness = bonding.stretch(sites.number, Bonds.of(pairs)), relative_distance(sites, pairs)
+    stretch, closeness = bonding.stretch(sites.number, pairs), relative_distance(sites, pairs)
     alike, one_whole = numbers[0] == numbers[1], shares.sum(axis=0) < 2 - FULL
     together = in_one_group(sites, ends) & (sites.operation[ends[0]] == sites.operation[ends[1]])
 
@@ -75,7 +75,7 @@ def by_distance(sites: Sites, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
 
 def of_other_alternatives(sites: Sites, pairs: Pairs, possible: np.ndarray, shared: np.ndarray) -> np.ndarray:
     """Neighbours whose disorder groups, or whose occupancies, say that they are never there together."""
-    ends = np.array(pairs[:2])
+    ends = pairs.ends
     assembly, shares = sites.assembly[ends], sites.occupancy[ends]
     apart = (sites.group[ends] != 0).all(axis=0) & ~in_one_group(sites, ends)
     # A negative group on the framework may be half a ring, which only its images complete.
@@ -131,7 +131,7 @@ def beside_hydrogens(sites: Sites, bonds: Pairs, directions: np.ndarray, is_open
 
 def foreign(sites: Sites, bonds: Pairs, contested: np.ndarray, shared: np.ndarray) -> np.ndarray:
     """Solvent against one of a ligand's alternatives. An atom's real neighbours add up to its occupancy."""
-    ends, organic = np.array(bonds[:2]), ~is_metal(sites.number)
+    ends, organic = bonds.ends, ~is_metal(sites.number)
     ratio = sites.occupancy[ends[1]] / sites.occupancy[ends[0]]
     lesser = (ratio < 1 - _UNLIKE_SHARE) & organic[ends].all(axis=0)
     total = np.bincount(ends[0], ratio * lesser, len(sites))[ends[0]]
@@ -142,7 +142,7 @@ def foreign(sites: Sites, bonds: Pairs, contested: np.ndarray, shared: np.ndarra
 
 def on_carbonyls(sites: Sites, bonds: Pairs, is_open: np.ndarray) -> np.ndarray:
     """The oxygen of a certain carboxylate has no room for solvent that lies against it."""
-    ends = np.array(bonds[:2])
+    ends = bonds.ends
     organic = (
         (sites.number[bonds.centre] == O) & ~is_open[bonds.centre] & ~is_metal(sites.number)[bonds.neighbour]
     )
@@ -166,12 +166,12 @@ def through_hydrogens(sites: Sites, pairs: Pairs, carrier: np.ndarray, is_open: 
 
 def strangers(sites: Sites, unbonded: Pairs, bonds: Pairs) -> np.ndarray:
     """Alternatives that come as close as only two neighbours of one atom do, with no such atom."""
-    ends, metal = np.array(unbonded[:2]), is_metal(sites.number)
+    ends, metal = unbonded.ends, is_metal(sites.number)
     close = (unbonded.distance < _NEAREST_STRANGERS) & (sites.occupancy[ends].sum(axis=0) < 2 - FULL)
     close &= ~metal[ends].any(axis=0)
     close &= ~(in_one_group(sites, ends) & (sites.operation[ends[0]] == sites.operation[ends[1]]))
     around: dict[int, set[int]] = {site: set() for site in range(len(sites))}
-    for one, other in np.array(bonds[:2]).T[~metal[bonds.neighbour]].tolist():
+    for one, other in bonds.ends.T[~metal[bonds.neighbour]].tolist():
         around[one].add(other)
     ends = ends[:, close]
     return ends[:, [around[one].isdisjoint(around[other]) for one, other in ends.T.tolist()]]

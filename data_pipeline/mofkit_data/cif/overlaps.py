@@ -59,7 +59,7 @@ def relative_distance(sites: Sites, pairs: Pairs) -> np.ndarray:
 
 def merged(sites: Sites, pairs: Pairs, cell: np.ndarray) -> Sites:
     """Each cluster of `pairs` as its heaviest element, at the mean position of those atoms."""
-    cluster = components(len(sites), np.array(pairs[:2]))
+    cluster = components(len(sites), pairs.ends)
     offset = sites.fractional - sites.fractional[cluster]
     basis = short_basis(cell)
     offset -= np.rint(offset @ np.linalg.inv(basis)) @ basis

@@ -26,7 +26,7 @@ class Quotas:
 
 def find_quotas(sites: Sites, rivalry: Rivalry) -> Quotas:
     count, metal, heavy = len(sites), is_metal(sites.number), sites.number > H
-    bonds, rivals = np.array(rivalry.bonds[:2]), rivalry.rivals
+    bonds, rivals = rivalry.bonds.ends, rivalry.rivals
     bonds = bonds[:, heavy[bonds].all(axis=0)]
     covalent, is_open = bonds[:, ~metal[bonds].any(axis=0)], rivalry.open & heavy
 

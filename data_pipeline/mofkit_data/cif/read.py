@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mofkit_data.bonds import Bonds
 from mofkit_data.cif.bond_table import with_bond_table
 from mofkit_data.cif.cell import DENSEST_ATOMS, DENSEST_SITES, check_cell, check_density, read_cell
 from mofkit_data.cif.contents import Contents
@@ -16,7 +15,7 @@ from mofkit_data.cif.sites import FULL, Sites, check_atom_count, named, plain_si
 from mofkit_data.cif.syntax import structure_items
 from mofkit_data.elements import ATOMIC_NUMBERS, symbol
 from mofkit_data.errors import InputError
-from mofkit_data.neighbours import neighbour_pairs
+from mofkit_data.neighbours import Pairs, neighbour_pairs
 from mofkit_data.plausibility import NEAR, checked, unplaced_hydrogens
 from mofkit_data.structure import Structure
 
@@ -74,7 +73,7 @@ def _real(sites: Sites, notes: list[str]) -> Sites:
     return sites.where(real)
 
 
-def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structure, Sites, Bonds | None]:
+def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structure, Sites, Pairs | None]:
     """The crystal of one alternative, its sites, and its near pairs if they were found on the way."""
     sites = replace(sites, fractional=sites.fractional % 1)
     doubts: list[str] = []
@@ -93,7 +92,7 @@ def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structur
     if density > DENSEST_ATOMS:
         check_density(sites.fractional, cell, DENSEST_ATOMS)
     structure = Structure(cell, sites.fractional, sites.number, tuple(dict.fromkeys(notes)), tuple(doubts))
-    return structure, sites, None if overlapping else Bonds.of(pairs)
+    return structure, sites, None if overlapping else pairs
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:

@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from mofkit_data.bonds import SLACK, Bonds, find_bonds, find_frameworks, is_metal, stretch
+from mofkit_data.bonds import SLACK, find_bonds, find_frameworks, is_metal, stretch
 from mofkit_data.cif.cell import DENSEST_SITES, check_density
 from mofkit_data.cif.contents import Contents
 from mofkit_data.cif.overlaps import is_overlap, without_copies
@@ -118,7 +118,7 @@ def _is_framework(sites: Sites, cell: np.ndarray) -> bool:
 
 def _misfit(sites: Sites, cell: np.ndarray, contents: Contents) -> float:
     """Wrong symmetry makes full sites collide, and too little of it leaves atoms with fewer bonds."""
-    bonds = Bonds.of(neighbour_pairs(sites.structure(cell), _LONGEST_BOND, both_ways=False))
+    bonds = neighbour_pairs(sites.structure(cell), _LONGEST_BOND, both_ways=False)
     bonded = bonds.ends[:, stretch(sites.number, bonds) < SLACK]
     lacking = np.maximum(_USUAL_BONDS[sites.number] - np.bincount(bonded.ravel(), minlength=len(sites)), 0)
     disagreement = np.abs(np.log(contents.excesses(sites))).sum()
@@ -132,7 +132,7 @@ def _collisions(sites: Sites, cell: np.ndarray) -> float:
         return 0
     near = neighbour_pairs(ordered.structure(cell), NEAR, both_ways=False)
     near = near.where(near.distance > _ROUNDING)
-    bonds = touching(ordered.number, Bonds.of(near))
+    bonds = touching(ordered.number, near)
     collided = np.bincount(bonds.ends.ravel(), minlength=len(ordered)) > CAPACITY[ordered.number]
-    collided[np.array(near[:2])[:, is_overlap(ordered, near)]] = True
+    collided[near.ends[:, is_overlap(ordered, near)]] = True
     return float(collided.sum() / len(sites))

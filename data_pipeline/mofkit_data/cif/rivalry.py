@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mofkit_data import bonds as bonding
-from mofkit_data.bonds import Bonds, is_metal
+from mofkit_data.bonds import is_metal
 from mofkit_data.cif import exclusions
 from mofkit_data.cif.exclusions import SAME_SHARE, corners, in_one_group
 from mofkit_data.cif.overlaps import SAME_PLACE
@@ -36,10 +36,9 @@ class Rivalry:
 def find_rivalry(sites: Sites, cell: np.ndarray) -> Rivalry:
     structure = sites.structure(cell)
     pairs = neighbour_pairs(structure, _REACH)
-    pairs = pairs._replace(centre=pairs.centre.astype(np.int64), neighbour=pairs.neighbour.astype(np.int64))
     pairs = pairs.where(pairs.centre != pairs.neighbour)
-    ends, numbers = np.array(pairs[:2]), sites.number
-    directions = bonding.bond_directions(structure, Bonds.of(pairs))
+    ends, numbers = pairs.ends, sites.number
+    directions = bonding.bond_directions(structure, pairs)
     carrier = _carriers(sites, pairs)
     is_open = sites.partial | (sites.group != 0)
     is_open |= is_open[carrier]
@@ -104,7 +103,7 @@ def _carriers(sites: Sites, pairs: Pairs) -> np.ndarray:
 
 def _sharers(sites: Sites, pairs: Pairs) -> np.ndarray:
     """(sites,) the occupancy of other non-metals in each site's place, as of nitrogen on a ring's carbon."""
-    ends = np.array(pairs[:2])
+    ends = pairs.ends
     mixed = (pairs.distance < SAME_PLACE / 2) & (sites.number[ends[0]] != sites.number[ends[1]])
     mixed &= ~is_metal(sites.number)[ends].any(axis=0) & sites.partial[ends].all(axis=0)
     return np.bincount(ends[0], sites.occupancy[ends[1]] * mixed, len(sites))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mofkit_data.bonds import Bonds, bond_vectors, is_metal
+from mofkit_data.bonds import bond_vectors, is_metal
 from mofkit_data.elements import COVALENT_RADII, GRAMS_PER_CM3, MASSES
 from mofkit_data.errors import InputError
-from mofkit_data.neighbours import volume
+from mofkit_data.neighbours import Pairs, volume
 from mofkit_data.periodic import pack
 from mofkit_data.skeleton import geometry
 from mofkit_data.skeleton.graph import Skeleton, means
@@ -17,11 +17,11 @@ from mofkit_data.structure import Structure
 _AROMATIC_STRETCH, _COUPLING_RANGE = 1.4 - 2 * COVALENT_RADII[6], 0.5
 
 
-def crystal_skeleton(structure: Structure, bonds: Bonds, periodicity: int) -> Skeleton:
+def crystal_skeleton(structure: Structure, bonds: Pairs, periodicity: int) -> Skeleton:
     heavy = structure.numbers > 1
     if not heavy.any():
         raise InputError("the structure has no atom but hydrogen")
-    ends = np.concatenate([[bonds.first, bonds.second], [bonds.second, bonds.first]], axis=1)
+    ends = np.hstack([bonds.ends, bonds.ends[::-1]])
     hydrogens = np.bincount(ends[0, structure.numbers[ends[1]] == 1], minlength=len(structure))
     hydrogens = (hydrogens + 2 * bare_water(structure, bonds))[heavy]
     bare, bonds = only(structure, bonds, heavy)
@@ -54,19 +54,19 @@ def crystal_skeleton(structure: Structure, bonds: Bonds, periodicity: int) -> Sk
     )
 
 
-def _spokes(bare: Structure, bonds: Bonds) -> tuple[geometry.Spokes, np.ndarray]:
-    first, second, shift, length = bonds.first, bonds.second, bonds.shift, bonds.length
+def _spokes(bare: Structure, bonds: Pairs) -> tuple[geometry.Spokes, np.ndarray]:
+    first, second, shift, length = bonds
     order = np.concatenate([first, second]).argsort()
-    both = Bonds(
+    both = Pairs(
         *(
             np.concatenate(halves)[order]
             for halves in ((first, second), (second, first), (shift, -shift), (length, length))
         )
     )
-    direction = bond_vectors(bare, both) / both.length.clip(1e-9)[:, None]
+    direction = bond_vectors(bare, both) / both.distance.clip(1e-9)[:, None]
     reverse = np.roll(order.argsort(), len(first))[order]
     packed = np.array(pack(both.shift), np.int64)
-    return geometry.Spokes(both.first, both.second, packed, direction, reverse), both.length
+    return geometry.Spokes(both.centre, both.neighbour, packed, direction, reverse), both.distance
 
 
 def _overall(bare: Structure, hydrogens: int, periodicity: int) -> np.ndarray:

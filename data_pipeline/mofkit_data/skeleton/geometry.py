@@ -99,7 +99,6 @@ def surroundings(structure: Structure, hydrogens: np.ndarray) -> np.ndarray:
     donor = ((numbers == 7) | (numbers == 8)) & (hydrogens > 0)
     kind = np.select([donor, numbers == 6, numbers == 7, numbers == 8, is_metal(numbers)], range(5), 5)
     first, second, _, distance = neighbour_pairs(structure, _HORIZON, both_ways=False)
-    first, second = first.astype(np.int64), second.astype(np.int64)
     fading = 1 - (distance / _HORIZON) ** 8
     shells = np.exp(-(((distance - _SHELLS[:, None]) / _SHELL_WIDTH) ** 2)) * fading
     cells = first * _CONTACT_KINDS + kind[second], second * _CONTACT_KINDS + kind[first]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mofkit_data.bonds import Bonds, is_metal
+from mofkit_data.bonds import is_metal
+from mofkit_data.neighbours import Pairs
 from mofkit_data.periodic import Component, Graph
 from mofkit_data.plausibility import MAX_SOLVENT_ATOMS
 from mofkit_data.structure import Structure
@@ -21,13 +22,13 @@ def free_solvent(numbers: np.ndarray, graph: Graph, parts: list[Component]) -> n
     return solvent & (C in numbers[~solvent])
 
 
-def only(structure: Structure, bonds: Bonds, kept: np.ndarray) -> tuple[Structure, Bonds]:
+def only(structure: Structure, bonds: Pairs, kept: np.ndarray) -> tuple[Structure, Pairs]:
     """The atoms marked `kept`, and the bonds among them."""
-    among, renumbered = kept[bonds.first] & kept[bonds.second], kept.cumsum() - 1
-    first, second = renumbered[bonds.first[among]], renumbered[bonds.second[among]]
+    among, renumbered = kept[bonds.centre] & kept[bonds.neighbour], kept.cumsum() - 1
+    first, second = renumbered[bonds.centre[among]], renumbered[bonds.neighbour[among]]
     return (
         Structure(structure.cell, structure.fractional[kept], structure.numbers[kept].astype(np.int64)),
-        Bonds(first, second, bonds.shift[among], bonds.length[among]),
+        Pairs(first, second, bonds.shift[among], bonds.distance[among]),
     )
 
 
@@ -44,10 +45,10 @@ def _is_solvent(numbers: np.ndarray, degrees: np.ndarray) -> bool:
     return not (odd or (hubs >= 4).any())
 
 
-def bare_water(structure: Structure, bonds: Bonds) -> np.ndarray:
+def bare_water(structure: Structure, bonds: Pairs) -> np.ndarray:
     """(atoms,) bool: lone oxygens that lie too far from their metal to be oxo groups."""
-    ends, numbers = np.stack([bonds.first, bonds.second]), structure.numbers
+    ends, numbers = bonds.ends, structure.numbers
     lone = (numbers == O) & (np.bincount(ends.ravel(), minlength=len(numbers)) == 1)
     loosely_held = np.zeros(len(numbers), dtype=bool)
-    loosely_held[ends[is_metal(numbers[ends[::-1]]) & (bonds.length > _LONGEST_OXO)]] = True
+    loosely_held[ends[is_metal(numbers[ends[::-1]]) & (bonds.distance > _LONGEST_OXO)]] = True
     return lone & loosely_held

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.binding_sites import NITROGEN_DONORS, site_pattern
 from mofkit_data.block_atoms import atomic_numbers, bond_steps
 from mofkit_data.bonds import is_metal
 from mofkit_data.mofid import MOFid, molecule
@@ -21,8 +22,8 @@ _COUPLINGS = {
     Chem.BondType.TRIPLE: 1.2,
 }
 _HYBRIDS = (Chem.HybridizationType.SP, Chem.HybridizationType.SP2)
-_OXYANION = Chem.MolFromSmarts("[$([#6X3](~[OD1])~[OD1]),$([P,S](~[OD1])(~[OD1])~[OD1])]")
-_DONOR = Chem.MolFromSmarts("[$([#7D2H0;R]),$([ND1]#C),$([#7D3H0X3;R2]),$([O-;D1]c)]")
+_OXYANION = site_pattern("carboxylate", "phosphonate")
+_DONOR = site_pattern(*NITROGEN_DONORS, "bridgehead", "phenolate")
 _CRYSTAL_COLUMNS = 6
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
+from mofkit_data.binding_sites import NITROGEN_DONORS, site_pattern
 from mofkit_data.block_atoms import atomic_numbers, bond_steps, metals_of
 from mofkit_data.block_shape import block_shape, combination_words, role_measures
 from mofkit_data.errors import InputError
@@ -24,9 +25,9 @@ _NODES, _LINKERS = _RANGE, 2 * _RANGE  # Named features come first.
 _MAX_RADIUS = 8
 
 _BINDING_GROUPS = {
-    "carboxylates": Chem.MolFromSmarts("[$([#6X3](~[OD1])~[OD1])]"),
-    "N donors": Chem.MolFromSmarts("[$([#7D2H0;R]),$([ND1]#C)]"),
-    "oxyanions": Chem.MolFromSmarts("[$([P,S](~[OD1])(~[OD1])~[OD1])]"),
+    "carboxylates": site_pattern("carboxylate"),
+    "N donors": site_pattern(*NITROGEN_DONORS),
+    "oxyanions": site_pattern("phosphonate"),
 }
 
 

@@ -60,7 +60,7 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
     kept = numbers > 1
     if framework:
         kept &= np.bincount(framework, minlength=len(numbers)) > 0
-    ends = np.concatenate([[bonds.first, bonds.second], [bonds.second, bonds.first]], axis=1)
+    ends = np.hstack([bonds.ends, bonds.ends[::-1]])
     hydrogens = np.bincount(ends[0, numbers[ends[1]] == 1], minlength=len(numbers))
     ends = (kept.cumsum() - 1)[ends[:, kept[ends].all(axis=0)]]
     return {
