@@ -54,7 +54,7 @@ def _compute(corpus: Corpus, reading: Reading, place: Location) -> None:
 def _write_shard(schema: pa.Schema, fields: list[str], parts: list[Part], file: Location) -> tuple[int, bool]:
     """Returns the size of the model's fields, and whether some row should be tried again."""
     file.write_table(table := joined(parts, schema), ROW_GROUP)
-    return table.select(fields).nbytes, _failed_by_accident(table).any()
+    return table.select(fields).nbytes, bool(_failed_by_accident(table).any())
 
 
 def _retry(corpus: Corpus, reading: Reading, place: Location) -> None:

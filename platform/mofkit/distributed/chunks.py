@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
@@ -20,7 +20,7 @@ class Unread(Protocol):
     def read(self) -> Iterator[pa.Table]: ...
 
 
-Chunk = pa.Table | Unread
+Chunk: TypeAlias = pa.Table | Unread
 """The rows of one task."""
 
 
