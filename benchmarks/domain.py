@@ -15,7 +15,9 @@ from mofkit_data import core_mof
 
 LEAST_COVERAGE, FEW_ROWS = 0.8, 20
 CO2, FEW_LABELS = "CO2_0.15", {"train": 170, "val": 30}
-KINDS = {"bondnet": {"epochs": 12}, "fingerprint-xgb": {"epochs": 6}}
+# Short runs: the intervals must hold for a weak model as for a good one.
+EPOCHS = {"bondnet": 12, "fingerprint-xgb": 6, "stoich-xgb": 6}
+MOFID_KINDS, STRUCTURE_KINDS = ("bondnet", "fingerprint-xgb"), ("bondnet", "stoich-xgb")
 
 
 def covered(rows: pd.DataFrame, target: str, truth: pd.Series) -> pd.Series:
@@ -67,8 +69,8 @@ def copies(checks: workspace.Checks, data: Path) -> None:
 def splits(checks: workspace.Checks, data: Path) -> None:
     corpus = workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
     for split in ("scaffold", "metal"):
-        for kind, settings in KINDS.items():
-            choices = {"model": kind, "split": split, "set": settings | {"threads": 1}}
+        for kind in MOFID_KINDS:
+            choices = {"model": kind, "split": split, "set": {"epochs": EPOCHS[kind], "threads": 1}}
             rows = tested(
                 mofkit.finetune(corpus=corpus, target="band_gap", name=f"{kind}-{split}", **choices)
             )
@@ -94,12 +96,13 @@ def _co2_corpus(data: Path) -> str:
     ]
     rows["few"] = rows["split"].where((rows["split"] == "test") | rows.index.isin(np.concatenate(drawn)))
     rows.to_csv("core-co2.csv", index=False)
-    return workspace.corpus("core-co2", table="core-co2.csv", cifs="core-mof")
+    return workspace.corpus("core-co2", table="core-co2.csv", cifs="core-mof", identify=False)
 
 
 def _co2_test_rows(data: Path, kind: str, split: str) -> pd.DataFrame:
     """In rising order of the prediction."""
-    choices = {"model": kind, "minimum": 0, "split_column": split, "set": {"threads": 1}}
+    settings = {"threads": 1} | ({} if split == "few" else {"epochs": EPOCHS[kind]})
+    choices = {"model": kind, "minimum": 0, "split_column": split, "set": settings}
     rows = tested(
         mofkit.finetune(corpus=_co2_corpus(data), target=CO2, name=f"{kind}-co2-{split}", **choices)
     )
@@ -107,7 +110,7 @@ def _co2_test_rows(data: Path, kind: str, split: str) -> pd.DataFrame:
 
 
 def top(checks: workspace.Checks, data: Path) -> None:
-    for kind in KINDS:
+    for kind in STRUCTURE_KINDS:
         hits = _co2_test_rows(data, kind, "split")["covered"]
         tenth = len(hits) // 10
         name = f"Coverage in the highest tenth of predictions: `{kind}` on CoRE MOF's `{CO2}`"
@@ -118,7 +121,7 @@ def top(checks: workspace.Checks, data: Path) -> None:
 
 
 def few(checks: workspace.Checks, data: Path) -> None:
-    for kind in KINDS:
+    for kind in STRUCTURE_KINDS:
         rows = _co2_test_rows(data, kind, "few")
         hits, kept = rows["covered"], in_domain(rows)
         checks.show(
