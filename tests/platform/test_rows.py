@@ -21,6 +21,7 @@ from mofkit.corpus import writing
 from mofkit.corpus.cached_view import cached_view
 from mofkit.corpus.store import Corpus
 from mofkit.distributed.chunks import Stamp, Stream
+from mofkit.distributed.connection import connect
 from mofkit.distributed.parts import Part, Scratch, regrouped
 from mofkit.distributed.rows import CRASHED, Writers, map_chunks
 from mofkit.storage import Location
@@ -165,6 +166,17 @@ def test_a_row_that_kills_its_process_costs_only_itself(project, tmp_path):
     assert pa.concat_tables(part.read() for part, _ in parts).to_pylist() == [
         row | {"error": CRASHED if row["id"] == "7" else None} for row in table.to_pylist()
     ]
+
+
+def test_finished_chunks_leave_the_object_store(project, monkeypatch):
+    connect()
+    import ray
+
+    monkeypatch.setattr("mofkit.distributed.datasets.CHUNKS_PER_CPU", 1)
+    held = ray._private.worker.global_worker.core_worker.get_all_reference_counts
+    results = map_chunks(lambda table: table, [pa.table({"id": ["a"]})] * 16, on_ray=True)
+    counts = [len(held()) for _ in results]
+    assert counts[-1] < counts[3] + 10
 
 
 def test_the_driver_finishes_an_archive_whose_reader_is_lost(project, folder):

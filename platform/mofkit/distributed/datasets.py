@@ -3,6 +3,7 @@
 A worker reads its chunk and writes its result. Where it cannot see the one or the other, the driver does.
 """
 
+import gc
 import logging
 import pickle
 import warnings
@@ -41,6 +42,8 @@ def map_rows(
     while window := list(islice(chunks, CHUNKS_PER_CPU * cpus)):
         for result in _surviving(partial(_work, function, save, place), window):
             yield save(result) if save and isinstance(result, pa.Table) else result
+        if len(window) == CHUNKS_PER_CPU * cpus:
+            gc.collect()  # A finished dataset lies in a cycle, and keeps its chunks in the object store.
 
 
 def run_at(place: Stamp, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
