@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 from safetensors.numpy import load_file
 
 from benchmarks import workspace
-from tests.platform.nodes import Cluster, disturbed, two_nodes
-from tests.platform.running import wait_for
+from benchmarks.rigs.nodes import Cluster, disturbed, two_nodes
+from benchmarks.rigs.running import wait_for
 
 TRAIN = ("mofkit", "pretrain", "--corpus=few", "--preset=tiny", "--workers=2")
 SETTINGS = ("--set", "epochs=24", "batch_size=16", "moformer.dropout=0.1", "checkpoint_seconds=0")

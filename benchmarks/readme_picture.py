@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 import mofkit
-from benchmarks.browser import page
+from benchmarks.rigs.browser import page
 
 model = sys.argv[1] if len(sys.argv) > 1 else "qmof-bandgap"
 with tempfile.TemporaryDirectory() as scratch, page() as tab:

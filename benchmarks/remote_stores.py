@@ -13,10 +13,10 @@ from pathlib import Path
 import optuna
 import pytest
 
+from benchmarks.rigs.remote_project import MOFS, TINY, RemoteProject, remote_project
+from benchmarks.rigs.running import wait_for
+from benchmarks.rigs.stores import all_stores
 from mofkit.distributed.local import LOOPBACK
-from tests.infra.remote_project import MOFS, TINY, RemoteProject, remote_project
-from tests.infra.stores import all_stores
-from tests.platform.running import wait_for
 
 OUTAGE_SECONDS = 60
 EPOCHS = 40

@@ -20,11 +20,11 @@ import pandas as pd
 import psutil
 
 from benchmarks import workspace
+from benchmarks.rigs.nodes import Cluster, two_nodes
+from benchmarks.rigs.running import descendants
 from mofkit_data.cif import read_cif, write_cif
 from mofkit_data.sources import cif_files
 from mofkit_data.structure import Structure
-from tests.platform.nodes import Cluster, two_nodes
-from tests.platform.running import descendants
 
 PAPER_ROWS, MOST_ATOMS, LIMIT = 413_535, 36, 1.3
 STRAIN, SHAKE = 0.05, 0.08  # The second in Å.

@@ -1,25 +1,14 @@
 """A few small real MOFs, and equivalent ways to write a structure."""
 
 from dataclasses import replace
-from functools import cache
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 
-from mofkit_data import core_mof
+from benchmarks.rigs.cifs import small_cifs
 from mofkit_data.cif import read_cif
 from mofkit_data.sameness import duplicate_groups, signature
-from mofkit_data.sources import cif_files
 from mofkit_data.structure import Structure
-
-
-@cache
-def small_cifs(count=6, max_atoms=120):
-    """The text of the first small, fully ordered CoRE MOF files, by id."""
-    files = (file for file in cif_files(core_mof.archive()) if file.content.count(b"Uiso") <= max_atoms)
-    crystals = ((file, read_cif(file.content)) for file in files)
-    plain = (file for file, crystal in crystals if len(crystal) <= max_atoms and not crystal.notes)
-    return {file.id: file.content.decode() for file in islice(plain, count)}
 
 
 def small_mofs(count=6, max_atoms=120):

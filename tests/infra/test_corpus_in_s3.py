@@ -2,8 +2,8 @@
 
 import sys
 
-from tests.infra.stores import BUCKET, Stores
-from tests.platform.running import ROOT, run
+from benchmarks.rigs.running import ROOT, run
+from benchmarks.rigs.stores import BUCKET, Stores
 
 INTERRUPTED = f"""
 from tests.platform.test_corpus_safety import stop_at_each_step

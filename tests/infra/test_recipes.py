@@ -12,9 +12,9 @@ import pytest
 import typer
 import yaml
 
+from benchmarks.rigs.recipes import INFRA, compose_config, compose_services, new_secrets, program
+from benchmarks.rigs.running import ROOT, run
 from mofkit.cli import application
-from tests.infra.recipes import INFRA, compose_config, compose_services, new_secrets, program
-from tests.platform.running import ROOT, run
 
 SECRET = re.compile("PASSWORD|SECRET|TOKEN|KEY")
 KUBERNETES = "1.33"

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from benchmarks.rigs.recipes import INFRA, SEARCHED, program
+from benchmarks.rigs.running import background, descendants, environment, run, wait_for
 from tests.data.crystals import small_cifs
-from tests.infra.recipes import INFRA, SEARCHED, program
-from tests.platform.running import background, descendants, environment, run, wait_for
 
 NAMESPACES = ("unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child")
 

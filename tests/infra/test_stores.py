@@ -6,12 +6,12 @@ import sys
 import pytest
 import requests
 
+from benchmarks.rigs.recipes import program
+from benchmarks.rigs.remote_project import MOFS, TINY, remote_project
+from benchmarks.rigs.running import run
+from benchmarks.rigs.stores import BUCKET, all_stores
 from mofkit import InputError
 from mofkit.storage import Location
-from tests.infra.recipes import program
-from tests.infra.remote_project import MOFS, TINY, remote_project
-from tests.infra.stores import BUCKET, all_stores
-from tests.platform.running import run
 
 READ_WHILE_REPLACED = f"""
 import itertools, threading

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import browser
+from benchmarks.rigs import browser
 
 
 def page():

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import mofkit
+from benchmarks.rigs.running import ONE_THREAD
 from mofkit.commands.prepare import open_corpus
 from mofkit.corpus import viewing, writing
 from mofkit.corpus.cached_view import cached_view
@@ -24,7 +25,6 @@ from mofkit_data.reading import Reading
 from mofkit_data.records import RECORD, read_mof, structure_record
 from mofkit_data.structure import Structure
 from mofkit_data.views.tokens import Tokens
-from tests.platform.running import ONE_THREAD
 
 TOKENS = Reading("tokens")
 OLD, NEW = [1, 2, 3, 4, 5], [9, 8, 7]

@@ -13,11 +13,11 @@ from mlflow import MlflowClient
 from safetensors.numpy import load_file
 
 import mofkit
+from benchmarks.rigs.nodes import disturbed, is_alive, step_of, titled, two_nodes
+from benchmarks.rigs.running import ROOT, background, descendants, run, wait_for
 from mofkit.storage import Location
 from mofkit.tracking.client import client
 from mofkit.training import checkpoint
-from tests.platform.nodes import disturbed, is_alive, step_of, titled, two_nodes
-from tests.platform.running import ROOT, background, descendants, run, wait_for
 
 EPOCHS = 20
 LONG = ("--target", "density", "--model", "moformer", "--preset", "tiny")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mofkit
+from benchmarks.rigs.running import ONE_THREAD
 from mofkit import migrations
 from mofkit.locking import exclusive
 from mofkit.options import Finetune
@@ -21,7 +22,6 @@ from mofkit.training import identity
 from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe
 from tests.platform.corpora import corpus_of, made_up_mofs
-from tests.platform.running import ONE_THREAD
 
 MOFS = made_up_mofs(100)
 DECAY = {"space.train.weight_decay": {"low": 0.01, "high": 1}}

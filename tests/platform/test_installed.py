@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from tests.platform.running import ROOT, environment, run
+from benchmarks.rigs.running import ROOT, environment, run
 from tests.platform.tracing import traced
 
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")

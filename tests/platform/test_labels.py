@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mofkit
+from benchmarks.rigs.running import ONE_THREAD
 from mofkit.labels.outliers import outliers
 from mofkit.options import Tune
 from mofkit.sweeps.space import search_space
 from mofkit.training.setup import finetuning_recipe
 from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
-from tests.platform.running import ONE_THREAD
 
 MOFS = made_up_mofs(200)
 CLASSIFY = {"target": "kind", "task": "classification"}

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
+from benchmarks.rigs.running import environment, run
 from mofkit_data import limits
-from tests.platform.running import environment, run
 
 CELL = "".join(f"_cell_length_{axis} 400\n" for axis in "abc")
 CELL += "".join(f"_cell_angle_{angle} 90\n" for angle in ("alpha", "beta", "gamma"))

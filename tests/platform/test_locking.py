@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import mofkit
+from benchmarks.rigs.running import background, wait_for
 from mofkit import locking
 from mofkit.storage import Location
-from tests.platform.running import background, wait_for
 
 HOLDER = """
 import sys, time

@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 import mofkit
+from benchmarks.rigs.running import ONE_THREAD, ROOT, post, run, served
 from mofkit.tracking.client import client
 from tests.data.crystals import as_pymatgen, small_cifs, small_mofs
-from tests.platform.running import ONE_THREAD, ROOT, post, run, served
 
 TINY = ("--preset", "tiny", "--set", "threads=1")
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"

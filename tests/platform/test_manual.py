@@ -8,8 +8,8 @@ import sys
 import pytest
 from typer.main import get_command
 
+from benchmarks.rigs.running import ROOT, run
 from mofkit.cli import application, one_value_each
-from tests.platform.running import ROOT, run
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("platform/mofkit/shipped/*/CARD.md")]
 

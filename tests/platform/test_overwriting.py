@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import mofkit
+from benchmarks.rigs.running import ROOT
 from mofkit.prediction.finding import SHIPPED, bundles_in
 from tests.data.crystals import small_cifs
-from tests.platform.running import ROOT
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]&&pcu.cat0"
 LABELS = f"id,mofid,band_gap\na,{MOF_5},1.5\n"

@@ -5,10 +5,10 @@ import pytest
 import requests
 
 import mofkit
+from benchmarks.rigs.running import served
 from mofkit.prediction.finding import SHIPPED, bundles_in
 from mofkit.tracking.registry import _as_mlflow_model
 from tests.data.crystals import small_cifs
-from tests.platform.running import served
 
 BUNDLE = bundles_in(SHIPPED / "qmof-bandgap")[-1]
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]&&pcu.cat0"

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mofkit
+from benchmarks.rigs.running import run
 from mofkit.corpus import chunks as sources
 from mofkit.corpus import writing
 from mofkit.corpus.cached_view import cached_view
@@ -29,7 +30,6 @@ from mofkit_data import records
 from mofkit_data import sources as files
 from mofkit_data.reading import Reading
 from tests.data.crystals import small_cifs
-from tests.platform.running import run
 
 VIEW = Reading("bond_graph")
 ALONE = """

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.platform.running import bound_by_permissions, environment, run
+from benchmarks.rigs.running import bound_by_permissions, environment, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines a process to some cores")
 

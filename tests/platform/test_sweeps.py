@@ -10,6 +10,7 @@ import pytest
 from optuna.trial import TrialState
 
 import mofkit
+from benchmarks.rigs.running import background, environment, run, unused_port, wait_for
 from mofkit.evaluation.calibration import Outputs
 from mofkit.options import Tune
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
@@ -19,7 +20,6 @@ from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
-from tests.platform.running import background, environment, run, unused_port, wait_for
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept"}

@@ -13,11 +13,11 @@ from mlflow.utils.validation import _validate_metric
 from packaging.requirements import Requirement
 
 import mofkit
+from benchmarks.rigs.running import ROOT, bound_by_permissions, run
 from mofkit import project
 from mofkit.tracking.client import client
 from mofkit.tracking.registry import _requirements, register
 from mofkit.tracking.run import Run, metric_key
-from tests.platform.running import ROOT, bound_by_permissions, run
 
 BUNDLES = ROOT / "tests/stored/format-3/bundles"
 AWKWARD = "my%20mofs? it's #2"

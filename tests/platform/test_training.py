@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.rigs.running import ROOT, environment, run
 from mofkit.distributed.resources import Allocation
 from mofkit.options import Finetune
 from mofkit.storage import Location
@@ -19,7 +20,6 @@ from mofkit.training import checkpoint
 from mofkit.training.setup import finetuning_recipe
 from mofkit.training.trainer import train
 from mofkit.training.worker import train_job
-from tests.platform.running import ROOT, environment, run
 
 ALONE = Allocation(1, 1, False, 1)
 OWN_NETWORK = """

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.platform.running import environment, run
+from benchmarks.rigs.running import environment, run
 
 PROGRAMS = ("strace", "ip", "curl")
 NETWORK = """

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.rigs.running import background, descendants, environment, run, unused_port, wait_for
 from mofkit.distributed import local
 from mofkit.storage import Location
 from mofkit.training import checkpoint
-from tests.platform.running import background, descendants, environment, run, unused_port, wait_for
 
 # The setting that keeps Ray on loopback also makes `ray start` refuse a second node. Only that is lifted.
 RAY = """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.platform.running import ROOT, run
+from benchmarks.rigs.running import ROOT, run
 
 INFRA = ROOT / "infra"
 # Debian keeps daemons off a user's PATH.

@@ -10,9 +10,9 @@ from pathlib import Path
 import boto3
 import requests
 
+from benchmarks.rigs.recipes import INFRA, compose_services, new_secrets, program
+from benchmarks.rigs.running import background, descendants, environment, run, unused_port, wait_for
 from mofkit.distributed.local import LOOPBACK
-from tests.infra.recipes import INFRA, compose_services, new_secrets, program
-from tests.platform.running import background, descendants, environment, run, unused_port, wait_for
 
 BUCKET = "mofkit"
 OWN_SETTINGS = ("AWS_", "MLFLOW_", "MOFKIT_", "PG", "RAY_")

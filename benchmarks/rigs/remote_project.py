@@ -5,11 +5,11 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.rigs.cifs import small_cifs
+from benchmarks.rigs.running import background, run, unused_port, wait_for
+from benchmarks.rigs.stores import BUCKET, SILENT
 from mofkit.distributed.local import CLUSTER_FILE, LOOPBACK
 from mofkit_data import core_mof
-from tests.data.crystals import small_cifs
-from tests.infra.stores import BUCKET, SILENT
-from tests.platform.running import background, run, unused_port, wait_for
 
 CORPUS = f"s3://{BUCKET}/corpus"
 MOFS = 40
