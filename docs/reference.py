@@ -11,7 +11,7 @@ from mofkit.cli import application
 from mofkit.config import finetuning_config, pretraining_config
 from mofkit.options import PRESETS
 from mofkit.settings import Finetuning, Pretraining, Running
-from mofkit_models.registry import KINDS, model_class
+from mofkit_models.registry import KINDS, MAIN_TASKS, TASKS, model_class, task_class
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -54,15 +54,22 @@ def page() -> Iterator[str]:
     yield from commands()
     yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
     yield settings("Every run", "run", Running, [Running()])
-    twins = [pretraining_config(["moformer", "cgcnn"], preset).train for preset in PRESETS]
-    yield settings("Pretraining", "train", Pretraining, twins)
-    configs = {kind: [finetuning_config(kind, preset, False) for preset in PRESETS] for kind in KINDS}
+    twins = [pretraining_config(["moformer", "cgcnn"], preset) for preset in PRESETS]
+    yield settings("Pretraining", "train", Pretraining, [one.train for one in twins])
+    tasks = ["regression", "classification"]
+    configs = {kind: [finetuning_config(kind, preset, False, tasks) for preset in PRESETS] for kind in KINDS}
     yield settings(
         "Finetuning, with the values for `bondnet`",
         "train",
         Finetuning,
         [one.train for one in configs["bondnet"]],
     )
+    for name in MAIN_TASKS:
+        chosen = [one.sections[name] for one in (configs["bondnet"] if name in tasks else twins)]
+        yield settings(f"The task `{name}`", "train", task_class(name).Config, chosen)
+    for name in sorted(TASKS.keys() - MAIN_TASKS):
+        schema = task_class(name).Config
+        yield settings(f"The task `{name}`, which any of its settings adds", name, schema, [schema()])
     for kind, chosen in configs.items():
         yield settings(kind, "model", model_class(kind).Config, [one.models[kind] for one in chosen])
 

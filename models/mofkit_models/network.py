@@ -16,6 +16,7 @@ from mofkit_models.blueprint import Blueprint, Weights, rows_by_reader
 from mofkit_models.device import to_device
 from mofkit_models.encoders.base import Encoded, Encoder, Vocabulary
 from mofkit_models.kernels.linear import full_precision
+from mofkit_models.kernels.norm import fixed_statistics
 from mofkit_models.registry import model_class, task_class
 from mofkit_models.replay import side_by_side
 from mofkit_models.tasks.base import LabelTask, Outputs, Task
@@ -55,17 +56,20 @@ class Network(nn.Module):
         own = {name: batch | batch["tasks"][name] for name in self.tasks}
         corrupted = {name: task.corrupt(own[name], self.training) for name, task in self.tasks.items()}
         sharing = [task for name, task in self.tasks.items() if not corrupted[name]]
-        shared = self._encode(batch, sharing) if sharing else {}
+        shared = self._encode(batch, [*self.parts], sharing) if sharing else {}
         outputs = {}
         for name, task in self.tasks.items():
-            other = corrupted[name]
-            encoded = self._encode(other, [task]) if other else shared
+            encoded = shared
+            if other := corrupted[name]:
+                changed = [kind for kind in self.parts if other[kind] is not batch[kind]]
+                with fixed_statistics(self.encoders):
+                    encoded = self._encode(other, changed, [task])
             # bfloat16 would round a prediction to three digits.
             with full_precision(batch["features"].device):
                 outputs[name] = task.outputs(encoded, other or own[name])
         return outputs
 
-    def _encode(self, batch: Batch, tasks: Sequence[Task]) -> dict[str, Encoded]:
+    def _encode(self, batch: Batch, kinds: Sequence[str], tasks: Sequence[Task]) -> dict[str, Encoded]:
         dtype = next(self.parameters()).dtype
 
         def encode(kind: str) -> Encoded:
@@ -74,8 +78,8 @@ class Network(nn.Module):
             mofs = self.parts[kind](batch[kind]).to(dtype)
             return Encoded(mofs, mofs[:0])
 
-        works = [partial(encode, kind) for kind in self.parts]
-        return dict(zip(self.parts, side_by_side(works, batch["features"].device), strict=True))
+        works = [partial(encode, kind) for kind in kinds]
+        return dict(zip(kinds, side_by_side(works, batch["features"].device), strict=True))
 
     def loss(self, outputs: dict[str, Outputs]) -> Terms:
         with full_precision(next(self.parameters()).device):

@@ -27,7 +27,7 @@ class Settings:
 @dataclass(frozen=True)
 class ModelConfig(Settings):
     view: ClassVar[str]
-    """The name of the view that the model reads. To read several, extend `views`."""
+    """The name of the view that the model reads. One that reads several gives `views` instead."""
     view_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that are settings of that view."""
     free_fields: ClassVar[tuple[str, ...]] = ()

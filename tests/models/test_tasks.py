@@ -148,14 +148,15 @@ def test_hidden_tokens_and_elements_are_learnt(kind):
 @pytest.mark.parametrize("kind", MASKABLE)
 def test_masking_hides_its_share_and_leaves_the_labels_pass_clean(kind):
     network = network_of([kind], regression={}, masked={"share": 0.4}).eval()
-    encoder, batch = network.parts[kind], batch_of(network, np.arange(120) % 6)
+    encoder, batch = network.parts[kind], batch_of(network, np.arange(60) % 6)
     corrupted = network.tasks["masked"].corrupt(batch, training=True)
     (identities, weights), seen = encoder.identities(batch[kind]), encoder.identities(corrupted[kind])[0]
     hidden = corrupted["answers"][kind][1] > 0
     assert float(hidden.sum() / (weights > 0).sum()) == pytest.approx(0.4, abs=0.05)
     assert not seen[hidden].any() and seen[~hidden].equal(identities[~hidden])
-    plain = network_of([kind], regression={}).eval()
-    assert_close(network(batch)["regression"], plain(batch)["regression"], equal_nan=True)
+    plain = network_of([kind], regression={})
+    assert_close(network.train()(batch)["regression"], plain(batch)["regression"], equal_nan=True)
+    assert_close(network.encoders.state_dict(), plain.encoders.state_dict())
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,9 @@
 """Batch normalisation in which rows carry weights, and the batch may span workers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +11,19 @@ from mofkit_models.batch import BatchSum
 
 EPSILON = 1e-5
 MOMENTUM = 0.1
+
+
+@contextmanager
+def fixed_statistics(model: nn.Module) -> Iterator[None]:
+    """For a pass on corrupted input: running statistics are for prediction, which never sees any."""
+    norms: dict[Any, Any] = {part: part.momentum for part in model.modules() if hasattr(part, "running_mean")}
+    for norm in norms:
+        norm.momentum = 0.0
+    try:
+        yield
+    finally:
+        for norm, momentum in norms.items():
+            norm.momentum = momentum
 
 
 class WeightedBatchNorm(nn.Module):
@@ -19,7 +36,7 @@ class WeightedBatchNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(width))
         self.register_buffer("running_mean", torch.zeros(width))
         self.register_buffer("running_var", torch.ones(width))
-        self.batch_sum = BatchSum()
+        self.batch_sum, self.momentum = BatchSum(), MOMENTUM
 
     def forward(self, rows: Tensor, weights: Tensor) -> Tensor:
         rows = rows.to(self.weight.dtype)
@@ -38,7 +55,7 @@ class WeightedBatchNorm(nn.Module):
         mean, mean_square = (sums[1:] / torch.where(filled, sums[0], 1)).chunk(2)
         variance = (mean_square - mean.square()).clamp(min=0)
         with torch.no_grad():
-            momentum = filled.to(mean.dtype) * MOMENTUM
+            momentum = filled.to(mean.dtype) * self.momentum
             self.running_mean.lerp_(mean, momentum)
             self.running_var.lerp_(variance, momentum)
         return mean, variance

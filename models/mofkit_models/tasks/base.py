@@ -53,7 +53,7 @@ class Task(ABC):
         return {}
 
     def corrupt(self, batch: Batch, training: bool) -> Batch | None:
-        """The batch, with other input under an encoder's name, for a second pass that is this task's own."""
+        """The batch, with other input under some encoders' names. `outputs` then gets their vectors of it."""
         return None
 
     @abstractmethod

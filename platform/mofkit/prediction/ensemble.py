@@ -1,6 +1,7 @@
 """A bundle's members: from rows of their views to the columns of a prediction."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from mofkit.evaluation.differences import Estimate
 from mofkit.evaluation.domain import Doubts, unseen_traits
 from mofkit.labels.columns import CLASS_SUFFIXES, QUANTITY_SUFFIXES, RANKS
 from mofkit.prediction.bundle import Bundle
-from mofkit.prediction.gpu import Placement
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights
+from mofkit_models.placement import Placement
 
 ESTIMATE = ("", "_lo", "_hi")
 Columns = dict[str, Any]
@@ -22,13 +23,22 @@ Columns = dict[str, Any]
 class Ensemble:
     def __init__(self, bundle: Bundle, members: Sequence[Weights], gpu: bool = False) -> None:
         """With `gpu`, networks move to one if there is enough work."""
-        self.bundle, self.classes = bundle, bundle.blueprint.classes
+        self.bundle, self.weights, self.classes = bundle, members, bundle.blueprint.classes
+        self.may_move = gpu and not bundle.blueprint.is_trees
         self.quantities = bundle.targets[: bundle.blueprint.numbers]
         self.known_traits = pa.array(list(bundle.traits), pa.string())
-        self.members: list[Model] = [bundle.blueprint.build() for _ in members]
-        for member, weights in zip(self.members, members, strict=True):
+
+    @cached_property
+    def members(self) -> list[Model]:
+        """Built on first use, so a driver whose workers predict never imports torch."""
+        members = [self.bundle.blueprint.build() for _ in self.weights]
+        for member, weights in zip(members, self.weights, strict=True):
             member.load_weights(weights)
-        self.placement = Placement(self.members if gpu and not bundle.blueprint.is_trees else [])
+        return members
+
+    @cached_property
+    def placement(self) -> Placement:
+        return Placement(self.members, self.may_move)
 
     @property
     def calibration(self) -> Calibration:
@@ -50,10 +60,10 @@ class Ensemble:
         self, rows: pa.StructArray, features: np.ndarray, members: int | None = None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """The outputs and embeddings of each member, or of the first few. `features` are standardised."""
-        return self.placement.run(lambda: [one.infer(rows, features) for one in self.members[:members]])
+        return self.placement.run(lambda own: [one.infer(rows, features) for one in own[:members]], len(rows))
 
     def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray:
-        return self.placement.run(lambda: self.members[0].embed(rows, kind))
+        return self.placement.run(lambda own: own[0].embed(rows, kind), len(rows))
 
     def outputs(self, rows: pa.StructArray, features: np.ndarray) -> Outputs:
         members, embeddings = zip(*self.infer(rows, features), strict=True)

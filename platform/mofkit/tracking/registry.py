@@ -15,6 +15,7 @@ import mofkit
 import mofkit_data
 import mofkit_models
 from mofkit import project
+from mofkit.plugins import Plugins
 from mofkit.prediction.finding import LOGGED_BUNDLE, load
 from mofkit.prediction.predictor import Predictor
 from mofkit.tracking.client import client, plain_errors
@@ -54,15 +55,16 @@ def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
         for package in (mofkit, mofkit_data, mofkit_models)
     ]
     predictor = load(bundle)
+    plugins = Plugins(predictor.bundle.blueprint)
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             scratch / MODEL_FOLDER,
             python_model=Path(requests.__file__).with_name("served.py"),
             artifacts={"bundle": str(shutil.copytree(bundle, scratch / "bundle"))},
-            code_paths=code,
+            code_paths=code + plugins.code_paths(scratch),
             signature=requests.signature(predictor),
             input_example=requests.example(predictor),
-            pip_requirements=_requirements(predictor),
+            pip_requirements=_requirements(predictor) + plugins.requirements(),
         )
     return scratch / MODEL_FOLDER
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from mofkit.console import say
 from mofkit.migrations import has_same_classes, migrated_facts
+from mofkit.plugins import Plugins
 from mofkit.storage import Location
 from mofkit.tracking.run import code_version
 from mofkit.training.recipe import Recipe
@@ -36,7 +37,8 @@ def identify_run(
     A run that other code finished is passed over, unless the command `extends` it. A run that mofkit 0.4.0
     began has that release's split, and may lack the `optional` facts.
     """
-    revision = _digest([code_version(), [reading.view.revision for reading in recipe.readings()]])
+    views = [reading.view.revision for reading in recipe.readings()]
+    revision = _digest([code_version(), views, *Plugins(recipe.config.blueprint()).revisions()])
     facts = _as_stored(recipe.facts() | dict(more_facts))
     records = _records(home, recipe)
     open_runs = {
