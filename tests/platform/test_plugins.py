@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import mofkit
+from benchmarks.rigs.running import ROOT, post, run, served
 from mofkit.plugins import Plugins
 from mofkit.tracking.registry import find_version
 from mofkit_models import registry
 from mofkit_models.blueprint import Blueprint
-from tests.platform.running import ROOT, post, run, served
 
 EXAMPLE = ROOT / "examples/plugin"
 TASK = """
