@@ -170,7 +170,7 @@ for name in "ase dscribe gemmi mlflow optuna pandas pydantic pymatgen ray rdkit 
     sys.modules[name] = None
 sys.modules.update(dict.fromkeys("spglib typer vesin xgboost yaml".split()))
 import mofkit.training.loop, mofkit.training.worker, mofkit.corpus.cached_view
-from mofkit_models.registry import ENCODERS, encoder_class
-print(len([encoder_class(kind) for kind in ENCODERS]))
+from mofkit_models.registry import ENCODERS, model_class
+print(len([model_class(kind) for kind in ENCODERS]))
 """
     assert int(run(sys.executable, "-c", script).stdout) >= 4
