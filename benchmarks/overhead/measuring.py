@@ -18,7 +18,7 @@ import psutil
 from benchmarks import workspace
 
 ROOT, RELEASE = Path(__file__).resolve().parents[2], "04eeac0"
-SECONDS_BETWEEN_SAMPLES = 0.1
+TREES = ("now", "release")
 
 
 @dataclass(frozen=True)
@@ -38,22 +38,24 @@ class Tree:
     code: Path
     project: Path
 
-    def mofkit(self, *arguments: object) -> Cost:
-        return self.python("-m", "mofkit", *arguments)
+    def mofkit(self, *arguments: object, sample_seconds: float = 0.1) -> Cost:
+        return self.python("-m", "mofkit", *arguments, sample_seconds=sample_seconds)
 
-    def python(self, *arguments: object, prefix: Sequence[str] = ()) -> Cost:
-        """With the libraries' default threads, as a user has them."""
+    def python(self, *arguments: object, prefix: Sequence[str] = (), sample_seconds: float = 0.1) -> Cost:
+        """With the libraries' default threads, as a user has them. Where wall time counts, sample rarely."""
         environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
         packages = [str(self.code / folder) for folder in ("data_pipeline", "models", "platform")]
         environment["PYTHONPATH"] = os.pathsep.join(packages)
         for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME"):  # Importing this checkout's mofkit has set them.
             environment.pop(name, None)
         self.project.mkdir(parents=True, exist_ok=True)
-        return measured([*prefix, sys.executable, *map(str, arguments)], self.project, environment)
+        return measured(
+            [*prefix, sys.executable, *map(str, arguments)], self.project, environment, sample_seconds
+        )
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
-    parser = workspace.parser(description)
+def parser(description: str | None, parts: Sequence[str] = ()) -> argparse.ArgumentParser:
+    parser = workspace.parser(description, parts)
     parser.add_argument("--release", type=Path, help=f"a checkout of {RELEASE}; by default made with git")
     return parser
 
@@ -67,7 +69,9 @@ def trees(release: Path | None, scratch: Path) -> tuple[Tree, Tree]:
     return Tree(ROOT, scratch / "now"), Tree(release.resolve(), scratch / "release")
 
 
-def measured(command: Sequence[str], folder: Path, environment: dict[str, str]) -> Cost:
+def measured(
+    command: Sequence[str], folder: Path, environment: dict[str, str], sample_seconds: float
+) -> Cost:
     """By sampling: Ray does not wait for its workers, so the system adds their time to no parent's."""
     seconds: dict[psutil.Process, float] = {}
     started = time.monotonic()
@@ -75,7 +79,7 @@ def measured(command: Sequence[str], folder: Path, environment: dict[str, str]) 
         driver = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         ended = False
         while not ended:
-            time.sleep(SECONDS_BETWEEN_SAMPLES)
+            time.sleep(sample_seconds)
             ended = driver.status() == psutil.STATUS_ZOMBIE
             for process in {driver, *seconds, *driver.children(recursive=True)}:
                 with suppress(psutil.Error):

@@ -6,29 +6,19 @@ from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
-import pandas as pd
-
 from benchmarks import workspace
 from benchmarks.speed import cif_to_graph, commands, models, training
-from benchmarks.speed.sample import first_files, write_qmof
+from benchmarks.speed.sample import write_cifs, write_qmof
 from benchmarks.speed.timing import Row, table
-
-# Four full batches for training, after a twentieth is held out.
-MOFS = 538
 
 
 def rows(data: Path) -> Iterator[Row]:
-    files = first_files(data, MOFS)
-    Path("cifs").mkdir()
-    for file in files:
-        Path("cifs", f"{file.id}.cif").write_bytes(file.content)
+    files = write_cifs(data, training.MOFS, Path())
     write_qmof(data, Path("sample.parquet"))
     yield from models.rows(Path("sample.parquet"))
     yield cif_to_graph.row([file.content.decode() for file in files])
     start_up = commands.start_up_rows(Path("cifs", f"{files[0].id}.cif"))
 
-    labels = pd.read_csv(data / "qmof/gaps_mofid.csv")
-    labels[labels["id"].isin([file.id for file in files])].to_csv("labels.csv", index=False)
     corpus = workspace.corpus("corpus", table="labels.csv", cifs="cifs")
     yield from training.rows(corpus)
     yield commands.predict_row(corpus, data / "qmof/gaps_mofid.csv")

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from mofkit_data.cif import read_cif
@@ -30,6 +31,16 @@ def first_files(data: Path, count: int) -> list[CifFile]:
     return list(
         islice((file for file in cif_files(data / "qmof/structures.tar.xz") if file.id in known), count)
     )
+
+
+def write_cifs(data: Path, count: int, folder: Path) -> list[CifFile]:
+    """The first files, as `cifs` and `labels.csv`."""
+    files, labels = first_files(data, count), csv.read_csv(data / "qmof/gaps_mofid.csv")
+    (folder / "cifs").mkdir()
+    for file in files:
+        (folder / "cifs" / f"{file.id}.cif").write_bytes(file.content)
+    csv.write_csv(labels.filter(pc.field("id").isin([file.id for file in files])), folder / "labels.csv")
+    return files
 
 
 def write_qmof(data: Path, out: Path) -> None:

@@ -18,6 +18,7 @@ from mofkit.training.batches import Examples
 from mofkit.training.group import Group
 from mofkit.training.job import Job
 from mofkit.training.learner import Learner
+from mofkit.training.recipe import Plan
 from mofkit.training.setup import pretraining_recipe
 from mofkit.training.trainer import train
 from mofkit_data.reading import as_rows
@@ -25,6 +26,8 @@ from mofkit_models.memory import keep_freed_memory
 
 # The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.
 EPOCHS, REPEATS = 1 + 3, 2
+# About four batches for training, after a twentieth is held out.
+MOFS = 538
 Measured = tuple[float, float]
 """Seconds, and the resident bytes of a training process."""
 
@@ -65,13 +68,16 @@ def bare_loops(job: Job, count: int) -> Measured:
     return seconds / count, memory
 
 
-def rows(corpus: str) -> list[Row]:
+def plan(corpus: str) -> Plan:
     options = Training(corpus=corpus, name="speed", preset="cpu", set={"epochs": EPOCHS})
-    plan = pretraining_recipe(options, []).plan()
-    results = []
+    return pretraining_recipe(options, []).plan()
+
+
+def rows(corpus: str) -> list[Row]:
+    results, planned = [], plan(corpus)
     for _ in range(REPEATS):
         with tempfile.TemporaryDirectory() as folder:
-            first, second = (plan.job(Location.of(folder) / name) for name in "12")
+            first, second = (planned.job(Location.of(folder) / name) for name in "12")
             results.append(
                 [bare_loops(first, 1), bare_loops(first, 2), trained(first, 1), trained(second, 2)]
             )

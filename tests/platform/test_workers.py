@@ -15,13 +15,17 @@ from mofkit.training import order
 from mofkit.training.job import Rows
 from mofkit.training.setup import finetuning_recipe, pretraining_recipe
 from mofkit.training.trainer import train
+from mofkit.training.worker import train_job
 
-EXACT = {"precision": "float64", "epochs": 2, "threads": 1, "clip": None}
+EXACT = {"precision": "float64", "epochs": 2, "threads": 1, "clip": None, "optimiser": "muon"}
 
 
 @pytest.fixture(scope="module")
 def outcomes(corpus, tmp_path_factory):
-    """By task, the history and weights on 1, 2 and 3 workers. Two workers stream their finetuning rows."""
+    """By task, the history and weights on 1, 2 and 3 workers of the cluster, and in this process.
+
+    Two workers stream their finetuning rows.
+    """
     folder, common = Location.of(tmp_path_factory.mktemp("exact")), {"preset": "tiny", "set": EXACT}
     twins = pretraining_recipe(Training(corpus=corpus, name="exact", **common), []).plan()
     targets = ["sparse_density", "void_fraction"]
@@ -29,13 +33,16 @@ def outcomes(corpus, tmp_path_factory):
     labelled = finetuning_recipe(options).plan()
     assert np.isnan(labelled.train.labels).any()
     results = {"pretraining": [], "finetuning": []}
-    for workers in (1, 2, 3):
+    for workers in (1, 2, 3, None):
         jobs = [
             shortened(twins.job(folder / f"twins-{workers}"), val_rows=7, memory_mb=100),
             shortened(labelled.job(folder / f"{workers}"), val_rows=2, memory_mb=100 * (workers != 2)),
         ]
-        train(jobs, Allocation(workers, 1, False, 1))
+        if workers:
+            train(jobs, Allocation(workers, 1, False, 2 if workers < 3 else 1))
         for result, job in zip(results.values(), jobs, strict=True):
+            if not workers:
+                train_job(job, lambda _: None, threads=1)
             result.append((job.history(), job.weights()))
     return results
 
@@ -58,6 +65,12 @@ def test_one_two_and_three_workers_give_the_same_losses_gradients_and_weights(ou
         # Adam turns the rounding in a gradient of zero, as a bias has before a norm, into small steps.
         for name in weights:
             np.testing.assert_allclose(other_weights[name], weights[name], atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("task", ["pretraining", "finetuning"])
+def test_one_worker_gives_the_very_same_model_in_this_process_as_through_ray(outcomes, task):
+    (_, through_ray), *_, (_, here) = outcomes[task]
+    np.testing.assert_equal(here, through_ray)
 
 
 def test_a_view_gives_the_rows_asked_for(corpus):

@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024): each weight matrix steps equally far along all its singular directions."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -16,33 +16,46 @@ _ROUNDS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
 # The usual root mean square of Adam's step, so that one learning rate suits both.
 _STEP_SIZE = 0.2
 
+MapStacks = Callable[[Callable[[Tensor], Tensor], Sequence[Tensor]], Iterable[Tensor]]
+
 
 class Muon(FusedAdam):
     """Muon for the network's linear layers, and AdamW for its embeddings, biases and narrow matrices.
 
-    Unlike torch's own, it works on all matrices of one shape at once, and in the given `dtype`.
+    Unlike torch's own, it works on all matrices of one shape at once, and in the given `dtype`. Workers that
+    hold the same gradients can share that work out, with another `map_stacks`.
     """
 
     def __init__(
-        self, groups: Iterable[dict[str, Any]], weight_decay: float, network: nn.Module, dtype: torch.dtype
+        self,
+        groups: Iterable[dict[str, Any]],
+        weight_decay: float,
+        network: nn.Module,
+        dtype: torch.dtype,
+        map_stacks: MapStacks = map,
     ) -> None:
         super().__init__(groups, weight_decay, decoupled=True)
         weights = (layer.weight for layer in network.modules() if isinstance(layer, nn.Linear))
         self.matrices = {weight for weight in weights if min(weight.shape) >= _NARROWEST}
-        self.dtype = dtype
+        self.dtype, self.map_stacks = dtype, map_stacks
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            by_shape = defaultdict(list)
+        alike = defaultdict(list)
+        for number, group in enumerate(self.param_groups):
             for weight in group["params"]:
                 if weight in self.matrices and weight.grad is not None:
-                    by_shape[weight.shape].append(weight)
-            for shape, weights in by_shape.items():
-                directions = orthogonalised(self._lookahead(weights).to(self.dtype)).to(weights[0].dtype)
-                steps = directions.contiguous() * (group["lr"] * (_STEP_SIZE * max(shape) ** 0.5))
-                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_sub_(weights, steps.unbind())
+                    alike[number, weight.shape].append(weight)
+        stacks = [self._lookahead(weights).to(self.dtype) for weights in alike.values()]
+        for ((number, shape), weights), directions in zip(
+            alike.items(), self.map_stacks(orthogonalised, stacks), strict=True
+        ):
+            group = self.param_groups[number]
+            steps = directions.to(weights[0].dtype).contiguous() * (
+                group["lr"] * (_STEP_SIZE * max(shape) ** 0.5)
+            )
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_sub_(weights, steps.unbind())
         # Adam passes over what has no gradient.
         gradients = {weight: weight.grad for weight in self.matrices}
         for weight in gradients:

@@ -1,10 +1,11 @@
 """The workers of one job. Distribution is applied to a model from outside, here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
@@ -70,6 +71,27 @@ class Group:
                 gradient_as_bucket_view=True,
             )
 
+    def map_stacks(self, function: Callable[[Tensor], Tensor], stacks: Sequence[Tensor]) -> Iterable[Tensor]:
+        """`map`, for stacks of matrices that all workers hold alike. On CPUs each computes a share.
+
+        A GPU takes no longer for a whole stack.
+        """
+        if self.size == 1 or self.device.type != "cpu" or not stacks:
+            return map(function, stacks)
+        sizes = [stack.numel() for stack in stacks]
+        results = torch.zeros(sum(sizes), dtype=stacks[0].dtype)
+        parts = [*map(Tensor.view_as, results.split(sizes), stacks)]
+        loads = np.zeros(self.size)
+        for stack, part in sorted(zip(stacks, parts, strict=True), key=lambda pair: -_cost(pair[0])):
+            own = []
+            for number in range(len(stack)):
+                loads[idlest := loads.argmin()] += _cost(stack)
+                own += [number] * int(idlest == self.rank)
+            if own:
+                part[own] = function(stack[own])
+        self.add_up(results)
+        return parts
+
     def add_up(self, tensor: Tensor) -> None:
         if self.size > 1:
             with together():
@@ -87,3 +109,8 @@ class Group:
         count = torch.tensor([int(flag)])
         self.add_up(count)
         return bool(count)
+
+
+def _cost(stack: Tensor) -> int:
+    """Of a product of one of its matrices with its transpose."""
+    return stack[0].numel() * min(stack.shape[1:])

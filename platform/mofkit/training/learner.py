@@ -61,7 +61,7 @@ class Learner:
         groups = [{"params": list(part.parameters())} for part in (self.network.encoders, self.network.heads)]
         if settings.optimiser == "muon":
             dtype = devices.product_dtype(self.group.device, settings.precision)
-            return Muon(groups, settings.weight_decay, self.network, dtype)
+            return Muon(groups, settings.weight_decay, self.network, dtype, self.group.map_stacks)
         return FusedAdam(groups, settings.weight_decay, decoupled=settings.optimiser == "adamw")
 
     def applied(self, function: Callable[[Batch], Result], batch: Batch) -> Result:
