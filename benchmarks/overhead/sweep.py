@@ -1,4 +1,4 @@
-"""The CPU time of a whole `tiny` sweep of 12 trials on 200 MOFids in a new project, beside release 0.4.0's."""
+"""The CPU time of a `tiny` sweep of 12 trials on 200 MOFids in a new project, beside release 0.4.0's."""
 
 import tempfile
 from pathlib import Path

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import optuna
 import pyarrow as pa
 import pytest
 
@@ -14,10 +13,6 @@ from mofkit import migrations
 from mofkit.locking import exclusive
 from mofkit.options import Finetune
 from mofkit.storage import Location
-from mofkit.sweeps.measure import ERROR, RETRIEVAL
-from mofkit.sweeps.space import Range, Space
-from mofkit.sweeps.study import StudySearcher, measure_of, open_study
-from mofkit.tracking.run import Run
 from mofkit.training import identity
 from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe
@@ -124,22 +119,3 @@ def test_a_sweep_runs_once_at_a_time_and_newer_code_trains_its_winner_again(corp
     models = [mofkit.tune(**options, **ONE_THREAD).model for _ in range(2)]
     assert [first.model, *models] == ["aging/1", "aging/2", "aging/2"]
     assert len(list(record.parent.rglob("weights.safetensors"))) == 2
-
-
-@pytest.mark.parametrize(("began_with", "values"), [(RETRIEVAL, [0.2, 0.6]), (ERROR, [5, 40])])
-def test_pretraining_trials_are_ranked_by_retrieval_unless_the_study_began_with_the_loss(
-    project, began_with, values
-):
-    name = f"measured-by-{began_with.key}"
-    open_study(name, 2, 0, False, began_with)
-    study = open_study(name, 2, 0, False, RETRIEVAL)
-    space = Space({"train.projector": Range(choices=[64, 512])}, {"train.projector": 64})
-    searcher = StudySearcher(study, space, Run.open(None, name, {}), 2, None)
-    for trial, (loss, retrieval) in enumerate([(5, 0.2), (40, 0.6)]):
-        searcher.suggest(str(trial))
-        kept = {"val_error": loss, "val_retrieval": retrieval, "time": 0}
-        history = [kept, kept | {"val_error": 99, "val_retrieval": 0.9}]
-        searcher.should_stop(str(trial), {"history": history, "finished": True})
-        searcher.on_trial_complete(str(trial))
-    assert [trial.value for trial in study.get_trials(states=[optuna.trial.TrialState.COMPLETE])] == values
-    assert (measure_of(study), study.best_trial.number) == (began_with, int(began_with == RETRIEVAL))

@@ -31,7 +31,7 @@ def stored(request, tmp_path, monkeypatch):
 
 def study_of(stored):
     [name] = optuna.get_all_study_names(f"sqlite:///{stored}/study.db")
-    return open_study(name, epochs=1, seed=0, early_stopping=True)
+    return open_study(name)
 
 
 @pytest.mark.parametrize("kind", KINDS)

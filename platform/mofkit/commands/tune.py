@@ -13,10 +13,12 @@ from mofkit.evaluation.testing import validation_outputs
 from mofkit.options import Finetune, Training, Tune
 from mofkit.prediction.ensemble import Ensemble
 from mofkit.sweeps.measure import ERROR, RETRIEVAL, Measure
+from mofkit.sweeps.search import StudySearch
 from mofkit.sweeps.sizes import size_curve, smallest_good_size
 from mofkit.sweeps.space import WEIGHT_DECAY, search_space
-from mofkit.sweeps.study import ENDED, StudySearcher, measure_of, open_study
-from mofkit.sweeps.trials import member_folder, run_trials
+from mofkit.sweeps.study import ENDED, measure_of, open_study
+from mofkit.sweeps.trial import member_folder
+from mofkit.sweeps.tuner import run_trials
 from mofkit.tracking.run import Run
 from mofkit.training.finishing import Trained, finish
 from mofkit.training.job import Job
@@ -39,17 +41,16 @@ def run(options: Tune) -> Trained:
         space = space.only([key for key in space.ranges if f"space.{key}" in identity.facts])
         epochs = (recipe.config.train or recipe.config.sections["model"]).epochs
         measure = RETRIEVAL if options.pretraining else ERROR
-        name = f"{options.name}-{identity.key}"
-        study = open_study(name, epochs, options.seed, options.early_stopping, measure)
+        study = open_study(f"{options.name}-{identity.key}", measure)
         recipe.plan()  # Computes the views, and finds faults in the data, once for all trials.
-        searcher = StudySearcher(study, space, session.run, options.trials, options.minutes)
+        search = StudySearch(study, space, session.run, options.seed, options.trials, options.minutes)
         if ended := [trial.number for trial in study.get_trials(states=ENDED)]:
             say(f"Continuing the sweep, which has {counted(len(ended), 'finished trial')}.")
         if session.is_outdated:
             session.update(finished=False, outdated_trials=ended, retrained_by=identity.revision)
-        if searcher.has_work():
+        if search.has_work():
             say(f"Running {counted(allocation.side_by_side, 'trial')} at a time. To watch them: mofkit ui")
-            run_trials(searcher, recipe, session.folder, allocation)
+            run_trials(search, recipe, session.folder, allocation, epochs if options.early_stopping else None)
         return _register(session, _winner(session, study, epochs), options.ensemble)
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from optuna.study import StudyDirection
-
-from mofkit.training.finishing import best_epoch
-from mofkit.training.job import Epoch
+from mofkit.training.job import Epoch, best_epoch
 
 
 @dataclass(frozen=True)
 class Measure:
     key: str
     label: str
-    direction: StudyDirection
+    mode: Literal["min", "max"]
+
+    @property
+    def metric(self) -> str:
+        """The name of `of` in Ray Tune and MLflow."""
+        return f"best_{self.key}"
 
     def of(self, history: Sequence[Epoch]) -> float:
         """At the epoch whose weights are kept."""
@@ -21,9 +24,9 @@ class Measure:
 
     def best(self, values: Mapping[int, float]) -> int:
         """The first among equals."""
-        return (max if self.direction == StudyDirection.MAXIMIZE else min)(values, key=values.__getitem__)
+        return (max if self.mode == "max" else min)(values, key=values.__getitem__)
 
 
-ERROR = Measure("val_error", "validation error", StudyDirection.MINIMIZE)
+ERROR = Measure("val_error", "validation error", "min")
 # The twins' loss cannot compare trials: the projector's width and the redundancy's weight rescale it.
-RETRIEVAL = Measure("val_retrieval", "retrieval", StudyDirection.MAXIMIZE)
+RETRIEVAL = Measure("val_retrieval", "retrieval", "max")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,6 +63,14 @@ class Space:
 
     def only(self, keys: Iterable[str]) -> "Space":
         return Space({key: self.ranges[key] for key in keys}, self.defaults)
+
+    def changes_views(self, recipe: Recipe) -> bool:
+        for key, span in self.ranges.items():
+            for value in span.choices or (span.low, span.high):
+                with suppress(InputError):
+                    if recipe.with_settings({key: value}).readings() != recipe.readings():
+                        return True
+        return False
 
     def first_trial(self) -> Flat:
         return {

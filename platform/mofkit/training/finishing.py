@@ -12,7 +12,7 @@ from mofkit.evaluation.scores import LABELS, Scores, all_scores, described
 from mofkit.evaluation.testing import calibrated, class_sizes, embed_test_rows, predict_test_rows
 from mofkit.labels.scaling import Target
 from mofkit.tracking.run import Run
-from mofkit.training.job import Epoch, Job
+from mofkit.training.job import Job, best_epoch
 from mofkit.training.recipe import Plan
 from mofkit.training.session import Session
 
@@ -28,10 +28,6 @@ class Trained:
     run_id: str
     scores: Scores
     """`val_error`, and the test scores by `<target>/<score>`."""
-
-
-def best_epoch(history: Sequence[Epoch]) -> Epoch:
-    return min(history, key=lambda epoch: epoch["val_error"])
 
 
 def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: Run | None = None) -> Trained:

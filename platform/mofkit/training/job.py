@@ -1,6 +1,6 @@
 """One model to train, and what its training reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from mofkit.settings import Running
 
 Epoch = dict[str, float]
+
+
+def best_epoch(history: Sequence[Epoch]) -> Epoch:
+    return min(history, key=lambda epoch: epoch["val_error"])
 
 
 class LostWorker(RuntimeError):
