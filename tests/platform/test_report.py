@@ -169,7 +169,7 @@ def test_the_mcc_of_each_class_is_that_of_scikit_learn(tmp_path):
     [subject] = find_subjects(str(net_classifier(tmp_path)))
     rows = subject.rows(subject.bundle.targets[0])
     expected = [matthews_corrcoef(rows["truth"] == net, rows["said"] == net) for net in NETS]
-    assert classes.class_by_class(subject)["MCC"].tolist() == pytest.approx(expected)
+    assert classes.class_by_class(subject, *subject.bundle.targets)["MCC"].tolist() == pytest.approx(expected)
 
 
 def test_a_cut_never_parts_rows_of_equal_doubt():
