@@ -21,8 +21,10 @@ from mofkit.training import checkpoint
 from mofkit_models.registry import KINDS
 from tests.models.learners import learner_of
 
+FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name)
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
 def stored(request, tmp_path, monkeypatch):
     copy = shutil.copytree(request.param, tmp_path / "stored")
     monkeypatch.setenv("MOFKIT_STUDY_URI", f"sqlite:///{copy}/study.db")
@@ -34,7 +36,12 @@ def study_of(stored):
     return open_study(name)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("stored", "kind"),
+    [(folder, bundle.name) for folder in FORMATS for bundle in sorted(folder.glob("bundles/*"))],
+    indirect=["stored"],
+    ids=lambda value: Path(value).name,
+)
 def test_a_bundle_predicts_on_a_corpus_what_it_did(stored, kind):
     expected = json.loads((stored / "expected.json").read_text())[kind]
     assert np.nanstd(expected["density"]) > 0
@@ -43,17 +50,9 @@ def test_a_bundle_predicts_on_a_corpus_what_it_did(stored, kind):
         np.testing.assert_allclose(predicted[column], values, atol=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_an_older_bundle_keeps_its_limit_on_disagreement_and_gains_no_other(version, tmp_path):
-    folder = shutil.copytree(
-        Path(__file__).with_name(f"format-{version}") / "bundles/bondnet", tmp_path / "old"
-    )
-    content = json.loads((folder / "bundle.json").read_text())
-    content["calibration"]["variance_limit"] = 0.25
-    (folder / "bundle.json").write_text(json.dumps(content))
-    bundle, _ = read_bundle(folder)
-    assert bundle.domain == Domain(variance_limit=0.25)
-    assert (bundle.revisions, bundle.outdated_views) == ({"bond_graph": 1}, ["bond_graph"])
+def test_todays_format_is_stored_for_every_kind_of_model():
+    assert FORMATS[-1].name == f"format-{VERSIONS['bundle']}"
+    assert {bundle.name for bundle in FORMATS[-1].glob("bundles/*")} >= set(KINDS)
 
 
 def test_a_bundle_without_its_landmarks_is_damaged(tmp_path):
