@@ -111,6 +111,8 @@ def environment() -> dict[str, str]:
         # A job's script then runs on this Python, whether or not its environment is activated.
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
         PROJECT_VARIABLE: str(Path.cwd()),
+        # At Ray's default of 15, any other busy process would take nearly all of a worker's core.
+        "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
         # Ray warns at four times this many processes, and each training run has five.
         "RAY_worker_maximum_startup_concurrency": str(8 * (os.cpu_count() or 1)),
     }

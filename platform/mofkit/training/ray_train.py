@@ -34,6 +34,7 @@ def fit(number: int, job: Job, allocation: Allocation, mailbox: Any) -> None:
     # Ray rewrites its list of checkpoints in place, and refuses a folder in which a kill has cut it short.
     # So each command begins a new list, from the last whole checkpoint.
     (job.folder / SNAPSHOT).remove()
+    checkpoint.prune(job.folder, checkpoint.KEPT)
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     parent, _, name = job.folder.path.rpartition("/")
     trainer = TorchTrainer(
