@@ -9,7 +9,8 @@ import mofkit
 from benchmarks import workspace
 from benchmarks.experimental_cifs import pairs, texts
 from benchmarks.recalibrate import MODELS, own_rows
-from benchmarks.uncertainty import tested
+from benchmarks.uncertainty import error_bars, tested
+from mofkit.evaluation.record import EVALUATION_FOLDER
 from mofkit.prediction.finding import SHIPPED
 from mofkit_data import core_mof
 
@@ -88,6 +89,13 @@ def own(checks: workspace.Checks, data: Path) -> None:
         judge_share(checks, f"Test rows in domain: `{model}`", in_domain(rows), 0.9)
 
 
+def bars(checks: workspace.Checks, data: Path) -> None:
+    """Of `qmof-bandgap` from structures, on its stored test predictions."""
+    error_bars(
+        checks, pd.read_parquet(SHIPPED / "qmof-bandgap/1-structure" / EVALUATION_FOLDER / "test.parquet")
+    )
+
+
 def _co2_corpus(data: Path) -> str:
     """`few` keeps the test rows of `split`, and a draw of the others."""
     rows = pd.read_csv(data / "core/adsorption.csv").dropna(subset=CO2)[["id", CO2, "split"]]
@@ -131,7 +139,7 @@ def few(checks: workspace.Checks, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (crafted, copies, splits, own, top, few)}
+    parts = {part.__name__: part for part in (crafted, copies, splits, own, top, few, bars)}
     options = workspace.enter(workspace.parser(__doc__, list(parts)))
     verdicts = workspace.Checks()
     for chosen in options.parts:

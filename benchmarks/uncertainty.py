@@ -45,7 +45,12 @@ def sweep(checks: workspace.Checks, gaps: dict) -> None:
 
 def ensemble(checks: workspace.Checks, gaps: dict) -> None:
     trained = mofkit.finetune(**gaps, split_column="split1", name="gap-ensemble", ensemble=MEMBERS)
-    rows = tested(trained).sort_values("band_gap_std")
+    error_bars(checks, tested(trained))
+
+
+def error_bars(checks: workspace.Checks, rows: pd.DataFrame) -> None:
+    """Of an ensemble's test predictions."""
+    rows = rows.sort_values("band_gap_std")
     truth = rows["band_gap_true"].to_numpy()
     errors = np.abs(rows["band_gap"].to_numpy() - truth)
     covered = rows["band_gap_true"].between(rows["band_gap_lo"], rows["band_gap_hi"]).to_numpy()
@@ -63,7 +68,7 @@ def ensemble(checks: workspace.Checks, gaps: dict) -> None:
     kept = len(errors) * 3 // 4
     surest = errors[:kept].mean()
     for check, after, before, least in (
-        (f"MAE of {MEMBERS} members together, against their mean", errors.mean(), members, 0.05),
+        ("MAE of the members together, against their mean", errors.mean(), members, 0.05),
         ("MAE without the least sure quarter", surest, errors.mean(), 0.15),
     ):
         gain = 1 - after / before
