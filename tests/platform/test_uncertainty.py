@@ -44,6 +44,15 @@ def test_intervals_cover_the_top_of_a_ranking_as_well_as_its_bottom():
     np.testing.assert_allclose(tenths, 0.9, atol=0.04)
 
 
+def test_the_top_is_covered_where_its_errors_have_heavier_tails_of_the_same_mean():
+    rng = np.random.default_rng(0)
+    predictions, nothing = rng.random(8_000), np.zeros(8_000)
+    residuals = np.where(predictions > 0.8, rng.exponential(size=8_000), rng.uniform(0.5, 1.5, 8_000))
+    interval = Interval.fitted(*(part[:2_000] for part in (residuals, nothing, nothing, predictions)))
+    covered = residuals <= interval.width * interval.std(nothing, nothing) * interval.factor(predictions)
+    assert covered[2_000:][predictions[2_000:] > 0.9].mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_thirty_validation_rows_widen_the_top_and_keep_the_coverage():
     rng = np.random.default_rng(0)
     tenths = np.mean([coverage_by_prediction(30, rng)[0] for _ in range(40)], axis=0)

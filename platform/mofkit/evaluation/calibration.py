@@ -1,7 +1,7 @@
 """Error bars and probabilities, fitted on validation rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ _LEVELS = (0.05, 0.5, 0.95)
 _LARGEST_TERM = 9
 # A residual counts as at most this many times the 90th percentile, so that a mistyped label sets no scale.
 _LARGEST_RESIDUAL = 10
+# The highest predictions get the coverage by themselves too, if validation has enough of them.
+_TOP_SHARE, _FEWEST_TOP_ROWS = 0.2, 30
 
 
 class Outputs(NamedTuple):
@@ -80,9 +82,20 @@ class Interval:
         scaled = residuals / stds(shape)
         size = float(np.sqrt(np.mean(scaled**2)))
         floor, slope, distance_slope = size, size * shape.slope, size * shape.distance_slope
-        return cls(
-            floor, slope, conformal_quantile(scaled / size), distance_slope, least, levels, shape.factors
-        )
+        width = conformal_quantile(scaled / size)
+        interval = cls(floor, slope, width, distance_slope, least, levels, shape.factors)
+        return interval._covering_the_top(scaled / size, predictions)
+
+    def _covering_the_top(self, deviations: np.ndarray, predictions: np.ndarray) -> "Interval":
+        """The fit follows mean errors. Their tails may be heavier at the top, where users look."""
+        cut = float(np.quantile(predictions, 1 - _TOP_SHARE))
+        top = deviations[predictions >= cut]
+        needed = conformal_quantile(top) if len(top) >= _FEWEST_TOP_ROWS else None
+        if not (needed and self.width and needed > self.width):
+            return self
+        levels = np.union1d(self.levels, cut)
+        factors = self.factor(levels) * np.where(levels >= cut, needed / self.width, 1)
+        return replace(self, levels=tuple(levels.tolist()), factors=tuple(factors.tolist()))
 
     def std(self, spread: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """Without the factor."""
