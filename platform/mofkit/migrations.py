@@ -1,4 +1,4 @@
-"""What earlier releases stored, as today's code takes it. No other module knows an older format."""
+"""The bundles and runs that earlier releases stored, as today's code takes them."""
 
 import unicodedata
 from collections import Counter

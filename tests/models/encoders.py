@@ -13,6 +13,7 @@ from mofkit_data.mof import MOF
 from mofkit_data.mofid import parse_mofid
 from mofkit_data.views import view
 from mofkit_models.batch import BatchSum
+from mofkit_models.blueprint import nested
 from mofkit_models.device import autocast
 from mofkit_models.encoders.base import Vocabulary
 from mofkit_models.registry import model_class
@@ -48,8 +49,8 @@ def vocabulary():
 
 
 def rows_of(config, some_mofs):
-    seen = view(config.view, **config.views[config.view])
-    return seen.column([seen.compute(mof) for mof in some_mofs])
+    views = [view(name, **settings) for name, settings in config.views.items()]
+    return nested([*config.views], [seen.column([*map(seen.compute, some_mofs)]) for seen in views])
 
 
 def quiet_settings(kind):

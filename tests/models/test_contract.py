@@ -88,7 +88,7 @@ def test_lower_precision_follows_float64(encoder, rows, precision, share):
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_an_embedding_does_not_depend_on_how_the_crystal_is_written(encoder, rows, built, rewrite):
     config, rng = built[2], np.random.default_rng(0)
-    if not view(config.view, **config.views[config.view]).reads_structure(mofs()[0]):
+    if not any(view(name, **own).reads_structure(mofs()[0]) for name, own in config.views.items()):
         pytest.skip("this model does not read the structure")
     rewritten = rows_of(config, [MOF(rewrite(mof.structure, rng)) for mof in mofs()])
     assert_close(embed(encoder, rewritten), embed(encoder, rows), rtol=1e-5, atol=1e-5)
