@@ -186,6 +186,18 @@ def test_a_failing_trial_is_recorded_and_if_all_fail_so_does_the_sweep(corpus, t
     assert [trial.state for trial in trials_of("doomed")] == [TrialState.FAIL] * 2
 
 
+def test_a_trial_that_takes_all_cpus_computes_the_view_that_its_settings_need(corpus, tmp_path):
+    (tmp_path / "space.yaml").write_text("radius: [1]")
+    options = OPTIONS | {
+        "corpus": corpus,
+        "model": "fingerprint-xgb",
+        "name": "viewed",
+        "set": {"threads": 4},
+    }
+    winner = mofkit.tune(**options, space=tmp_path / "space.yaml", trials=1)
+    assert mofkit.load(winner.model).bundle.blueprint.models["fingerprint-xgb"]["radius"] == 1
+
+
 def test_ray_tune_kills_a_stopped_trial_without_waiting_for_it(project, tmp_path):
     """Why a trial that holds a Ray Train run is told to end by itself."""
 

@@ -74,6 +74,7 @@ def _run_as_task(number: int, job: Job, allocation: Allocation, mailbox: Any) ->
         num_cpus=allocation.threads,
         num_gpus=int(allocation.gpu),
         label_selector=allocation.label_selector,
+        scheduling_strategy="DEFAULT",  # Not in the placement group of a Ray Tune trial that calls this.
         max_retries=job.running.max_failures,
         retry_exceptions=[OSError] if job.folder.is_remote else False,
     )(_task)
