@@ -19,7 +19,8 @@ def study_storage() -> optuna.storages.RDBStorage:
 
 def open_study(name: str, measure: Measure = ERROR) -> optuna.Study:
     """A stored study keeps the measure that it began with. Its interrupted trials are the next to run."""
-    storage, direction = study_storage(), "maximize" if measure.mode == "max" else "minimize"
+    storage = study_storage()
+    direction = StudyDirection.MAXIMIZE if measure.mode == "max" else StudyDirection.MINIMIZE
     study = optuna.create_study(study_name=name, storage=storage, direction=direction, load_if_exists=True)
     if "format" not in study.user_attrs:
         study.set_user_attr("format", VERSIONS["study"])

@@ -36,7 +36,7 @@ def run_trials(
         if current_thread() is main_thread():  # Ray Tune leaves its own handler in place.
             stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
         stop_list = scheduler = None
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        bundle: dict[str, float]
         if in_process:
             bundle, selector = (
                 {"CPU": allocation.threads, "GPU": int(allocation.gpu)},
@@ -45,6 +45,7 @@ def run_trials(
         else:
             # The trial only waits for its workers, so it takes no CPU from them, and outlives their nodes.
             bundle, selector = {f"node:{ray.util.get_node_ip_address()}": 0.001}, None
+            here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
             stop_list = ray.remote(num_cpus=0, label_selector=here)(StopList).remote()
             stack.callback(ray.kill, stop_list)
         if epochs:
