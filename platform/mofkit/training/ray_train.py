@@ -39,7 +39,12 @@ def fit(number: int, job: Job, allocation: Allocation, mailbox: Any) -> None:
     parent, _, name = job.folder.path.rpartition("/")
     trainer = TorchTrainer(
         _work,
-        train_loop_config={"job": job, "allocation": allocation, "mailbox": mailbox},
+        train_loop_config={
+            "job": job,
+            "allocation": allocation,
+            "mailbox": mailbox,
+            "files": job.folder.filesystem,
+        },
         torch_config=_OwnRendezvous(),
         scaling_config=ray.train.ScalingConfig(
             num_workers=allocation.workers,
@@ -135,7 +140,7 @@ def _work(config: dict[str, Any]) -> None:
         place = progress.checkpoint
         ray.train.report(
             (progress.history[-1] if progress.history else {}) | metrics,
-            ray.train.Checkpoint(place.path, place.filesystem) if place else None,
+            ray.train.Checkpoint(place.path, config["files"]) if place else None,
             # It is in its place already, whole and synced, which Ray's own upload does not ensure.
             checkpoint_upload_mode=ray.train.CheckpointUploadMode.NO_UPLOAD,
         )

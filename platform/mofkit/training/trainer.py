@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,14 +11,15 @@ from typing import Any
 
 from mofkit.distributed.connection import has_cluster
 from mofkit.distributed.resources import Allocation
-from mofkit.training.job import Job, Progress
-from mofkit.training.worker import explained, train_job
+from mofkit.training.job import Job, Progress, Report
+from mofkit.training.worker import explained, may_pass, train_job
 from mofkit_data.errors import InputError
 
 # Below this many rows in all epochs of all jobs, starting Ray costs more than training side by side saves.
 ROWS_WORTH_RAY = 30_000
 # Growing trees counts as this many epochs of a network.
 TREE_EPOCHS = 10
+SECONDS_BETWEEN_TRIES = 5
 
 Follow = Callable[[int, Progress], bool | None]
 """Takes a job's number and its progress. True stops all jobs, each after a checkpoint."""
@@ -37,14 +39,22 @@ def train(jobs: Sequence[Job], allocation: Allocation, follow: Follow = lambda *
             return follow(number, progress) or interrupted.is_set()
 
         for number, job in waiting.items():
-            try:
-                train_job(job, partial(report, number), allocation.threads, allocation.gpu)
-            except (InputError, MemoryError, ImportError):
-                raise
-            except Exception as error:
-                raise explained(error) from error
+            _train_here(job, partial(report, number), allocation)
             if interrupted.is_set() or not job.weights_file.exists():
                 break
+
+
+def _train_here(job: Job, report: Report, allocation: Allocation) -> None:
+    for tries_left in reversed(range(job.running.max_failures + 1)):
+        try:
+            train_job(job, report, allocation.threads, allocation.gpu)
+            return
+        except (InputError, MemoryError, ImportError):
+            raise
+        except Exception as error:
+            if not (tries_left and may_pass(error, job)):
+                raise explained(error) from error
+        time.sleep(SECONDS_BETWEEN_TRIES)
 
 
 def _needs_ray(jobs: Sequence[Job], allocation: Allocation) -> bool:
