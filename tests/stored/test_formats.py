@@ -55,6 +55,19 @@ def test_todays_format_is_stored_for_every_kind_of_model():
     assert {bundle.name for bundle in FORMATS[-1].glob("bundles/*")} >= set(KINDS)
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_older_bundle_keeps_its_limit_on_disagreement_and_gains_no_other(version, tmp_path):
+    folder = shutil.copytree(
+        Path(__file__).with_name(f"format-{version}") / "bundles/bondnet", tmp_path / "old"
+    )
+    content = json.loads((folder / "bundle.json").read_text())
+    content["calibration"]["variance_limit"] = 0.25
+    (folder / "bundle.json").write_text(json.dumps(content))
+    bundle, _ = read_bundle(folder)
+    assert bundle.domain == Domain(variance_limit=0.25)
+    assert (bundle.revisions, bundle.outdated_views) == ({"bond_graph": 1}, ["bond_graph"])
+
+
 def test_a_bundle_without_its_landmarks_is_damaged(tmp_path):
     bundle = shutil.copytree(SHIPPED / "hmof-uptake", tmp_path / "bundle")
     (bundle / LANDMARKS_FILE).unlink()
