@@ -10,8 +10,8 @@ from benchmarks import workspace
 from benchmarks.experimental_cifs import pairs, texts
 from benchmarks.recalibrate import MODELS, own_rows
 from benchmarks.uncertainty import error_bars, tested
-from mofkit.evaluation.record import EVALUATION_FOLDER
-from mofkit.prediction.finding import SHIPPED
+from mofkit.inference.evaluation import EVALUATION_FOLDER
+from mofkit.tracking.finding import SHIPPED
 from mofkit_data import core_mof
 
 LEAST_COVERAGE, FEW_ROWS = 0.8, 20

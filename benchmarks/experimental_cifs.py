@@ -11,7 +11,7 @@ import pandas as pd
 
 import mofkit
 from mofkit_data import core_mof
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.sources import cif_files
 
 ALLOWED_LOSS = 0.08  # eV

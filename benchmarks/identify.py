@@ -18,17 +18,17 @@ import numpy as np
 from rdkit import Chem
 
 import mofkit
-from mofkit.prediction.finding import SHIPPED
+from mofkit.tracking.finding import SHIPPED
 from mofkit_data import core_mof
-from mofkit_data.bonds import is_metal
-from mofkit_data.cif import read_cif
+from mofkit_data.chem.mofid import UNKNOWN, MOFid, parse_mofid
+from mofkit_data.crystal.bonds import is_metal
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.identify.net_keys import net_from_edges
 from mofkit_data.identify.net_table import read_archive, rewritten_net
 from mofkit_data.identify.nets import describe, name_net
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import UNKNOWN, MOFid, parse_mofid
 from mofkit_data.sources import CifFile, cif_files
 
 Pair = tuple[MOFid, MOFid | None]
@@ -41,7 +41,7 @@ TIMED_CIFS = 20
 # Each reads a CIF and finds its building blocks and one net at least. The first file is not timed.
 PROGRAMS = {
     "mofkit": """
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.identify import identify
 def run(path):
     identify(read_cif(open(path).read()))

@@ -14,10 +14,10 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.preprocessing import normalize
 
 from benchmarks import workspace
-from mofkit_data.block_atoms import metals_of
-from mofkit_data.building_blocks import building_blocks
+from mofkit_data.chem.block_atoms import metals_of
+from mofkit_data.chem.building_blocks import building_blocks
+from mofkit_data.chem.mofid import parse_mofid
 from mofkit_data.errors import InputError
-from mofkit_data.mofid import parse_mofid
 from mofkit_data.views.blocks import substructures
 
 TABLES = ("qmof/gaps_mofid.csv", "core/mofids.csv")

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import workspace
-from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
-from mofkit.evaluation.scores import all_scores, described
-from mofkit.evaluation.testing import calibrated, embed_test_rows, predict_test_rows
-from mofkit.labels.scaling import encoded
-from mofkit.options import Finetune
-from mofkit.prediction.bundle import Bundle, read_bundle
-from mofkit.prediction.finding import SHIPPED
+from mofkit.config.options import Finetune
+from mofkit.data.labels.scaling import encoded
+from mofkit.inference.bundle import Bundle, read_bundle
+from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
+from mofkit.inference.scores import all_scores, described
+from mofkit.tracking.finding import SHIPPED
 from mofkit.training.recipe import Plan
+from mofkit.training.scoring import calibrated, embed_test_rows, predict_test_rows
 from mofkit.training.setup import finetuning_recipe
 
 MODELS = ("hmof-uptake", "qmof-bandgap/1-structure", "qmof-bandgap/2-mofid", "topology")

@@ -16,7 +16,7 @@ import pytest
 from benchmarks.rigs.remote_project import MOFS, TINY, RemoteProject, remote_project
 from benchmarks.rigs.running import wait_for
 from benchmarks.rigs.stores import all_stores
-from mofkit.distributed.local import LOOPBACK
+from mofkit.runtime.distributed.local import LOOPBACK
 
 OUTAGE_SECONDS = 60
 EPOCHS = 40

@@ -22,9 +22,9 @@ import psutil
 from benchmarks import workspace
 from benchmarks.rigs.nodes import Cluster, two_nodes
 from benchmarks.rigs.running import descendants
-from mofkit_data.cif import read_cif, write_cif
+from mofkit_data.crystal.cif import read_cif, write_cif
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.sources import cif_files
-from mofkit_data.structure import Structure
 
 PAPER_ROWS, MOST_ATOMS, LIMIT = 413_535, 36, 1.3
 STRAIN, SHAKE = 0.05, 0.08  # The second in Å.
@@ -33,7 +33,7 @@ Figures = tuple[float, float]
 """Seconds, and the peak memory of the command and all Ray's processes, with shared pages counted once."""
 Stage = Callable[[Cluster, int], Figures]
 CACHE_VIEWS = """
-from mofkit.options import Training
+from mofkit.config.options import Training
 from mofkit.training.setup import pretraining_recipe
 pretraining_recipe(Training(corpus="made", name="twins", preset="tiny"), []).plan()
 """

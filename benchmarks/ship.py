@@ -3,9 +3,9 @@
 import shutil
 
 from benchmarks import workspace
-from mofkit.evaluation.record import EVALUATION_FOLDER
-from mofkit.prediction.finding import SHIPPED, find_bundle
+from mofkit.inference.evaluation import EVALUATION_FOLDER
 from mofkit.tracking.client import client
+from mofkit.tracking.finding import SHIPPED, find_bundle
 from mofkit.tracking.registry import find_version
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ import pandas as pd
 
 import mofkit
 from benchmarks import workspace
-from mofkit.corpus.store import Corpus
-from mofkit.evaluation.scores import class_scores
-from mofkit.labels.problem import labelled_problem
-from mofkit.options import Finetune
+from mofkit.config.options import Finetune
+from mofkit.data.corpus.store import Corpus
+from mofkit.data.labels.problem import labelled_problem
+from mofkit.inference.scores import class_scores
 from mofkit.reports.subject import find_subjects
-from mofkit_data.mofid import TAIL_MARK, UNKNOWN, net_name
+from mofkit_data.chem.mofid import TAIL_MARK, UNKNOWN, net_name
 
 TREES = {"epochs": 4, "learning_rate": 0.05, "depth": 8, "column_share": 0.3, "split_share": 0.2}
 TREES |= {"min_child_weight": 0.05, "bins": 32, "min_rows": 15}

@@ -7,7 +7,7 @@ import pandas as pd
 
 import mofkit
 from benchmarks import workspace
-from mofkit.evaluation.record import EVALUATION_FOLDER
+from mofkit.inference.evaluation import EVALUATION_FOLDER
 from mofkit.tracking.client import client
 from mofkit.training.finishing import Trained
 

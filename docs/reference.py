@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 from typer.main import get_command
 
 from mofkit.cli import application
-from mofkit.config import finetuning_config, pretraining_config
-from mofkit.options import PRESETS
-from mofkit.settings import Finetuning, Pretraining, Running
+from mofkit.config.options import PRESETS
+from mofkit.config.resolving import finetuning_config, pretraining_config
+from mofkit.config.settings import Finetuning, Pretraining, Running
 from mofkit_models.registry import KINDS, MAIN_TASKS, TASKS, model_class, task_class
 
 

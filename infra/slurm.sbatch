@@ -42,17 +42,17 @@ else
     head=127.0.0.1
     export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 # Or Ray takes the local network's address instead.
 fi
-port=$(python -c 'from mofkit.distributed.local import free_port; print(free_port())')
+port=$(python -c 'from mofkit.runtime.distributed.local import free_port; print(free_port())')
 
 # shellcheck disable=SC2016
 start_node=(bash -c '
     set -e
     mkdir -p -m 700 "$RAY_TMPDIR"
-    RAY_TMPDIR=$(python -c "from mofkit.distributed.local import ray_tmpdir; print(ray_tmpdir())")
+    RAY_TMPDIR=$(python -c "from mofkit.runtime.distributed.local import ray_tmpdir; print(ray_tmpdir())")
     # With this HOME, Ray asks no cloud metadata address where it runs.
-    HOME=$(python -c "from mofkit.distributed.local import ray_home; print(ray_home())")
+    HOME=$(python -c "from mofkit.runtime.distributed.local import ray_home; print(ray_home())")
     # Ray would take the memory and the GPUs of the whole machine.
-    allowed=$(python -c "from mofkit.distributed import allowance; print(*allowance.ray_start_options())")
+    allowed=$(python -c "from mofkit.runtime.distributed import allowance; print(*allowance.ray_start_options())")
     exec ray start --block --disable-usage-stats $allowed \
         --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0 "$@" >/dev/null
 ' ray-node)
@@ -74,7 +74,7 @@ if ((others)); then
     started+=($!)
     timeout 300 python - "${#nodes[@]}" $! <<'PYTHON' || fail "not every node joined Ray at $RAY_ADDRESS"
 import os, sys, time
-from mofkit.distributed.connection import connect
+from mofkit.runtime.distributed.connection import connect
 import ray
 
 connect()

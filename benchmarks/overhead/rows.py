@@ -12,12 +12,12 @@ from mofkit_data.sources import cif_files
 
 SMALL_ROWS, SMALL_SHARE, DRIVER_SHARE = 200, 0.25, 0.03
 VIEW = """
-from mofkit.corpus.cached_view import cached_view
-from mofkit.corpus.store import Corpus
-from mofkit.distributed.connection import connect
-from mofkit_data.reading import Reading
+from mofkit.data.corpus.cached_view import cached_view
+from mofkit.data.corpus.store import Corpus
+from mofkit.runtime.distributed.connection import connect
+from mofkit_data.view_spec import ViewSpec
 connect()
-cached_view(Corpus("unidentified"), Reading("bond_graph"))
+cached_view(Corpus("unidentified"), ViewSpec("bond_graph"))
 """
 # In this order: the view is of the first corpus.
 WORK = {

@@ -15,7 +15,7 @@ from benchmarks.overhead import measuring
 from benchmarks.speed import training
 from benchmarks.speed.sample import write_cifs
 from benchmarks.workspace import Checks
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 
 LEAST_SHARE = 0.9
 

@@ -4,7 +4,7 @@ from functools import cache
 from itertools import islice
 
 from mofkit_data import core_mof
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.sources import cif_files
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.rigs.running import background, descendants, environment, run, unused_port, wait_for
-from mofkit.distributed import local
-from mofkit.storage import Location
+from mofkit.runtime.distributed import local
+from mofkit.runtime.storage import Location
 from mofkit.training import checkpoint
 
 # The setting that keeps Ray on loopback also makes `ray start` refuse a second node. Only that is lifted.

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.rigs.cifs import small_cifs
 from benchmarks.rigs.running import background, run, unused_port, wait_for
 from benchmarks.rigs.stores import BUCKET, SILENT
-from mofkit.distributed.local import CLUSTER_FILE, LOOPBACK
+from mofkit.runtime.distributed.local import CLUSTER_FILE, LOOPBACK
 from mofkit_data import core_mof
 
 CORPUS = f"s3://{BUCKET}/corpus"

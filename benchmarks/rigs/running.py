@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from mofkit.distributed.local import LOOPBACK, is_listening
+from mofkit.runtime.distributed.local import LOOPBACK, is_listening
 
 ROOT = Path(__file__).parents[2]
 ONE_THREAD = {"preset": "tiny", "set": {"threads": 1}}

@@ -12,7 +12,7 @@ import requests
 
 from benchmarks.rigs.recipes import INFRA, compose_services, new_secrets, program
 from benchmarks.rigs.running import background, descendants, environment, run, unused_port, wait_for
-from mofkit.distributed.local import LOOPBACK
+from mofkit.runtime.distributed.local import LOOPBACK
 
 BUCKET = "mofkit"
 OWN_SETTINGS = ("AWS_", "MLFLOW_", "MOFKIT_", "PG", "RAY_")

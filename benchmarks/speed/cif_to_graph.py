@@ -6,7 +6,7 @@ import numpy as np
 from pymatgen.core import Structure
 
 from benchmarks.speed import timing
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row
 from mofkit_data.views.crystal_graph import CrystalGraph

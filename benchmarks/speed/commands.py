@@ -18,9 +18,9 @@ import torch
 
 import mofkit
 from benchmarks.speed.timing import Row, Timing
-from mofkit.inputs import read_inputs
-from mofkit.prediction.finding import find_bundle
-from mofkit_data.reading import as_rows
+from mofkit.data.inputs import read_inputs
+from mofkit.tracking.finding import find_bundle
+from mofkit_data.view_spec import as_rows
 from mofkit_models.network import passes
 
 MOFIDS = 100_000

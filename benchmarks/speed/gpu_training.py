@@ -16,9 +16,9 @@ import torch
 from benchmarks.speed.jobs import sample_job
 from benchmarks.speed.models import Sample
 from benchmarks.workspace import Checks
-from mofkit.config import finetuning_config, pretraining_config
-from mofkit.distributed.resources import allocate
-from mofkit.storage import Location
+from mofkit.config.resolving import finetuning_config, pretraining_config
+from mofkit.runtime.distributed.resources import allocate
+from mofkit.runtime.storage import Location
 from mofkit.training import checkpoint
 from mofkit.training.group import Group
 from mofkit.training.job import Job

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.speed.models import Sample
-from mofkit.config import Config
-from mofkit.corpus.cached_view import ROW_GROUP, CachedView
-from mofkit.corpus.store import shard_name
-from mofkit.storage import Location
+from mofkit.config.resolving import Config
+from mofkit.data.corpus.cached_view import ROW_GROUP, CachedView
+from mofkit.data.corpus.store import shard_name
+from mofkit.runtime.storage import Location
 from mofkit.training.job import Job, Rows
 
 SHARD_ROWS = 2_048

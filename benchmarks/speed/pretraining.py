@@ -14,8 +14,8 @@ from pathlib import Path
 from benchmarks.speed.jobs import sample_job
 from benchmarks.speed.models import Sample
 from benchmarks.workspace import Checks
-from mofkit.config import overrides, pretraining_config
-from mofkit.distributed.resources import allocate
+from mofkit.config.resolving import overrides, pretraining_config
+from mofkit.runtime.distributed.resources import allocate
 from mofkit.training.job import Progress
 from mofkit.training.trainer import train
 

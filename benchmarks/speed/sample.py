@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from mofkit_data.cif import read_cif
+from mofkit_data.chem.mofid import parse_mofid
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.elements import element_features
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
 from mofkit_data.sources import CifFile, cif_files
 from mofkit_data.views import view
 

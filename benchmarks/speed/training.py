@@ -10,9 +10,9 @@ import psutil
 import torch
 
 from benchmarks.speed.timing import Row, Timing
-from mofkit.distributed.resources import Allocation
-from mofkit.options import Training
-from mofkit.storage import Location
+from mofkit.config.options import Training
+from mofkit.runtime.distributed.resources import Allocation
+from mofkit.runtime.storage import Location
 from mofkit.training import order
 from mofkit.training.batches import Examples
 from mofkit.training.group import Group
@@ -21,7 +21,7 @@ from mofkit.training.learner import Learner
 from mofkit.training.recipe import Plan
 from mofkit.training.setup import pretraining_recipe
 from mofkit.training.trainer import train
-from mofkit_data.reading import as_rows
+from mofkit_data.view_spec import as_rows
 from mofkit_models.memory import keep_freed_memory
 
 # The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.

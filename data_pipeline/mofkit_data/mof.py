@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mofkit_data.bonds import find_bonds, is_metal
-from mofkit_data.crystal_check import NO_METAL, check_crystal
+from mofkit_data.chem.linking import check_blocks
+from mofkit_data.chem.mofid import MOFid
+from mofkit_data.crystal.bonds import find_bonds, is_metal
+from mofkit_data.crystal.framework_check import NO_METAL, check_crystal
+from mofkit_data.crystal.neighbours import Pairs
+from mofkit_data.crystal.periodic import Component, Graph, components
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
-from mofkit_data.linking import check_blocks
-from mofkit_data.mofid import MOFid
-from mofkit_data.neighbours import Pairs
-from mofkit_data.periodic import Component, Graph, components
-from mofkit_data.protons import as_bound
-from mofkit_data.structure import Structure
+from mofkit_data.identify.protons import as_bound
 
 # Å. Long bonds to a metal count too, such as copper's axial ones.
 _REACH = 0.25

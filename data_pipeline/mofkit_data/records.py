@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
-from mofkit_data.structure import Structure
 
 if TYPE_CHECKING:
     from mofkit_data.mof import MOF
@@ -48,8 +48,8 @@ def structure_record(structure: Structure) -> Record:
 
 def read_mof(record: Record) -> "MOF":
     # Not at the top: records are also moved about where there is no chemistry library.
+    from mofkit_data.chem.mofid import parse_mofid
     from mofkit_data.mof import MOF
-    from mofkit_data.mofid import parse_mofid
 
     structure = None
     if record.get("numbers") is not None:
@@ -60,12 +60,12 @@ def read_mof(record: Record) -> "MOF":
         )
         structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds)
         if "doubt" not in record:  # A corpus of 0.4.0, which stored none.
-            from mofkit_data.plausibility import checked
+            from mofkit_data.crystal.plausibility import checked
 
             structure = checked(structure)
     elif record.get("cif") is not None:
         # A table of MOFids does without it.
-        from mofkit_data.file_formats.conversion import read_structure
+        from mofkit_data.io.file_formats.conversion import read_structure
 
         structure = read_structure(record["cif"])
     text = record.get("mofid")

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, NamedTuple
 
-from mofkit_data.archives import (
+from mofkit_data.errors import InputError
+from mofkit_data.io.archives import (
     ARCHIVE_SUFFIXES,
     DAMAGED,
     DECOMPRESSORS,
@@ -20,14 +21,9 @@ from mofkit_data.archives import (
     tar_members,
     zip_members,
 )
-from mofkit_data.errors import InputError
-from mofkit_data.file_formats.recognition import file_format, is_structure_name, without_suffix
-from mofkit_data.file_formats.splitting import split
-from mofkit_data.limits import (
-    MAX_ARCHIVE_DEPTH,
-    MAX_CIF_BYTES,
-    MAX_NESTED_ARCHIVE_BYTES,
-)
+from mofkit_data.io.file_formats.recognition import file_format, is_structure_name, without_suffix
+from mofkit_data.io.file_formats.splitting import split
+from mofkit_data.limits import MAX_ARCHIVE_DEPTH, MAX_CIF_BYTES, MAX_NESTED_ARCHIVE_BYTES
 
 _NAMED_KINDS = 5
 _UNFINISHED_OUTPUT = re.compile(r"\..*\.partial")

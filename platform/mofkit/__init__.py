@@ -8,15 +8,17 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
-from mofkit import options, privacy  # noqa: F401
-from mofkit.distributed import allowance
-from mofkit.signatures import documented
+from mofkit.config import options
+from mofkit.config.signatures import documented
+from mofkit.config.source import VERSION
+from mofkit.runtime import privacy  # noqa: F401
+from mofkit.runtime.distributed import allowance
 from mofkit_data.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mofkit.prediction.predictor import Predictor
+    from mofkit.inference.predictor import Predictor
 
 __all__ = [
     "InputError",
@@ -32,7 +34,7 @@ __all__ = [
     "tune",
     "ui",
 ]
-__version__ = "0.4.0"
+__version__ = VERSION
 
 Keywords = ParamSpec("Keywords")
 
@@ -52,7 +54,7 @@ def _command(choose: Callable[Keywords, options.Options], returns: str) -> Calla
 
 
 def _frame(chosen: options.Batch) -> "pd.DataFrame | None":
-    from mofkit.outputs import to_frame, write
+    from mofkit.data.outputs import to_frame, write
 
     if not chosen.out:
         return to_frame(_run(chosen), chosen.inputs)
@@ -74,7 +76,7 @@ ui = _command(options.Ui, _STOPPED)
 
 def load(model: "str | os.PathLike[str]") -> "Predictor":
     """A registered name (NAME, NAME/3, NAME@alias), a bundle's folder or a shipped model."""
-    from mofkit.prediction.finding import load
+    from mofkit.tracking.finding import load
 
     return load(model)
 

@@ -12,8 +12,8 @@ from typing import Annotated, Any, get_args
 import typer
 
 import mofkit
-from mofkit import options
-from mofkit.signatures import parameters
+from mofkit.config import options
+from mofkit.config.signatures import parameters
 from mofkit_data.errors import InputError
 from mofkit_models.memory import keep_freed_memory
 
@@ -54,7 +54,7 @@ def _callback(command: type[options.Options]) -> Any:
             keep_freed_memory()
         result = mofkit._run(chosen)
         if isinstance(chosen, options.Batch):
-            from mofkit.outputs import write
+            from mofkit.data.outputs import write
 
             write(result, chosen.out)
 

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 
 from benchmarks.rigs.cifs import small_cifs
-from mofkit_data.cif import read_cif
-from mofkit_data.sameness import duplicate_groups, signature
-from mofkit_data.structure import Structure
+from mofkit_data.crystal.cif import read_cif
+from mofkit_data.crystal.duplicates import duplicate_groups, signature
+from mofkit_data.crystal.structure import Structure
 
 
 def small_mofs(count=6, max_atoms=120):

@@ -5,7 +5,7 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import AllChem
 
-from mofkit_data.structure import Structure
+from mofkit_data.crystal.structure import Structure
 
 
 def crystal(cell, atoms):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.elements import symbol
 from mofkit_data.identify import identify
 from tests.data.cif_text import cif

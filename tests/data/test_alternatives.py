@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mofkit_data.bonds import find_bonds, find_frameworks
-from mofkit_data.cif import from_pymatgen, read_cif
+from mofkit_data.crystal.bonds import find_bonds, find_frameworks
+from mofkit_data.crystal.cif import from_pymatgen, read_cif
 from mofkit_data.identify import identify
 from tests.data.cif_text import cif
 from tests.data.mof5_text import (

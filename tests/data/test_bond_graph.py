@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mofkit_data.bonds import bond_vectors, find_bonds
+from mofkit_data.chem.mofid import parse_mofid
+from mofkit_data.crystal.bonds import bond_vectors, find_bonds
+from mofkit_data.crystal.plausibility import checked
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
-from mofkit_data.plausibility import checked
-from mofkit_data.structure import Structure
 from mofkit_data.views.bond_graph import BondGraph
 from tests.data.crystals import REWRITES, small_mofs
 from tests.data.frameworks import MOF5_EDGE, PYRAZINE_EDGE, crystal, mof5, moved, pyrazine_net

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit_data.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
-from mofkit_data.periodic import components, graph_of, lattice_basis, pack, unpack
+from mofkit_data.crystal.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
+from mofkit_data.crystal.periodic import components, graph_of, lattice_basis, pack, unpack
 from tests.data.crystals import rewritten, small_mofs
 from tests.data.frameworks import PYRAZINE_EDGE, crystal, moved, pyrazine_net
 

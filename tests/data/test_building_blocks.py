@@ -2,11 +2,11 @@ import networkx as nx
 import pyarrow as pa
 import pytest
 
-from mofkit_data.block_shape import block_shape, role_measures
-from mofkit_data.building_blocks import building_blocks, framework_of
-from mofkit_data.mofid import NODES, looks_like_mofid, molecule, parse_mofid
-from mofkit_data.protons import as_bound
-from mofkit_data.reading import Reading
+from mofkit_data.chem.block_shape import block_shape, role_measures
+from mofkit_data.chem.building_blocks import building_blocks, framework_of
+from mofkit_data.chem.mofid import NODES, looks_like_mofid, molecule, parse_mofid
+from mofkit_data.identify.protons import as_bound
+from mofkit_data.view_spec import ViewSpec
 
 ARM = "c1ccc(cc1)C(=O)O"
 BDC, BDC_ANION = f"OC(=O){ARM}", "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
@@ -71,7 +71,7 @@ def test_the_form_is_read_back_as_it_is_written(fragment):
 @pytest.mark.parametrize("view", ["blocks", "fingerprint", "bond_graph", "tokens"])
 def test_neither_net_nor_catenation_reaches_a_model(view):
     texts = [f"Zn4O.{BDC}", f"{BDC_ANION}.{NODES['Zn4O']}&&pcu.cat0", f"Zn4O.{BDC} MOFid-v1.nbo,fof.cat3"]
-    rows = Reading(view, blocks_only=True)(pa.table({"id": texts, "mofid": texts})).to_pylist()
+    rows = ViewSpec(view, blocks_only=True)(pa.table({"id": texts, "mofid": texts})).to_pylist()
     assert rows[0] == rows[1] == rows[2]
     assert rows[0]["size"] and not rows[0]["note"]
 
@@ -87,7 +87,7 @@ def test_a_node_may_be_named(name):
     [(f"Cu-padlewheel.{BDC}", "did you mean 'Cu-paddlewheel'"), (BDC, "no metal"), ("[Zn]", "no linker")],
 )
 def test_a_missing_block_is_named(text, cause):
-    assert cause in Reading("blocks")(pa.table({"id": [text], "mofid": [text]}))["error"][0].as_py()
+    assert cause in ViewSpec("blocks")(pa.table({"id": [text], "mofid": [text]}))["error"][0].as_py()
 
 
 @pytest.mark.parametrize(

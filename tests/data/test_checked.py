@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from rdkit import Chem
 
 import mofkit
-from mofkit_data.cif import read_cif, write_cif
+from mofkit_data.chem.mofid import looks_like_mofid, parse_mofid
+from mofkit_data.crystal.cif import read_cif, write_cif
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import looks_like_mofid, parse_mofid
 from tests.data.frameworks import PYRAZINE_EDGE, chain_of, crystal, pyrazine_net
 
 BDC, BDC_ANION = "OC(=O)c1ccc(cc1)C(=O)O", "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mofkit_data.cif import from_pymatgen, read_cif, write_cif
+from mofkit_data.crystal.cif import from_pymatgen, read_cif, write_cif
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_ATOMS, MAX_CIF_BYTES
 from mofkit_data.sources import cif_files

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.speed.cif_to_graph import ours, peer
-from mofkit_data.cif import write_cif
+from mofkit_data.crystal.cif import write_cif
+from mofkit_data.crystal.nearest import TIE_WIDTH, nearest_neighbours
+from mofkit_data.crystal.refinement import refine, split_at_gaps
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.nearest import TIE_WIDTH, nearest_neighbours
-from mofkit_data.refinement import refine, split_at_gaps
-from mofkit_data.structure import Structure
 from mofkit_data.views.crystal_graph import CrystalGraph
 from tests.data.crystals import rewritten, small_mofs, supercell
 
@@ -116,7 +116,7 @@ def test_the_graph_is_that_of_pymatgen_up_to_ties(index, monkeypatch):
     assert matches.any(axis=0).all()
     assert matches.any(axis=1).all()
     # With near ties no longer shared, the rules are the same, and so is a model's output.
-    monkeypatch.setattr("mofkit_data.nearest.TIE_WIDTH", 1e-6)
+    monkeypatch.setattr("mofkit_data.crystal.nearest.TIE_WIDTH", 1e-6)
     plain = unmerged(**theirs, weight=np.ones((len(gaps), 12)))
     assert output(ours(text)) == pytest.approx(output(plain), abs=1e-5)
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mofkit_data.chem.mofid import parse_mofid
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
-from mofkit_data.structure import Structure
 from mofkit_data.views import view
 
 BDC, BPDC = "[O-]C(=O)c1ccc(cc1)C(=O)[O-]", "[O-]C(=O)c1ccc(cc1)c1ccc(cc1)C(=O)[O-]"

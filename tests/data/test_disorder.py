@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit_data.cif import from_pymatgen, read_cif, write_cif
+from mofkit_data.crystal.cif import from_pymatgen, read_cif, write_cif
 from mofkit_data.elements import symbol
 from mofkit_data.errors import InputError
 from tests.data.cif_text import ROWS, cif, operations

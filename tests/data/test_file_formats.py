@@ -12,10 +12,10 @@ from ase.io.res import Res
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit_data.cif import read_cif
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.elements import symbol
 from mofkit_data.errors import InputError
-from mofkit_data.file_formats.conversion import atoms_cif, read_structure
+from mofkit_data.io.file_formats.conversion import atoms_cif, read_structure
 from mofkit_data.sources import structures_in
 from tests.data.crystals import same_crystal, small_mofs
 

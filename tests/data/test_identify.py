@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mofkit_data import core_mof
-from mofkit_data.cif import read_cif
+from mofkit_data.chem.fragment import canonical_smiles
+from mofkit_data.chem.mofid import parse_mofid
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.errors import InputError
-from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
 from mofkit_data.sources import cif_files
 from tests.data.crystals import rewritten, small_mofs, supercell
 from tests.data.frameworks import (

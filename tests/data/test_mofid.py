@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from rdkit import Chem
 from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
+from mofkit_data.chem.mofid import MOFid, looks_like_mofid, mofid_traits, molecule, parse_mofid
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_MOFID_CHARACTERS, MAX_TOKENS
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import MOFid, looks_like_mofid, mofid_traits, molecule, parse_mofid
 from mofkit_data.views import view
 
 IRMOF = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]"

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mofkit_data.crystal.neighbours import neighbour_pairs
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import element_features, element_traits
-from mofkit_data.neighbours import neighbour_pairs
-from mofkit_data.structure import Structure
 from tests.data.crystals import as_pymatgen
 
 CELLS = [
@@ -31,7 +31,7 @@ def test_pairs_are_those_of_pymatgen(cell, cutoff, seed):
 
 
 def test_reading_a_cif_imports_nothing_heavy():
-    script = "import sys, mofkit_data.cif; print({'torch', 'pymatgen', 'scipy'} & set(sys.modules))"
+    script = "import sys, mofkit_data.crystal.cif; print({'torch', 'pymatgen', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mofkit_data.bonds import among, bond_rows, find_bonds
-from mofkit_data.cif import from_pymatgen, read_cif, write_cif
+from mofkit_data.crystal.bonds import among, bond_rows, find_bonds
+from mofkit_data.crystal.cif import from_pymatgen, read_cif, write_cif
 from mofkit_data.elements import symbol
 from mofkit_data.identify import identify
 from mofkit_data.records import RECORD, each_mof, read_mof, structure_record

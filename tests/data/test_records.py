@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.records import RECORD, each_mof, read_mof, structure_record
-from mofkit_data.structure import Structure
 
 OXIDE = Structure(4 * np.eye(3), np.array([[0, 0, 0], [0.5, 0, 0]]), np.array([30, 8]))
 

@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mofkit_data.results import csv_bytes, write_csv, write_results
-from mofkit_data.table import read_table
+from mofkit_data.io.results import csv_bytes, write_csv, write_results
+from mofkit_data.io.table import read_table
 
 RESULT = pa.table(
     {

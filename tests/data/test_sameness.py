@@ -5,8 +5,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit_data.cif import read_cif, write_cif
-from mofkit_data.sameness import duplicate_groups, signature
+from mofkit_data.crystal.cif import read_cif, write_cif
+from mofkit_data.crystal.duplicates import duplicate_groups, signature
 from tests.data.crystals import duplicate_rows, rewritten, small_mofs
 
 MOFS = st.integers(0, 5).map(lambda index: small_mofs()[index])

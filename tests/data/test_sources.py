@@ -13,9 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit_data import archives, core_mof, sources
-from mofkit_data.cif import read_cif
+from mofkit_data import core_mof, sources
+from mofkit_data.crystal.cif import read_cif
 from mofkit_data.errors import InputError
+from mofkit_data.io import archives
 from mofkit_data.sources import CifFile, cif_files, is_cif_source
 from tests.data.cif_text import cif
 

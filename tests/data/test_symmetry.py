@@ -2,7 +2,7 @@ import gemmi
 import numpy as np
 import pytest
 
-from mofkit_data.cif import read_cif, write_cif
+from mofkit_data.crystal.cif import read_cif, write_cif
 from mofkit_data.errors import InputError
 from tests.data.cif_text import COLUMNS, cif, operations
 from tests.data.crystals import shifted, supercell

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mofkit_data.errors import InputError
-from mofkit_data.table import categories, find_column, has_ids, is_table, numbers, read_table, same_id
+from mofkit_data.io.table import categories, find_column, has_ids, is_table, numbers, read_table, same_id
 
 A, B, C = "[Zn].O=CO&&pcu.cat0", "[Cu].N#CC#N MOFid-v1.nbo,fof.cat0;b", "[Co]&&sod.cat0"
 ROWS = [["007", A, "3.55"], ["1e3", B, "-0.87"], ["NA", C, None]]
@@ -159,7 +159,7 @@ def test_size_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="unpacks to"):
         read_table(tmp_path / "a.xlsx")
     pq.write_table(pa.table({"id": ["x" * 1000] * 1000}), tmp_path / "a.parquet")
-    monkeypatch.setattr("mofkit_data.table.formats.MAX_TABLE_BYTES", 10**5)
+    monkeypatch.setattr("mofkit_data.io.table.formats.MAX_TABLE_BYTES", 10**5)
     with pytest.raises(InputError, match="unpacks to 1,000,000"):
         read_table(tmp_path / "a.parquet")
     with (tmp_path / "a.parquet").open("wb") as file:

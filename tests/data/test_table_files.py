@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mofkit_data.errors import InputError
+from mofkit_data.io.table import is_table, read_table
 from mofkit_data.limits import MAX_CIF_BYTES
-from mofkit_data.table import is_table, read_table
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]&&pcu.cat0"
 ZIF_8 = "CC1=NC=C[N]1.[Zn]&&sod.cat0"

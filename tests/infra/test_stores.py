@@ -11,11 +11,11 @@ from benchmarks.rigs.remote_project import MOFS, TINY, remote_project
 from benchmarks.rigs.running import run
 from benchmarks.rigs.stores import BUCKET, all_stores
 from mofkit import InputError
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 
 READ_WHILE_REPLACED = f"""
 import itertools, threading
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 
 file, done = Location.of("s3://{BUCKET}/replaced.json"), threading.Event()
 file.write_json([])
@@ -74,7 +74,7 @@ def test_prepare_finetune_and_predict_leave_nothing_on_disk_and_no_secret(stores
 @pytest.mark.parametrize(("endpoint", "disabled"), [("http://127.0.0.1:8333", "true"), ("", "None")])
 def test_only_amazons_s3_may_take_keys_from_the_metadata_address(endpoint, disabled):
     """The variable is what pyarrow and boto3 both obey. Neither is called here."""
-    script = "import os, mofkit.project; print(os.environ.get('AWS_EC2_METADATA_DISABLED'))"
+    script = "import os, mofkit.runtime.project; print(os.environ.get('AWS_EC2_METADATA_DISABLED'))"
     assert run(sys.executable, "-c", script, env={"AWS_ENDPOINT_URL": endpoint}).stdout.strip() == disabled
 
 

@@ -8,9 +8,9 @@ from threading import Barrier
 import torch
 from torch.testing import assert_close
 
+from mofkit_data.chem.mofid import parse_mofid
 from mofkit_data.elements import element_features
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
 from mofkit_data.views import view
 from mofkit_models.batch import BatchSum
 from mofkit_models.blueprint import nested

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import torch
 
-from mofkit.settings import Running
+from mofkit.config.settings import Running
 from mofkit.training.group import Group
 from mofkit.training.learner import Learner
 

@@ -1,10 +1,10 @@
 import numpy as np
 import torch
 
-from mofkit_data.block_marks import STEPS, marks_of
-from mofkit_data.block_shape import block_shape
+from mofkit_data.chem.block_marks import STEPS, marks_of
+from mofkit_data.chem.block_shape import block_shape
+from mofkit_data.chem.mofid import parse_mofid
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import parse_mofid
 from mofkit_models.encoders.cg2nn.features import MARKS, MOL2VEC, substructure_ranks
 from tests.models.encoders import build, embed, gradients, rows_of
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from mofkit.settings import Finetuning
+from mofkit.config.settings import Finetuning
 from mofkit.training.batches import Examples
 from mofkit_models.blueprint import Blueprint
 from mofkit_models.optim.muon import Muon, orthogonalised

@@ -7,7 +7,7 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ONE_THREAD, background, unused_port, wait_for
-from mofkit.distributed.local import CLUSTER_FILE
+from mofkit.runtime.distributed.local import CLUSTER_FILE
 from mofkit_data import core_mof
 from tests.data.crystals import small_cifs
 

@@ -6,10 +6,10 @@ from itertools import product
 import pandas as pd
 import pyarrow as pa
 
-from mofkit.corpus.store import Corpus
-from mofkit.labels.problem import labelled_problem
-from mofkit.options import Finetune
-from mofkit.storage import Location
+from mofkit.config.options import Finetune
+from mofkit.data.corpus.store import Corpus
+from mofkit.data.labels.problem import labelled_problem
+from mofkit.runtime.storage import Location
 
 METALS = [
     "Zn",

@@ -13,7 +13,7 @@ import pytest
 import mofkit
 from benchmarks.rigs.running import ROOT, environment, run
 from mofkit.cli import main
-from mofkit.outputs import write
+from mofkit.data.outputs import write
 from tests.data.crystals import small_cifs
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"

@@ -13,20 +13,20 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ONE_THREAD
-from mofkit.commands.prepare import open_corpus
-from mofkit.corpus import viewing, writing
-from mofkit.corpus.cached_view import cached_view
-from mofkit.corpus.parsing import parse
-from mofkit.corpus.store import Corpus
-from mofkit.distributed.rows import CRASHED
-from mofkit.storage import Location
+from mofkit.data.corpus import viewing, writing
+from mofkit.data.corpus.cached_view import cached_view
+from mofkit.data.corpus.parsing import parse
+from mofkit.data.corpus.preparing import open_corpus
+from mofkit.data.corpus.store import Corpus
+from mofkit.runtime.distributed.rows import CRASHED
+from mofkit.runtime.storage import Location
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
-from mofkit_data.reading import Reading
 from mofkit_data.records import RECORD, read_mof, structure_record
-from mofkit_data.structure import Structure
+from mofkit_data.view_spec import ViewSpec
 from mofkit_data.views.tokens import Tokens
 
-TOKENS = Reading("tokens")
+TOKENS = ViewSpec("tokens")
 OLD, NEW = [1, 2, 3, 4, 5], [9, 8, 7]
 NOBODY = 65534
 

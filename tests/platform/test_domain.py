@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mofkit
-from mofkit.evaluation.domain import FAR, Domain
-from mofkit.prediction.bundle import read_bundle
-from mofkit.prediction.finding import SHIPPED, bundles_in
-from mofkit_data.reading import Reading, as_rows
+from mofkit.inference.bundle import read_bundle
+from mofkit.inference.domain import FAR, Domain
+from mofkit.tracking.finding import SHIPPED, bundles_in
 from mofkit_data.records import RECORD, structure_record
+from mofkit_data.view_spec import ViewSpec, as_rows
 from mofkit_data.views import VIEWS
 from tests.data.frameworks import MOF5_EDGE, crystal, mof5
 
@@ -30,7 +30,7 @@ def chain(carbons, node="Zn4O", tail="pcu.cat0", group="C"):
 
 
 def rows_of(mofids):
-    table = Reading("tokens")(pa.table({"id": mofids, "mofid": mofids}))
+    table = ViewSpec("tokens")(pa.table({"id": mofids, "mofid": mofids}))
     assert table["error"].null_count == len(mofids)
     return as_rows(table)
 
@@ -84,7 +84,7 @@ def test_the_limit_on_distance_keeps_nearly_all_validation_rows(distances):
 def test_every_view_carries_a_structures_doubt_and_refuses_a_molecule(name):
     framework = structure_record(crystal(2 * MOF5_EDGE, mof5())) | {"id": "doubted", "doubt": "it is torn"}
     molecule = structure_record(crystal(12, [("Zn", (0, 0, 0)), ("C", (2, 0, 0)), ("N", (3.15, 0, 0))]))
-    doubted, lone = Reading(name)(pa.Table.from_pylist([framework, molecule], RECORD)).to_pylist()
+    doubted, lone = ViewSpec(name)(pa.Table.from_pylist([framework, molecule], RECORD)).to_pylist()
     assert doubted["doubt"] == "it is torn" and doubted["environments"]
     assert "molecule" in lone["error"]
 

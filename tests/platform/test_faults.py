@@ -15,7 +15,7 @@ from safetensors.numpy import load_file
 import mofkit
 from benchmarks.rigs.nodes import disturbed, is_alive, step_of, titled, two_nodes
 from benchmarks.rigs.running import ROOT, background, descendants, run, wait_for
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 from mofkit.tracking.client import client
 from mofkit.training import checkpoint
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit.distributed import allowance
-from mofkit.distributed.nodes import Node
-from mofkit.distributed.resources import Allocation, Capacity, allocate
+from mofkit.runtime.distributed import allowance
+from mofkit.runtime.distributed.nodes import Node
+from mofkit.runtime.distributed.resources import Allocation, Capacity, allocate
 from mofkit_data.errors import InputError
 
 GIB = 2**30
@@ -63,7 +63,7 @@ def test_a_default_worker_fits_on_some_node(sizes, max_cpus, gpu, runs):
 
 
 def test_a_cluster_that_may_grow_is_judged_by_its_real_nodes(project, monkeypatch):
-    from mofkit.distributed.connection import connect
+    from mofkit.runtime.distributed.connection import connect
 
     connect()
     monkeypatch.setenv("MOFKIT_MAX_CPUS", "32")

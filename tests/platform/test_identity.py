@@ -9,10 +9,10 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ONE_THREAD
-from mofkit import migrations
-from mofkit.locking import exclusive
-from mofkit.options import Finetune
-from mofkit.storage import Location
+from mofkit.config.options import Finetune
+from mofkit.data import migrations
+from mofkit.runtime.locking import exclusive
+from mofkit.runtime.storage import Location
 from mofkit.training import identity
 from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe

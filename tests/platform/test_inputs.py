@@ -11,7 +11,7 @@ import pytest
 from pymatgen.core import Molecule
 
 import mofkit
-from mofkit.inputs import read_inputs
+from mofkit.data.inputs import read_inputs
 from tests.data.crystals import as_pymatgen, small_cifs, small_mofs
 
 MOFIDS = [

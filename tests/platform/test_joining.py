@@ -4,10 +4,10 @@ import gzip
 
 import pytest
 
-from mofkit.corpus.joining import Sources
-from mofkit.distributed.rows import writing_in
-from mofkit.options import Prepare
-from mofkit.storage import Location
+from mofkit.config.options import Prepare
+from mofkit.data.corpus.joining import Sources
+from mofkit.runtime.distributed.rows import writing_in
+from mofkit.runtime.storage import Location
 from tests.data.cif_text import cif
 from tests.data.test_sources import POSCAR, packed
 

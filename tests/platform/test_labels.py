@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import mofkit
 from benchmarks.rigs.running import ONE_THREAD
-from mofkit.labels.outliers import outliers
-from mofkit.options import Tune
-from mofkit.sweeps.space import search_space
+from mofkit.config.options import Tune
+from mofkit.data.labels.outliers import outliers
 from mofkit.training.setup import finetuning_recipe
+from mofkit.tuning.space import search_space
 from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
 
 MOFS = made_up_mofs(200)

@@ -8,12 +8,12 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import background, wait_for
-from mofkit import locking
-from mofkit.storage import Location
+from mofkit.runtime import locking
+from mofkit.runtime.storage import Location
 
 HOLDER = """
 import sys, time
-from mofkit import locking, storage
+from mofkit.runtime import locking, storage
 
 locking.SECONDS_BETWEEN_BEATS = 0.05
 if sys.argv[2] == "lease":

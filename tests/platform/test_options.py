@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mofkit
-from mofkit.options import Finetune
+from mofkit.config.options import Finetune
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from mofkit.outputs import write
+from mofkit.data.outputs import write
 from mofkit_data.errors import InputError
 
 RESULT = pa.table({"id": ["a"], "error": pa.nulls(1, pa.string())})

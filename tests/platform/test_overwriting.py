@@ -9,7 +9,7 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ROOT
-from mofkit.prediction.finding import SHIPPED, bundles_in
+from mofkit.tracking.finding import SHIPPED, bundles_in
 from tests.data.crystals import small_cifs
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn]&&pcu.cat0"

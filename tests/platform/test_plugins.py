@@ -10,7 +10,7 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ROOT, post, run, served
-from mofkit.plugins import Plugins
+from mofkit.config.plugins import Plugins
 from mofkit.tracking.registry import find_version
 from mofkit_models import registry
 from mofkit_models.blueprint import Blueprint

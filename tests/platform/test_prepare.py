@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mofkit
-from mofkit_data.cif import write_cif
+from mofkit_data.crystal.cif import write_cif
 from tests.data.crystals import rewritten, small_cifs, small_mofs
 
 MOF_5 = "[Zn][O]([Zn])([Zn])[Zn].[O-]C(=O)c1ccc(cc1)C(=O)[O-]&&pcu.cat0"

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mofkit
-from mofkit.config import finetuning_config, overrides, pretraining_config
-from mofkit.corpus.store import Corpus
-from mofkit.labels import splits
-from mofkit.labels.problem import labelled_problem
-from mofkit.options import PRESETS, Finetune
-from mofkit_data.families import families
+from mofkit.config.options import PRESETS, Finetune
+from mofkit.config.resolving import finetuning_config, overrides, pretraining_config
+from mofkit.data.corpus.store import Corpus
+from mofkit.data.labels import splits
+from mofkit.data.labels.problem import labelled_problem
+from mofkit_data.chem.families import families
 from mofkit_models.registry import KINDS
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import mofkit
 from mofkit.cli import COMMANDS, main
-from mofkit.options import MODELS
-from mofkit_data.cif import read_cif
+from mofkit.config.options import MODELS
+from mofkit_data.crystal.cif import read_cif
 from mofkit_models.registry import KINDS
 from tests.data.crystals import as_pymatgen, small_cifs
 from tests.platform.corpora import made_up_mofs

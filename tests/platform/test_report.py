@@ -10,14 +10,14 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 import mofkit
-from mofkit.evaluation.record import Evaluation
-from mofkit.evaluation.scores import all_scores
-from mofkit.labels.scaling import Target
-from mofkit.prediction.bundle import Bundle
-from mofkit.reports import attention, classes, doubt
+from mofkit.data.labels.scaling import Target
+from mofkit.inference.bundle import Bundle
+from mofkit.inference.evaluation import Evaluation
+from mofkit.inference.scores import all_scores
+from mofkit.reports import attention, classes, uncertainty
 from mofkit.reports.subject import find_subjects
 from mofkit.tracking.client import client
-from mofkit_data.reading import Reading
+from mofkit_data.view_spec import ViewSpec
 from mofkit_models.blueprint import Blueprint
 from tests.platform import browser
 
@@ -37,7 +37,7 @@ def saved(folder, target, columns, training_rows=100, members=1, class_sizes=Non
         blueprint=Blueprint(
             {"fingerprint-xgb": {}}, {}, *((0, [len(target.classes)]) if target.classes else (1, []))
         ),
-        readings=[Reading("fingerprint")],
+        readings=[ViewSpec("fingerprint")],
         targets=[target],
         features=[],
         traits={},
@@ -161,8 +161,8 @@ def test_a_cross_validated_net_classifier_at_three_sizes(show, tmp_path):
     # 0.5² + 0.25² + 0.15² + 0.1², and one in four.
     assert row_of(page, "weighted random")[1:3] == ["0.345", "0.250"]
     # Five of the eight wrong rows must go, and the probabilities are highest on those rows.
-    assert row_of(page, doubt.VARIANCE)[1] in ("12%", "13%")
-    assert row_of(page, doubt.PROBABILITY)[1] == "not reached"
+    assert row_of(page, uncertainty.VARIANCE)[1] in ("12%", "13%")
+    assert row_of(page, uncertainty.PROBABILITY)[1] == "not reached"
 
 
 def test_the_mcc_of_each_class_is_that_of_scikit_learn(tmp_path):
@@ -174,7 +174,7 @@ def test_the_mcc_of_each_class_is_that_of_scikit_learn(tmp_path):
 
 def test_a_cut_never_parts_rows_of_equal_doubt():
     rows = pd.DataFrame({"truth": list("aabb"), "said": list("abba")})
-    curve = doubt.scores_by_cut(rows, pd.Series([0.1, 0.5, 0.1, 0.5]))
+    curve = uncertainty.scores_by_cut(rows, pd.Series([0.1, 0.5, 0.1, 0.5]))
     assert curve[["cut", "dropped", "accuracy"]].to_numpy().tolist() == [[0.5, 0, 0.5], [0.1, 0.5, 1]]
 
 
@@ -202,7 +202,7 @@ def test_twins_show_their_curves_and_attention(show, tmp_path):
     weights = {name: tensor.numpy() for name, tensor in blueprint.build().state_dict().items()}
     facts = {"targets": [], "features": [], "traits": {}, "training_rows": 9, "made_from": {}}
     readings, scores = (
-        [Reading("crystal_graph"), Reading("tokens")],
+        [ViewSpec("crystal_graph"), ViewSpec("tokens")],
         {"best_val_loss": 1, "best_val_retrieval": 0.4},
     )
     Bundle(blueprint=blueprint, readings=readings, scores=scores, **facts).write(

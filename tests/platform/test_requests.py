@@ -6,7 +6,7 @@ import requests
 
 import mofkit
 from benchmarks.rigs.running import served
-from mofkit.prediction.finding import SHIPPED, bundles_in
+from mofkit.tracking.finding import SHIPPED, bundles_in
 from mofkit.tracking.registry import _as_mlflow_model
 from tests.data.crystals import small_cifs
 

@@ -17,29 +17,29 @@ from hypothesis import strategies as st
 
 import mofkit
 from benchmarks.rigs.running import run
-from mofkit.corpus import chunks as sources
-from mofkit.corpus import writing
-from mofkit.corpus.cached_view import cached_view
-from mofkit.corpus.store import Corpus
-from mofkit.distributed.chunks import Stamp, Stream
-from mofkit.distributed.connection import connect
-from mofkit.distributed.parts import Part, Scratch, regrouped
-from mofkit.distributed.rows import CRASHED, Writers, map_chunks
-from mofkit.storage import Location
+from mofkit.data.corpus import chunks as sources
+from mofkit.data.corpus import writing
+from mofkit.data.corpus.cached_view import cached_view
+from mofkit.data.corpus.store import Corpus
+from mofkit.runtime.distributed.chunks import Stamp, Stream
+from mofkit.runtime.distributed.connection import connect
+from mofkit.runtime.distributed.parts import Part, Scratch, regrouped
+from mofkit.runtime.distributed.rows import CRASHED, Writers, map_chunks
+from mofkit.runtime.storage import Location
 from mofkit_data import records
 from mofkit_data import sources as files
-from mofkit_data.reading import Reading
+from mofkit_data.view_spec import ViewSpec
 from tests.data.crystals import small_cifs
 
-VIEW = Reading("bond_graph")
+VIEW = ViewSpec("bond_graph")
 ALONE = """
 import sys, mofkit
-from mofkit.corpus import writing
-from mofkit.corpus.cached_view import cached_view
-from mofkit_data.reading import Reading
+from mofkit.data.corpus import writing
+from mofkit.data.corpus.cached_view import cached_view
+from mofkit_data.view_spec import ViewSpec
 writing.SHARD_ROWS = 4
 corpus = mofkit.prepare(table="labels.csv", cifs=["cifs", "more.zip"], out="alone")
-print(cached_view(corpus, Reading("bond_graph")).location, "ray" in sys.modules)
+print(cached_view(corpus, ViewSpec("bond_graph")).location, "ray" in sys.modules)
 """
 
 
@@ -120,7 +120,7 @@ def test_the_command_alone_and_rays_workers_write_the_same_corpus_and_view(
 def test_workers_write_the_results_that_one_process_writes(project, folder, monkeypatch, name):
     inputs = [folder / "cifs", folder / "more.zip"]
     mofkit.identify(inputs, out=folder / f"alone-{name}")
-    forbid(monkeypatch, (files, "_read"), (mofkit.outputs, "write_results"), (pa.ipc, "new_file"))
+    forbid(monkeypatch, (files, "_read"), (mofkit.data.outputs, "write_results"), (pa.ipc, "new_file"))
     mofkit.identify(inputs, out=folder / name, ray=True)
     read = pd.read_csv if name.endswith("csv") else pd.read_parquet
     pd.testing.assert_frame_equal(read(folder / name), read(folder / f"alone-{name}"))
@@ -172,7 +172,7 @@ def test_finished_chunks_leave_the_object_store(project, monkeypatch):
     connect()
     import ray
 
-    monkeypatch.setattr("mofkit.distributed.datasets.CHUNKS_PER_CPU", 1)
+    monkeypatch.setattr("mofkit.runtime.distributed.datasets.CHUNKS_PER_CPU", 1)
     held = ray._private.worker.global_worker.core_worker.get_all_reference_counts
     results = map_chunks(lambda table: table, [pa.table({"id": ["a"]})] * 16, on_ray=True)
     counts = [len(held()) for _ in results]
@@ -198,7 +198,7 @@ def test_the_driver_finishes_an_archive_whose_reader_is_lost(project, folder):
 def test_after_a_crash_in_the_command_the_next_try_takes_ray(folder):
     script = """
 import os, signal, sys, mofkit
-from mofkit.distributed import rows
+from mofkit.runtime.distributed import rows
 from mofkit_data import records
 records.read_mof = lambda record: os.kill(os.getpid(), signal.SIGKILL)
 rows._datasets = lambda: sys.exit("on Ray")
@@ -226,7 +226,7 @@ def test_regrouping_keeps_each_row_once_and_in_order(lengths, cuts):
 
 
 def test_training_reads_views_without_the_chemistry_libraries():
-    script = "import sys, mofkit.corpus.cached_view; print(*sys.modules)"
+    script = "import sys, mofkit.data.corpus.cached_view; print(*sys.modules)"
     assert not {"rdkit", "gemmi", "vesin", "scipy", "pymatgen", "ray"} & {
         *run(sys.executable, "-c", script).stdout.split()
     }

@@ -12,14 +12,14 @@ import pytest
 from optuna.trial import TrialState
 from ray.tune.schedulers import FIFOScheduler
 
-from mofkit.options import Tune
-from mofkit.sweeps.measure import ERROR, RETRIEVAL
-from mofkit.sweeps.scheduler import Halving
-from mofkit.sweeps.search import StudySearch
-from mofkit.sweeps.space import Range, Space, search_space
-from mofkit.sweeps.study import measure_of, open_study
+from mofkit.config.options import Tune
 from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
+from mofkit.tuning.measure import ERROR, RETRIEVAL
+from mofkit.tuning.scheduler import Halving
+from mofkit.tuning.search import StudySearch
+from mofkit.tuning.space import Range, Space, search_space
+from mofkit.tuning.study import measure_of, open_study
 from tests.platform.corpora import corpus_of, made_up_mofs
 
 SPACE = Space({"model.depth": Range(low=1, high=10**6)}, {"model.depth": 5})
@@ -133,7 +133,7 @@ def test_pretraining_trials_are_ranked_by_retrieval_unless_the_study_began_with_
 def test_running_trials_go_on_while_mlflow_does_not_answer(monkeypatch):
     command, back, end = Command("outage"), threading.Event(), Run.end
     command.search.suggest("running")
-    monkeypatch.setattr("mofkit.sweeps.search.SECONDS_FOR_MLFLOW", 0)
+    monkeypatch.setattr("mofkit.tuning.search.SECONDS_FOR_MLFLOW", 0)
     monkeypatch.setattr(Run, "end", lambda *arguments: back.wait(60) and end(*arguments))
     command.trial([1])
     assert command.search.suggest("next") is None

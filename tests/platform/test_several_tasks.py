@@ -8,16 +8,16 @@ import pytest
 import ray
 
 import mofkit
-from mofkit.config import _model_preset, finetuning_config, flatten, pretraining_config
-from mofkit.distributed.connection import connect
-from mofkit.evaluation.calibration import Outputs, misfits
-from mofkit.migrations import migrated_facts
-from mofkit.options import PRESETS, Finetune
-from mofkit.prediction import requests
-from mofkit.prediction.views import joined_views
+from mofkit.config.options import PRESETS, Finetune
+from mofkit.config.resolving import _model_preset, finetuning_config, flatten, pretraining_config
+from mofkit.data.migrations import migrated_facts
+from mofkit.inference import requests
+from mofkit.inference.calibration import Outputs, misfits
+from mofkit.inference.views import joined_views
 from mofkit.reports.subject import find_subjects
+from mofkit.runtime.distributed.connection import connect
 from mofkit.training.setup import finetuning_recipe
-from mofkit_data.reading import Reading
+from mofkit_data.view_spec import ViewSpec
 from mofkit_models import placement
 from mofkit_models.registry import KINDS
 from tests.platform.corpora import METALS, NETS, corpus_of, made_up_mofs, problem_of
@@ -115,11 +115,11 @@ def test_an_ensembles_size_is_judged_on_numbers_and_classes_alike():
 
 def test_a_row_of_several_views_has_the_faults_and_traits_of_each():
     records = pa.table({"id": ["a", "b"], "mofid": ["CC1=NC=C[N]1.[Zn]&&sod.cat0", "no MOF"]})
-    tables = {name: Reading(name)(records) for name in ("bond_graph", "tokens")}
+    tables = {name: ViewSpec(name)(records) for name in ("bond_graph", "tokens")}
     good, bad = joined_views(tables).to_pylist()
     assert "net sod" in good["tokens"] and "sod" in good["tokens_view"]["tokens"]
     assert {"element Zn", "token [Zn]"} <= set(good["traits"]) and good["error"] is None and bad["error"]
-    unreadable = joined_views(tables | {"stoichiometry": Reading("stoichiometry")(records)})
+    unreadable = joined_views(tables | {"stoichiometry": ViewSpec("stoichiometry")(records)})
     assert unreadable["error"].null_count == 0
 
 

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux conf
 
 SCRIPT = """
 import json, os, signal, mofkit, ray
-from mofkit.distributed.connection import connect
-from mofkit.distributed.resources import allocate
+from mofkit.runtime.distributed.connection import connect
+from mofkit.runtime.distributed.resources import allocate
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 signal.signal(signal.SIGTERM, signal.default_int_handler)

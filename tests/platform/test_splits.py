@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit.labels.problem import pretraining_problem
-from mofkit.labels.splits import Splitter
-from mofkit.storage import Location
+from mofkit.data.labels.problem import pretraining_problem
+from mofkit.data.labels.splits import Splitter
+from mofkit.runtime.storage import Location
 from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
 
 MOFS = made_up_mofs(1_220).assign(side=["train", "train", "train", "test"] * 305)

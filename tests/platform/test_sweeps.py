@@ -15,17 +15,17 @@ from ray import tune
 
 import mofkit
 from benchmarks.rigs.running import background, environment, run, unused_port, wait_for
-from mofkit.distributed.connection import connect
-from mofkit.evaluation.calibration import Outputs
-from mofkit.options import Finetune, Tune
-from mofkit.storage import Location
-from mofkit.sweeps.search import StudySearch
-from mofkit.sweeps.sizes import size_curve, smallest_good_size
-from mofkit.sweeps.space import search_space
+from mofkit.config.options import Finetune, Tune
+from mofkit.inference.calibration import Outputs
+from mofkit.runtime.distributed.connection import connect
+from mofkit.runtime.storage import Location
 from mofkit.tracking.client import client
 from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
 from mofkit.training.worker import train_job
+from mofkit.tuning.search import StudySearch
+from mofkit.tuning.sizes import size_curve, smallest_good_size
+from mofkit.tuning.space import search_space
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
 
@@ -51,7 +51,7 @@ def results_of(name, number):
 
 KILLED_IN_TRIAL_1 = """
 import os, mofkit
-from mofkit.sweeps.search import StudySearch
+from mofkit.tuning.search import StudySearch
 record = StudySearch.on_trial_result
 def record_and_die(self, trial_id, result):
     record(self, trial_id, result)

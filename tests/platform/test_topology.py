@@ -8,10 +8,10 @@ import pytest
 
 import mofkit
 from benchmarks.rigs.running import ROOT, run
-from mofkit.corpus.store import Corpus
-from mofkit.labels.problem import labelled_problem
-from mofkit.options import Finetune
-from mofkit.prediction.finding import SHIPPED
+from mofkit.config.options import Finetune
+from mofkit.data.corpus.store import Corpus
+from mofkit.data.labels.problem import labelled_problem
+from mofkit.tracking.finding import SHIPPED
 
 BDC, BDC_ANION = "OC(=O)c1ccc(cc1)C(=O)O", "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 BTC_ANION = "[O-]C(=O)c1cc(cc(c1)C(=O)[O-])C(=O)[O-]"

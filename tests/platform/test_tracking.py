@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 import mofkit
 from benchmarks.rigs.running import ROOT, bound_by_permissions, run
-from mofkit import project
+from mofkit.runtime import project
 from mofkit.tracking.client import client
 from mofkit.tracking.registry import _requirements, register
 from mofkit.tracking.run import Run, metric_key

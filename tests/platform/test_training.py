@@ -13,9 +13,9 @@ import pytest
 import torch
 
 from benchmarks.rigs.running import ROOT, environment, run
-from mofkit.distributed.resources import Allocation
-from mofkit.options import Finetune
-from mofkit.storage import Location
+from mofkit.config.options import Finetune
+from mofkit.runtime.distributed.resources import Allocation
+from mofkit.runtime.storage import Location
 from mofkit.training import checkpoint
 from mofkit.training.setup import finetuning_recipe
 from mofkit.training.trainer import train
@@ -169,7 +169,7 @@ import sys
 for name in "ase dscribe gemmi mlflow optuna pandas pydantic pymatgen ray rdkit scipy sklearn".split():
     sys.modules[name] = None
 sys.modules.update(dict.fromkeys("spglib typer vesin xgboost yaml".split()))
-import mofkit.training.loop, mofkit.training.worker, mofkit.corpus.cached_view
+import mofkit.training.loop, mofkit.training.worker, mofkit.data.corpus.cached_view
 from mofkit_models.registry import ENCODERS, model_class
 print(len([model_class(kind) for kind in ENCODERS]))
 """

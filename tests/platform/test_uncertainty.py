@@ -6,11 +6,11 @@ import pyarrow as pa
 import pytest
 
 import mofkit
-from mofkit.evaluation.calibration import Interval, Outputs, calibrate
-from mofkit.evaluation.differences import Difference, Estimate
-from mofkit.evaluation.landmarks import Landmarks
-from mofkit.evaluation.scores import target_scores
-from mofkit.labels.scaling import Feature, Target
+from mofkit.data.labels.scaling import Feature, Target
+from mofkit.inference.calibration import Interval, Outputs, calibrate
+from mofkit.inference.differences import Difference, Estimate
+from mofkit.inference.landmarks import Landmarks
+from mofkit.inference.scores import target_scores
 from mofkit_models.outputs import softmax
 
 MOF_5 = "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0"

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mofkit.distributed.resources import Allocation
-from mofkit.options import Finetune, Training
-from mofkit.storage import Location
+from mofkit.config.options import Finetune, Training
+from mofkit.runtime.distributed.resources import Allocation
+from mofkit.runtime.storage import Location
 from mofkit.training import order
 from mofkit.training.job import Rows
 from mofkit.training.setup import finetuning_recipe, pretraining_recipe

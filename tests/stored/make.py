@@ -11,10 +11,10 @@ from contextlib import chdir
 from pathlib import Path
 
 import mofkit
-from mofkit.distributed.resources import Allocation
-from mofkit.options import Finetune
-from mofkit.prediction.finding import find_bundle
-from mofkit.storage import Location
+from mofkit.config.options import Finetune
+from mofkit.runtime.distributed.resources import Allocation
+from mofkit.runtime.storage import Location
+from mofkit.tracking.finding import find_bundle
 from mofkit.training.setup import finetuning_recipe
 from mofkit.training.trainer import train
 from mofkit_data import core_mof

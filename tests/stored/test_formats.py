@@ -9,15 +9,15 @@ import optuna
 import pytest
 
 import mofkit
-from mofkit.corpus.store import Corpus
-from mofkit.evaluation.domain import Domain
-from mofkit.formats import VERSIONS
-from mofkit.prediction.bundle import LANDMARKS_FILE, read_bundle
-from mofkit.prediction.finding import SHIPPED
-from mofkit.settings import Finetuning
-from mofkit.storage import Location
-from mofkit.sweeps.study import open_study
+from mofkit.config.formats import VERSIONS
+from mofkit.config.settings import Finetuning
+from mofkit.data.corpus.store import Corpus
+from mofkit.inference.bundle import LANDMARKS_FILE, read_bundle
+from mofkit.inference.domain import Domain
+from mofkit.runtime.storage import Location
+from mofkit.tracking.finding import SHIPPED
 from mofkit.training import checkpoint
+from mofkit.tuning.study import open_study
 from mofkit_models.registry import KINDS
 from tests.models.learners import learner_of
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mofkit_data.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
-from mofkit_data.crystal_check import METAL_OUTSIDE, MOLECULES, NO_LINKER, NO_METAL
+from mofkit_data.chem.mofid import MOFid, parse_mofid
+from mofkit_data.crystal.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
+from mofkit_data.crystal.framework_check import METAL_OUTSIDE, MOLECULES, NO_LINKER, NO_METAL
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.identify.blocks import building_blocks
 from mofkit_data.identify.catenation import count_frameworks
 from mofkit_data.identify.framework import C, Framework, framework_of
 from mofkit_data.identify.smiles import block_smiles
 from mofkit_data.identify.topology import find_topology
-from mofkit_data.mofid import MOFid, parse_mofid
-from mofkit_data.structure import Structure
 
 # Some chains hold together only by the long bonds of Jahn-Teller copper, silver, mercury or lead.
 _REACHES = (0.0, 0.1, 0.2, 0.3, 0.4)

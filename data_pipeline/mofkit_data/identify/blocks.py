@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from mofkit_data.crystal.periodic import components, subgraph
 from mofkit_data.identify.framework import Framework, O
 from mofkit_data.identify.reduce import Group, collapse, dead_ends
-from mofkit_data.periodic import components, subgraph
 
 
 class Blocks(NamedTuple):

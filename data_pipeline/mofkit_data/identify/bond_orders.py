@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mofkit_data.bonds import is_metal
+from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.identify.framework import C, N, O, P, S
 from mofkit_data.identify.reduce import ring_bonds
 from mofkit_data.identify.valence import Atom

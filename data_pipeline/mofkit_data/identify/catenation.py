@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import spglib
 
-from mofkit_data.bonds import Frameworks
-from mofkit_data.structure import Structure
+from mofkit_data.crystal.bonds import Frameworks
+from mofkit_data.crystal.structure import Structure
 
 os.environ.setdefault("SPGLIB_WARNING", "OFF")  # Or it prints each retry.
 

@@ -7,10 +7,10 @@ from math import acos, degrees, dist
 
 import numpy as np
 
-from mofkit_data.bonds import Frameworks, is_metal
+from mofkit_data.crystal.bonds import Frameworks, is_metal
+from mofkit_data.crystal.periodic import Component, Graph, components, subgraph, unpack
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.identify.reduce import ring_bonds
-from mofkit_data.periodic import Component, Graph, components, subgraph, unpack
-from mofkit_data.structure import Structure
 
 H, B, C, N, O, P, S = 1, 5, 6, 7, 8, 15, 16  # noqa: E741
 _PADDLEWHEEL_LENGTH = 3.5

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mofkit_data.periodic import Component, Graph, components, graph_of, lattice_basis, pack, unpack
+from mofkit_data.crystal.periodic import Component, Graph, components, graph_of, lattice_basis, pack, unpack
 
 # Weights with no rational relation, so that different vectors have different weighted sums.
 _GENERIC = np.array([1.0, 0.3183098861837907, 0.13533528323661270])

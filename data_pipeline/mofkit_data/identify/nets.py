@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
+from mofkit_data.chem.mofid import UNKNOWN
+from mofkit_data.crystal.periodic import Graph, Site
 from mofkit_data.identify.net_keys import primitive_net, walks
-from mofkit_data.mofid import UNKNOWN
-from mofkit_data.periodic import Graph, Site
 
 TABLE = Path(__file__).with_name("rcsr_nets.csv")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mofkit_data.periodic import Graph
+from mofkit_data.crystal.periodic import Graph
 
 Group = dict[int, int]
 """A finite cluster: its vertices, and the cell of each."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mofkit_data.crystal.periodic import Component, Graph, Site, pack, subgraph
 from mofkit_data.identify.framework import Framework
 from mofkit_data.identify.net_keys import barycentric, dense_ranks
 from mofkit_data.identify.reduce import Group
-from mofkit_data.periodic import Component, Graph, Site, pack, subgraph
 
 _ROUNDING = 1e-7
 _CHELATE_BONDS = 4  # From one donor to the other, in a ring of up to six atoms.

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from rdkit import Chem, rdBase
 
+from mofkit_data.chem.fragment import canonical_smiles
 from mofkit_data.errors import InputError
-from mofkit_data.fragment import canonical_smiles
 from mofkit_data.identify.bond_orders import Lewis
 from mofkit_data.identify.framework import Framework
 from mofkit_data.identify.valence import Atom, describe_atom

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from mofkit_data.chem.mofid import UNKNOWN
+from mofkit_data.crystal.periodic import Component, Graph, components, subgraph
 from mofkit_data.identify.blocks import is_inorganic
 from mofkit_data.identify.framework import C, Framework, N, O
 from mofkit_data.identify.nets import name_net
 from mofkit_data.identify.reduce import Group, collapse, has_twins, simplify
 from mofkit_data.identify.rods import straightened
-from mofkit_data.mofid import UNKNOWN
-from mofkit_data.periodic import Component, Graph, components, subgraph
 
 _LARGEST_RING = 6
 

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from rdkit.Chem import rdFingerprintGenerator
 
-from mofkit_data.block_atoms import metals_of
-from mofkit_data.block_marks import marks_of
-from mofkit_data.block_shape import LINKER_MEASURES, NODE_MEASURES, block_shape, combination_words
-from mofkit_data.building_blocks import building_blocks
+from mofkit_data.chem.block_atoms import metals_of
+from mofkit_data.chem.block_marks import marks_of
+from mofkit_data.chem.block_shape import LINKER_MEASURES, NODE_MEASURES, block_shape, combination_words
+from mofkit_data.chem.building_blocks import building_blocks
+from mofkit_data.chem.mofid import element_traits, molecule
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import element_traits, molecule
 from mofkit_data.views.base import Row, View
 
 # Mol2vec's words: each atom, and each atom with its neighbours.

@@ -5,15 +5,15 @@ from typing import Literal, get_args
 
 import pyarrow as pa
 
+from mofkit_data.chem.mofid import UNKNOWN, MOFid, mofid_traits
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import UNKNOWN, MOFid, mofid_traits
-from mofkit_data.skeleton.crystal import crystal_skeleton
-from mofkit_data.skeleton.graph import merged
-from mofkit_data.skeleton.guests import bare_water, free_solvent, only
-from mofkit_data.skeleton.molecules import molecular_skeleton
 from mofkit_data.views.base import Row, View
+from mofkit_data.views.skeleton.crystal import crystal_skeleton
+from mofkit_data.views.skeleton.graph import merged
+from mofkit_data.views.skeleton.guests import bare_water, free_solvent, only
+from mofkit_data.views.skeleton.molecules import molecular_skeleton
 
 Source = Literal["auto", "structure", "mofid"]
 

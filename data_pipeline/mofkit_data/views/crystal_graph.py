@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from mofkit_data.crystal.nearest import Nearest, nearest_neighbours
+from mofkit_data.crystal.refinement import refine, split_at_gaps
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.nearest import Nearest, nearest_neighbours
-from mofkit_data.refinement import refine, split_at_gaps
 from mofkit_data.views.base import Row, View
 
 # Distances that differ by less, in Å, count as equal. As merged values are averaged, a model's output moves

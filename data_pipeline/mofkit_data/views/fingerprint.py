@@ -10,12 +10,12 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
-from mofkit_data.binding_sites import NITROGEN_DONORS, site_pattern
-from mofkit_data.block_atoms import atomic_numbers, bond_steps, metals_of
-from mofkit_data.block_shape import block_shape, combination_words, role_measures
+from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
+from mofkit_data.chem.block_atoms import atomic_numbers, bond_steps, metals_of
+from mofkit_data.chem.block_shape import block_shape, combination_words, role_measures
+from mofkit_data.chem.mofid import mofid_traits, molecule
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import mofid_traits, molecule
 from mofkit_data.views.base import Row
 from mofkit_data.views.sparse import SparseView, sparse_row
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from rdkit import Chem
 
+from mofkit_data.chem.mofid import MOFid, molecule
+from mofkit_data.crystal.neighbours import volume
+from mofkit_data.crystal.refinement import scramble
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import MOFid, molecule
-from mofkit_data.neighbours import volume
-from mofkit_data.refinement import scramble
 
 # How a note states each.
 MEASURES = {

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import pyarrow as pa
 
+from mofkit_data.chem.fragment import SMILES_TOKEN
+from mofkit_data.chem.mofid import UNKNOWN, mofid_traits
 from mofkit_data.errors import InputError
-from mofkit_data.fragment import SMILES_TOKEN
 from mofkit_data.limits import MAX_TOKENS
 from mofkit_data.mof import MOF
-from mofkit_data.mofid import UNKNOWN, mofid_traits
 from mofkit_data.views.base import Row, View
 
 SEPARATOR = "&&"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ray._common.utils import get_ray_address_file
 
-from mofkit.console import say
-from mofkit.distributed import allowance, local
-from mofkit.options import Cluster
-from mofkit.servers import require_free, started
+from mofkit.config.options import Cluster
+from mofkit.runtime.console import say
+from mofkit.runtime.distributed import allowance, local
+from mofkit.runtime.servers import require_free, started
 from mofkit_data.errors import InputError
 
 

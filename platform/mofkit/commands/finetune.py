@@ -1,6 +1,6 @@
 """`mofkit finetune`"""
 
-from mofkit.options import Finetune
+from mofkit.config.options import Finetune
 from mofkit.training.finishing import Trained, finish
 from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe

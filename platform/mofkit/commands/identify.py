@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from mofkit.files import check_files
-from mofkit.inputs import input_chunks
-from mofkit.options import Identify
-from mofkit.outputs import Results
+from mofkit.commands.files import check_files
+from mofkit.config.options import Identify
+from mofkit.data.inputs import input_chunks
+from mofkit.data.outputs import Results
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF

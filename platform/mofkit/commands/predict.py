@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from mofkit.files import check_files
-from mofkit.inputs import input_chunks
-from mofkit.options import Predict
-from mofkit.outputs import Results
-from mofkit.prediction.finding import load
+from mofkit.commands.files import check_files
+from mofkit.config.options import Predict
+from mofkit.data.inputs import input_chunks
+from mofkit.data.outputs import Results
+from mofkit.tracking.finding import load
 from mofkit_data.errors import InputError
 
 

@@ -1,6 +1,6 @@
 """`mofkit pretrain`"""
 
-from mofkit.options import Pretrain
+from mofkit.config.options import Pretrain
 from mofkit.training.finishing import Trained, finish
 from mofkit.training.session import open_session
 from mofkit.training.setup import pretraining_recipe

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mofkit import project
-from mofkit.console import say
-from mofkit.files import check_files
-from mofkit.options import Report
+from mofkit.commands.files import check_files
+from mofkit.config.options import Report
 from mofkit.reports.page import page
 from mofkit.reports.subject import Subject, find_subjects
+from mofkit.runtime import project
+from mofkit.runtime.console import say
 from mofkit_data.errors import InputError
 
 

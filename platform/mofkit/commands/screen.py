@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mofkit import project
-from mofkit.console import say
-from mofkit.distributed.rows import map_chunks
-from mofkit.files import check_files
-from mofkit.options import Screen
-from mofkit.prediction.finding import load
+from mofkit.commands.files import check_files
+from mofkit.config.options import Screen
+from mofkit.runtime import project
+from mofkit.runtime.console import say
+from mofkit.runtime.distributed.rows import map_chunks
 from mofkit.screening.candidates import candidates
 from mofkit.screening.contrast import Contrast, check_plot
-from mofkit.screening.forming import Forming
-from mofkit.screening.performing import Performing
+from mofkit.screening.nets import NetPredictor
 from mofkit.screening.polymorphs import Polymorphs
+from mofkit.screening.properties import PropertyPredictor
 from mofkit.screening.ranking import Ranking
+from mofkit.tracking.finding import load
 from mofkit_data.errors import InputError
 
 
@@ -57,7 +57,9 @@ def _polymorphs(options: Screen) -> Polymorphs:
     if wrong := next((pair for pair in options.feature if "=" not in pair), None):
         raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
     features = dict(pair.split("=", 1) for pair in options.feature)
-    performing = Performing(
+    performing = PropertyPredictor(
         load(options.model), options.property, options.minus, options.catenation, features
     )
-    return Polymorphs(Forming(load(options.topology), options.top, options.nets), performing, options.lowest)
+    return Polymorphs(
+        NetPredictor(load(options.topology), options.top, options.nets), performing, options.lowest
+    )

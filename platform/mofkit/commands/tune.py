@@ -8,23 +8,23 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from mofkit.console import counted, say
-from mofkit.evaluation.testing import validation_outputs
-from mofkit.options import Finetune, Training, Tune
-from mofkit.prediction.ensemble import Ensemble
-from mofkit.sweeps.measure import ERROR, RETRIEVAL, Measure
-from mofkit.sweeps.search import StudySearch
-from mofkit.sweeps.sizes import size_curve, smallest_good_size
-from mofkit.sweeps.space import WEIGHT_DECAY, search_space
-from mofkit.sweeps.study import ENDED, measure_of, open_study
-from mofkit.sweeps.trial import member_folder
-from mofkit.sweeps.tuner import run_trials
+from mofkit.config.options import Finetune, Training, Tune
+from mofkit.inference.ensemble import Ensemble
+from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
 from mofkit.training.finishing import Trained, finish
 from mofkit.training.job import Job
 from mofkit.training.recipe import Plan, Recipe
+from mofkit.training.scoring import validation_outputs
 from mofkit.training.session import Session, open_session
 from mofkit.training.setup import finetuning_recipe, pretraining_recipe
+from mofkit.tuning.measure import ERROR, RETRIEVAL, Measure
+from mofkit.tuning.search import StudySearch
+from mofkit.tuning.sizes import size_curve, smallest_good_size
+from mofkit.tuning.space import WEIGHT_DECAY, search_space
+from mofkit.tuning.study import ENDED, measure_of, open_study
+from mofkit.tuning.trial import member_folder
+from mofkit.tuning.tuner import run_trials
 from mofkit_data.errors import InputError
 
 # With only a time budget, the cluster is shared as if there were this many trials.

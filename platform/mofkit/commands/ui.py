@@ -5,11 +5,11 @@ import sys
 import time
 from contextlib import ExitStack
 
-from mofkit import project
-from mofkit.console import say
-from mofkit.distributed.local import LOOPBACK, running_cluster, token_setting
-from mofkit.options import Ui
-from mofkit.servers import require_free, started
+from mofkit.config.options import Ui
+from mofkit.runtime import project
+from mofkit.runtime.console import say
+from mofkit.runtime.distributed.local import LOOPBACK, running_cluster, token_setting
+from mofkit.runtime.servers import require_free, started
 from mofkit.tracking.client import client, without_credentials
 from mofkit_data.errors import InputError
 

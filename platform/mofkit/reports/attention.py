@@ -14,7 +14,7 @@ from rdkit.Chem.Draw import rdMolDraw2D
 from mofkit.reports.drawing import ORANGE, inline, short, svg
 from mofkit.reports.parts import Plot, Section, Tokens
 from mofkit.reports.subject import Subject
-from mofkit_data.reading import as_rows
+from mofkit_data.view_spec import as_rows
 from mofkit_data.views.tokens import SEPARATOR
 
 KIND = "moformer"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mofkit.labels.scaling import Target
-from mofkit.reports import doubt, nets
+from mofkit.data.labels.scaling import Target
+from mofkit.reports import nets, uncertainty
 from mofkit.reports.drawing import BLUE, GUIDE, in_percent, new_axes, number, short, svg
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.quantities import WORST_ROWS
@@ -38,7 +38,7 @@ def _sections(subject: Subject, target: Target, rows: pd.DataFrame) -> Iterator[
     yield Section(
         "Classes", [_confusion(target, rows), _against_size(each), _reliability(rows), _table(each)]
     )
-    yield doubt.section(subject, target)
+    yield uncertainty.section(subject, target)
     yield Section("Worst rows", [_worst(rows)], "The most confident mistakes. Check these labels first.")
 
 

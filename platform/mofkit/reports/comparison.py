@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
 from mofkit.reports import drawing
 from mofkit.reports.classes import NAMED_CLASSES, class_by_class
 from mofkit.reports.drawing import in_percent, legend, new_axes, number, short, svg, with_unit

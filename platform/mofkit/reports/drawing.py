@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
 
 COLOURS = [
     *("#2369a1", "#e07b28", "#2a9d78", "#c8434f", "#8062b0"),

@@ -9,13 +9,13 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from sklearn.manifold import TSNE
 
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
 from mofkit.reports import drawing
 from mofkit.reports.drawing import COLOURS, PALE, legend, new_axes, svg, with_unit
 from mofkit.reports.nets import is_net
 from mofkit.reports.parts import Plot, Section
 from mofkit.reports.subject import Subject
-from mofkit_data.mofid import UNKNOWN, parse_mofid
+from mofkit_data.chem.mofid import UNKNOWN, parse_mofid
 
 FEWEST_POINTS = 8
 MOST_POINTS = 1_500

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
 from mofkit.reports import drawing
 from mofkit.reports.drawing import BLUE, new_axes, short, svg
 from mofkit.reports.parts import Plot, Section

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from matplotlib.ticker import MaxNLocator
 
-from mofkit.console import counted
-from mofkit.evaluation.scores import LABELS, Scores, described
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
+from mofkit.inference.scores import LABELS, Scores, described
 from mofkit.reports.drawing import COLOURS, legend, new_axes, number, svg, with_unit
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
+from mofkit.runtime.console import counted
 
 HEADLINES = ("mae", "guess_mae", "r2", "coverage", "accuracy", "guess_accuracy", "balanced_accuracy", "mcc")
 LEFT_OUT = {"copies": "copies of training MOFs", "outliers": "outlying labels"}

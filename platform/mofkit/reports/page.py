@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from mofkit import __version__
+from mofkit.config.source import VERSION
 from mofkit.reports import attention, classes, comparison, embedding, overview, quantities
 from mofkit.reports.drawing import styled
 from mofkit.reports.parts import Chapter, Section
@@ -23,7 +23,7 @@ def page(subjects: Sequence[Subject]) -> str:
         lstrip_blocks=True,
     )
     title = ", ".join(subject.name for subject in subjects)
-    return templates.get_template("page.html").render(title=title, chapters=chapters, version=__version__)
+    return templates.get_template("page.html").render(title=title, chapters=chapters, version=VERSION)
 
 
 def _chapter(subject: Subject) -> Chapter:

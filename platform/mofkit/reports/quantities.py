@@ -8,13 +8,13 @@ from markupsafe import Markup
 from matplotlib import colormaps, colors, ticker
 from scipy import special
 
-from mofkit.console import counted
-from mofkit.evaluation.conformal import COVERAGE
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
+from mofkit.inference.conformal import COVERAGE
 from mofkit.reports import drawing
 from mofkit.reports.drawing import BLUE, GUIDE, ORANGE, in_percent, legend, new_axes, number, svg, with_unit
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
+from mofkit.runtime.console import counted
 
 WORST_ROWS = 10
 PARITY = "Test rows in hexagonal bins. On the dashed line a prediction is exact."

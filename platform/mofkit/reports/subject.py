@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
-from mofkit.labels.columns import evaluation_column
-from mofkit.labels.scaling import Target
-from mofkit.prediction.bundle import Bundle, read_bundle
-from mofkit.prediction.finding import bundles_in, local_bundle, scratch_folder, shipped_models
+from mofkit.data.labels.columns import evaluation_column
+from mofkit.data.labels.scaling import Target
+from mofkit.inference.bundle import Bundle, read_bundle
+from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
+from mofkit.tracking.finding import bundles_in, local_bundle, scratch_folder, shipped_models
 from mofkit_data.errors import InputError
 from mofkit_models.blueprint import Weights
 

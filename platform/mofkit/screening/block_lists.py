@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from mofkit_data.chem.mofid import looks_like_mofid, parse_mofid
 from mofkit_data.errors import InputError
+from mofkit_data.io.table import Hints, is_table, read_grid
 from mofkit_data.limits import MAX_BLOCK_LIST_BYTES
-from mofkit_data.mofid import looks_like_mofid, parse_mofid
-from mofkit_data.table import Hints, is_table, read_grid
 
 COLUMN_NAMES = ("node", "nodes", "linker", "linkers", "ligand", "ligands", "block")
 SAMPLE_ROWS = 100

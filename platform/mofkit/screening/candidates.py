@@ -5,9 +5,9 @@ from itertools import islice, product
 
 import pyarrow as pa
 
-from mofkit.distributed.chunks import Chunk
-from mofkit.inputs import input_chunks
-from mofkit.options import Screen
+from mofkit.config.options import Screen
+from mofkit.data.inputs import input_chunks
+from mofkit.runtime.distributed.chunks import Chunk
 from mofkit.screening.block_lists import read_blocks
 from mofkit_data.errors import InputError
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mofkit.screening.forming import Forming, Nets
-from mofkit.screening.performing import Performing, Values
+from mofkit.screening.nets import NetPredictor, Nets
+from mofkit.screening.properties import PropertyPredictor, Values
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof, joined
 
@@ -28,8 +28,8 @@ def _blocks(mof: MOF) -> Record:
 
 @dataclass(frozen=True)
 class Polymorphs:
-    forming: Forming
-    performing: Performing
+    forming: NetPredictor
+    performing: PropertyPredictor
     lowest: bool
     """Whether less is better."""
 

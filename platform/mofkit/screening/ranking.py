@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import stats
 
-from mofkit.console import progress
+from mofkit.runtime.console import progress
 from mofkit.screening.polymorphs import WAYS
 
 TOP = 100

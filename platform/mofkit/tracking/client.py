@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
-from mofkit import project
+from mofkit.runtime import project
 from mofkit_data.errors import InputError
 from mofkit_mlflow import relocated
 

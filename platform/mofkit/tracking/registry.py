@@ -11,14 +11,12 @@ from typing import Any
 
 import mlflow
 
-import mofkit
-import mofkit_data
-import mofkit_models
-from mofkit import project
-from mofkit.plugins import Plugins
-from mofkit.prediction.finding import LOGGED_BUNDLE, load
-from mofkit.prediction.predictor import Predictor
+from mofkit.config.plugins import Plugins
+from mofkit.config.source import package_folders
+from mofkit.inference.predictor import Predictor
+from mofkit.runtime import project
 from mofkit.tracking.client import client, plain_errors
+from mofkit.tracking.finding import LOGGED_BUNDLE, load
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_mlflow import sqlite_file
 
@@ -47,19 +45,18 @@ def register(name: str, bundle: Path, run_id: str) -> int:
 
 
 def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
-    from mofkit.prediction import requests
+    from mofkit.inference import requests
 
     ignored = shutil.ignore_patterns("__pycache__", "shipped")
     code = [
-        str(shutil.copytree(package.__path__[0], scratch / package.__name__, ignore=ignored))
-        for package in (mofkit, mofkit_data, mofkit_models)
+        str(shutil.copytree(folder, scratch / folder.name, ignore=ignored)) for folder in package_folders()
     ]
     predictor = load(bundle)
     plugins = Plugins(predictor.bundle.blueprint)
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             scratch / MODEL_FOLDER,
-            python_model=Path(requests.__file__).with_name("served.py"),
+            python_model=Path(__file__).with_name("served.py"),
             artifacts={"bundle": str(shutil.copytree(bundle, scratch / "bundle"))},
             code_paths=code + plugins.code_paths(scratch),
             signature=requests.signature(predictor),

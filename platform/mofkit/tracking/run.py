@@ -6,17 +6,14 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 from mlflow.utils.time import get_current_time_millis
 
-import mofkit
-import mofkit_data
-import mofkit_models
-from mofkit import project
+from mofkit.config.source import VERSION, package_folders
+from mofkit.runtime import project
 from mofkit.tracking.client import client, plain_errors, without_credentials
 from mofkit_mlflow import VERSION_TAG, relocated
 
@@ -29,9 +26,10 @@ METRIC_NAME = re.compile(r"(?=.{1,250}\Z)[\w -][\w. -]*(/[\w -][\w. -]*)*")
 
 def code_version() -> str:
     """The release and a hash of the source, which a wheel and an uploaded job have as well as a checkout."""
-    folders = (Path(package.__path__[0]) for package in (mofkit, mofkit_data, mofkit_models))
-    source = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
-    return f"{mofkit.__version__}+{hashlib.sha256(source).hexdigest()[:10]}"
+    source = b"".join(
+        file.read_bytes() for folder in package_folders() for file in sorted(folder.rglob("*.py"))
+    )
+    return f"{VERSION}+{hashlib.sha256(source).hexdigest()[:10]}"
 
 
 def _experiment_id() -> str:

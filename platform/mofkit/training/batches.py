@@ -13,7 +13,7 @@ from mofkit.training.job import Rows
 from mofkit.training.order import EMPTY
 
 if TYPE_CHECKING:
-    from mofkit.corpus.cached_view import CachedView
+    from mofkit.data.corpus.cached_view import CachedView
 
 PIECE_ROWS = 4_096
 Item = TypeVar("Item")

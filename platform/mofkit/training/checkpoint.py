@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from safetensors import numpy as safetensors
 
-from mofkit.formats import VERSIONS, check_version
-from mofkit.storage import Location
+from mofkit.config.formats import VERSIONS, check_version
+from mofkit.runtime.storage import Location
 from mofkit.training.job import Epoch
 from mofkit_models.blueprint import Weights
 

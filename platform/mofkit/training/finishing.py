@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from mofkit.console import counted, say
-from mofkit.evaluation.record import Evaluation
-from mofkit.evaluation.scores import LABELS, Scores, all_scores, described
-from mofkit.evaluation.testing import calibrated, class_sizes, embed_test_rows, predict_test_rows
-from mofkit.labels.scaling import Target
+from mofkit.data.labels.scaling import Target
+from mofkit.inference.evaluation import Evaluation
+from mofkit.inference.scores import LABELS, Scores, all_scores, described
+from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
 from mofkit.training.job import Job, best_epoch
 from mofkit.training.recipe import Plan
+from mofkit.training.scoring import calibrated, class_sizes, embed_test_rows, predict_test_rows
 from mofkit.training.session import Session
 
 DOUBTFUL = {"copies": "Copies of a training MOF", "outliers": "Outliers"}

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mofkit.console import say
-from mofkit.migrations import has_same_classes, migrated_facts
-from mofkit.plugins import Plugins
-from mofkit.storage import Location
+from mofkit.config.plugins import Plugins
+from mofkit.data.migrations import has_same_classes, migrated_facts
+from mofkit.runtime.console import say
+from mofkit.runtime.storage import Location
 from mofkit.tracking.run import code_version
 from mofkit.training.recipe import Recipe
 from mofkit_data.errors import InputError

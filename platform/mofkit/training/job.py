@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors import numpy as safetensors
 
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 from mofkit_models.blueprint import Blueprint, Weights
 
 if TYPE_CHECKING:
-    from mofkit.corpus.cached_view import CachedView
-    from mofkit.settings import Running
+    from mofkit.config.settings import Running
+    from mofkit.data.corpus.cached_view import CachedView
 
 Epoch = dict[str, float]
 

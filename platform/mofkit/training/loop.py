@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import torch
 
-from mofkit.storage import Location
+from mofkit.runtime.storage import Location
 from mofkit.training import order
 from mofkit.training.batches import Source, map_ahead
 from mofkit.training.checkpoint import KEPT, Checkpoints

@@ -8,10 +8,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from mofkit.console import say
-from mofkit.distributed.connection import connect
-from mofkit.distributed.mailbox import open_mailbox
-from mofkit.distributed.resources import Allocation
+from mofkit.runtime.console import say
+from mofkit.runtime.distributed.connection import connect
+from mofkit.runtime.distributed.mailbox import open_mailbox
+from mofkit.runtime.distributed.resources import Allocation
 from mofkit.training.job import Job, Progress
 from mofkit.training.worker import explained, gave_up, train_job
 

@@ -12,7 +12,7 @@ from ray.exceptions import RayError
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 
-from mofkit.distributed.resources import Allocation
+from mofkit.runtime.distributed.resources import Allocation
 from mofkit.training import checkpoint
 from mofkit.training.job import Job, Progress
 from mofkit.training.worker import explained, gave_up, may_pass, train_job

@@ -5,19 +5,19 @@ from functools import cache
 
 import numpy as np
 
-from mofkit.config import Config, Flat
-from mofkit.console import counted, say
-from mofkit.corpus.cached_view import CachedView, cached_view
-from mofkit.distributed.resources import Allocation, allocate
-from mofkit.labels.problem import Problem, check_split
-from mofkit.labels.scaling import Feature, encoded
-from mofkit.labels.splits import Split
-from mofkit.prediction.bundle import Bundle, Pretrained
-from mofkit.storage import Location
+from mofkit.config.resolving import Config, Flat
+from mofkit.data.corpus.cached_view import CachedView, cached_view
+from mofkit.data.labels.problem import Problem, check_split
+from mofkit.data.labels.scaling import Feature, encoded
+from mofkit.data.labels.splits import Split
+from mofkit.inference.bundle import Bundle, Pretrained
+from mofkit.runtime.console import counted, say
+from mofkit.runtime.distributed.resources import Allocation, allocate
+from mofkit.runtime.storage import Location
 from mofkit.training.job import Job, Rows
 from mofkit_data.elements import element_features
 from mofkit_data.errors import InputError
-from mofkit_data.reading import Reading
+from mofkit_data.view_spec import ViewSpec
 from mofkit_models.blueprint import Blueprint
 
 
@@ -75,10 +75,10 @@ class Recipe:
             raise InputError("trees train on the CPUs of one worker; set run.threads in place of --workers")
         return allocate(1, running.threads, "cpu", runs)
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[ViewSpec]:
         """Those of the models, and then those of the tasks."""
         views = self.config.blueprint().views().values()
-        return [Reading(*view, self.problem.predicts_net) for own in views for view in own.items()]
+        return [ViewSpec(*view, self.problem.predicts_net) for own in views for view in own.items()]
 
     def plan(self, fold: int = 0) -> "Plan":
         problem = self.problem

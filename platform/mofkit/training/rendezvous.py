@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 import torch.distributed as dist
 
-from mofkit.distributed.local import LOOPBACK
+from mofkit.runtime.distributed.local import LOOPBACK
 from mofkit.training.group import Group, together
 
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mofkit import migrations, project
-from mofkit.console import counted, progress, say
-from mofkit.corpus.store import MANIFEST
-from mofkit.distributed.resources import Allocation, require_shared
-from mofkit.evaluation.record import EVALUATION_FOLDER, Evaluation
-from mofkit.formats import VERSIONS, check_version
-from mofkit.locking import exclusive
-from mofkit.options import Training
-from mofkit.prediction.bundle import Bundle
-from mofkit.storage import Location
+from mofkit.config.formats import VERSIONS, check_version
+from mofkit.config.options import Training
+from mofkit.data import migrations
+from mofkit.data.corpus.store import MANIFEST
+from mofkit.inference.bundle import Bundle
+from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
+from mofkit.runtime import project
+from mofkit.runtime.console import counted, progress, say
+from mofkit.runtime.distributed.resources import Allocation, require_shared
+from mofkit.runtime.locking import exclusive
+from mofkit.runtime.storage import Location
 from mofkit.tracking.client import plain_errors
 from mofkit.tracking.registry import register, registered
 from mofkit.tracking.run import Run

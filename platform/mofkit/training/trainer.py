@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from mofkit.distributed.connection import has_cluster
-from mofkit.distributed.resources import Allocation
+from mofkit.runtime.distributed.connection import has_cluster
+from mofkit.runtime.distributed.resources import Allocation
 from mofkit.training.job import Job, Progress, Report
 from mofkit.training.worker import explained, may_pass, train_job
 from mofkit_data.errors import InputError

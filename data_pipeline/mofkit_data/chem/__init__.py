@@ -1,0 +1,1 @@
+"""MOFids, SMILES, building blocks and their shapes."""

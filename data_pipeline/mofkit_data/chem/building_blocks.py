@@ -1,0 +1,51 @@
+"""A MOF's building blocks, in a form that tells nothing of how they were drawn or put together."""
+
+from functools import lru_cache
+
+from rdkit import Chem
+
+from mofkit_data.chem.block_atoms import matches
+from mofkit_data.chem.linking import check_blocks
+from mofkit_data.chem.mofid import MOFid, molecule
+from mofkit_data.errors import InputError
+
+# Atoms that may give up a proton to bind a metal. Bond orders are left open, as MOFids often have them wrong.
+_ACIDIC = Chem.MolFromSmarts(
+    "[#8,#16,#34"
+    ",$([#7D2R;!$(*~[#6X4])])"  # Azoles, porphyrins and imides.
+    ",$([#7]~[#6X2]~[#7,#8,#16,#34;D1]),$([#7D1]~[#7D2]~[#7D1])"  # Thiocyanate, dicyanamide and azide.
+    ",$([#6D1;H1]~[#7D1H0]),$([#7D1;H1]~[#6D1H0])"  # Cyanide.
+    ",$([F,Cl,Br,I;D0])]"
+)
+
+
+def building_blocks(mofid: MOFid) -> MOFid:
+    """Without net and catenation. An acid and its anion are equal, and so are tautomers of an azole."""
+    return MOFid(tuple(sorted(set(map(framework_of, mofid.fragments)))), (), None)
+
+
+def lacking(mofid: MOFid) -> bool:
+    """Whether the blocks lack what they need to form a MOF."""
+    try:
+        check_blocks(mofid)
+    except InputError:
+        return True
+    return False
+
+
+@lru_cache(maxsize=2**16)
+def framework_of(fragment: str) -> str:
+    """Which atom is bonded to which, without charges, bond orders or acidic hydrogens."""
+    mol = molecule(fragment)
+    acidic = matches(mol, _ACIDIC)
+    plain = Chem.RWMol()
+    for index in range(mol.GetNumAtoms()):
+        atom = mol.GetAtomWithIdx(index)
+        bare = Chem.Atom(atom.GetAtomicNum())
+        bare.SetNoImplicit(True)
+        bare.SetNumExplicitHs(0 if index in acidic else atom.GetTotalNumHs())
+        plain.AddAtom(bare)
+    for bond in map(mol.GetBondWithIdx, range(mol.GetNumBonds())):
+        plain.AddBond(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), Chem.BondType.SINGLE)
+    plain.UpdatePropertyCache(strict=False)
+    return Chem.MolToSmiles(plain, isomericSmiles=False, allHsExplicit=True)

@@ -1,6 +1,0 @@
-"""CIFs and pymatgen structures in, one ordered crystal out."""
-
-from mofkit_data.cif.read import from_pymatgen, read_cif
-from mofkit_data.cif.write import write_cif
-
-__all__ = ["from_pymatgen", "read_cif", "write_cif"]

@@ -1,0 +1,1 @@
+"""The structure, CIFs, bonds, neighbours and duplicates."""

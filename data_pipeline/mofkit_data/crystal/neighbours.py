@@ -1,0 +1,85 @@
+"""Periodic neighbour lists."""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from mofkit_data.crystal.periodic import Graph, graph_of, pack
+from mofkit_data.crystal.structure import Structure
+
+# vesin imports torch if it can, which takes seconds and is of no use for numpy arrays.
+if "torch" in sys.modules:
+    import vesin
+else:
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        import vesin
+    finally:
+        del sys.modules["torch"]
+
+_MAX_SKEW = 2.0
+_SAME_BASIS = np.eye(3, dtype=np.int64)
+
+
+class Pairs(NamedTuple):
+    """The neighbour lies at `fractional[neighbour] + shift`, seen from `fractional[centre]`."""
+
+    centre: np.ndarray
+    neighbour: np.ndarray
+    shift: np.ndarray
+    """(pairs, 3) integers."""
+    distance: np.ndarray
+    """In Å."""
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, pairs)."""
+        return np.array(self[:2])
+
+    def where(self, chosen: np.ndarray) -> "Pairs":
+        return Pairs(self.centre[chosen], self.neighbour[chosen], self.shift[chosen], self.distance[chosen])
+
+    def without(self, spare: np.ndarray) -> "Pairs":
+        return self.where(~spare) if spare.any() else self
+
+    def graph(self, atoms: int) -> Graph:
+        """Of pairs that are each listed once, as bonds are."""
+        edges = zip(self.centre.tolist(), self.neighbour.tolist(), pack(self.shift), strict=True)
+        return graph_of(range(atoms), edges)
+
+
+def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = True) -> Pairs:
+    """All pairs closer than `cutoff` Å, an atom with its own images included, in no set order."""
+    basis = short_basis(structure.cell)
+    search = vesin.NeighborList(cutoff=cutoff, full_list=both_ways, n_threads=1)
+    centre, neighbour, shift, distance = search.compute(
+        structure.positions, basis @ structure.cell, periodic=True, quantities="ijSd"
+    )
+    shift = shift.astype(np.int64) if basis is _SAME_BASIS else shift @ basis
+    return Pairs(centre.view(np.int64), neighbour.view(np.int64), shift, distance)
+
+
+def volume(cell: np.ndarray) -> float:
+    (a, b, c), (d, e, f), (g, h, i) = cell.tolist()  # Faster than numpy, for one small matrix.
+    return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
+
+
+def short_basis(cell: np.ndarray) -> np.ndarray:
+    """Whole-number combinations of the cell's rows that span the same lattice and are not badly skewed."""
+    if math.prod(math.hypot(*row) for row in cell.tolist()) < _MAX_SKEW * volume(cell):
+        return _SAME_BASIS
+    basis = _SAME_BASIS.copy()
+    shortened = True
+    while shortened:
+        shortened = False
+        for axis in range(3):
+            one, other = basis[axis - 1], basis[axis - 2]
+            for step in (one, other, one + other, one - other):
+                vector = step @ cell
+                overlap = (basis[axis] @ cell) @ vector / (vector @ vector)
+                if abs(overlap) > 0.501:
+                    basis[axis] -= round(overlap) * step
+                    shortened = True
+    return basis

@@ -1,0 +1,1 @@
+"""Archives, structure formats and tables in; results out."""

@@ -1,0 +1,62 @@
+"""How one model reads records. Training and prediction both go through it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from mofkit_data import views
+from mofkit_data.mof import MOF
+from mofkit_data.records import Record, each_mof
+from mofkit_data.views.profile import PROFILE_FIELDS, mofid_profile, structure_profile
+
+
+@dataclass(frozen=True)
+class ViewSpec:
+    name: str
+    """The name of the view."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    blocks_only: bool = False
+    """Hide the structure, the net and the catenation, as a model that predicts the net must not see them."""
+
+    @cached_property
+    def view(self) -> views.View:
+        return views.view(self.name, **self.settings)
+
+    @property
+    def key(self) -> str:
+        """Equal for readings that give equal rows."""
+        facts = json.dumps([asdict(self.view), self.view.revision, self.blocks_only], sort_keys=True)
+        return f"{self.name}-{hashlib.sha256(facts.encode()).hexdigest()[:12]}"
+
+    @property
+    def schema(self) -> pa.Schema:
+        """A `doubt` says why a row is out of every model's domain."""
+        verdicts = dict.fromkeys(("doubt", "error"), pa.string())
+        return pa.schema([*self.view.column([]).type, *pa.schema(PROFILE_FIELDS | verdicts)])
+
+    def __call__(self, records: pa.Table) -> pa.Table:
+        return pa.Table.from_pylist(each_mof(self._row, records), self.schema)
+
+    def _row(self, mof: MOF) -> Record:
+        mof = mof.checked(note_protons=not self.blocks_only)
+        if self.blocks_only:
+            from mofkit_data.chem.building_blocks import building_blocks
+
+            # The view's note would only say that the net is missing.
+            return self._seen(MOF(given_mofid=building_blocks(mof.mofid))) | {"note": None}
+        return self._seen(mof)
+
+    def _seen(self, mof: MOF) -> Record:
+        row = self.view.compute(mof)
+        return row | (structure_profile(mof) if self.view.reads_structure(mof) else mofid_profile(mof.mofid))
+
+
+def as_rows(table: pa.Table) -> pa.StructArray:
+    """The form in which a model takes the rows of a view."""
+    return pa.StructArray.from_arrays(
+        [column.combine_chunks() for column in table.columns], table.column_names
+    )

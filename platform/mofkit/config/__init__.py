@@ -1,0 +1,1 @@
+"""One strict schema: options, settings, presets and the versions of stored formats."""

@@ -1,0 +1,1 @@
+"""Corpora, labels and splits; inputs and results."""

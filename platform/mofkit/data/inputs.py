@@ -1,0 +1,200 @@
+"""Whatever a user gives as INPUT, as chunks of records in the same order."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from mofkit.data.corpus.chunks import Entry, corpus_chunks, file_entries, file_record, gathered, records_of
+from mofkit.data.corpus.store import Corpus, is_corpus
+from mofkit.runtime.distributed.chunks import Chunk, read_here
+from mofkit.runtime.storage import S3, Location
+from mofkit_data import core_mof
+from mofkit_data.chem.mofid import TAIL_MARK, names_a_node
+from mofkit_data.crystal.structure import Structure
+from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.io.file_formats.conversion import atoms_cif, is_atoms
+from mofkit_data.io.table import is_table, read_table
+from mofkit_data.io.table.columns import ROLES
+from mofkit_data.io.table.frames import is_frame, read_frame
+from mofkit_data.records import Record, chunked, slices, structure_record
+from mofkit_data.sources import is_cif_source, is_source_name, structures_in
+
+CORE_MOF = "core-mof"
+TABLE_CHUNK_ROWS = 1_024
+
+
+def cif_source(name: str) -> Path:
+    if name == CORE_MOF:
+        return core_mof.archive()
+    if not Path(name).exists():
+        raise _missing(Path(name))
+    return Path(name)
+
+
+def _missing(path: Path) -> InputError:
+    beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    return unknown_name("file or folder", str(path), beside)
+
+
+def items_of(inputs: Any) -> list[Any]:
+    single = isinstance(inputs, str | bytes | os.PathLike) or is_frame(inputs) or _is_structure(inputs)
+    return [inputs] if single or not isinstance(inputs, Iterable) else list(inputs)
+
+
+def read_inputs(
+    inputs: Any, columns: Sequence[str] = (), *options: str | None, **named: str | None
+) -> Iterator[pa.Table]:
+    """`input_chunks`, read by this process."""
+    return read_here(input_chunks(inputs, columns, *options, **named))
+
+
+def input_chunks(
+    inputs: Any,
+    columns: Sequence[str] = (),
+    id_column: str | None = None,
+    mofid_column: str | None = None,
+    sheet: str | None = None,
+) -> Iterator[Chunk]:
+    """`columns` are carried along, as text, from the tables and corpora that have them."""
+    reader = _Reader(columns, id_column, mofid_column, sheet)
+    if hasattr(inputs, "iloc") and not is_frame(inputs):
+        return chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))
+    # Every name is checked before the first row is worked on.
+    sources = [reader.source(item, number) for number, item in enumerate(items_of(inputs), 1)]
+    return gathered(chain.from_iterable(sources))
+
+
+def frame_table(
+    frame: Any, id_column: str | None, mofid_column: str | None
+) -> tuple[pa.Table, Iterator[pa.Table] | None]:
+    """The frame as a file's table, and its records if some cells hold structures as objects."""
+    table, structures = read_frame(frame, _is_structure, id_column, mofid_column)
+    if structures is None:
+        return table, None
+    rows = (row for chunk in slices(roles(table)) for row in chunk.to_pylist())
+    return table, chunked(
+        row | _structure(cell) if _is_structure(cell) else row
+        for row, cell in zip(rows, structures, strict=True)
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Those of a table or a corpus."""
+
+    chunks: Iterable[Chunk]
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return iter(self.chunks)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    columns: Sequence[str]
+    id_column: str | None
+    mofid_column: str | None
+    sheet: str | None
+
+    def source(self, item: Any, number: int) -> Iterable[Entry | Chunk]:
+        if is_frame(item):
+            return self._frame(item)
+        if _is_structure(item):
+            return [{"id": str(number)} | _structure(item)]
+        if isinstance(item, bytes) or (isinstance(item, str) and "\n" in item.strip()):
+            content = item if isinstance(item, bytes) else item.encode(errors="replace")
+            return map(file_record, structures_in(str(number), content))
+        if not isinstance(item, str | os.PathLike):
+            return [{"id": str(number), "error": f"{item!r:.60} is no MOFid, CIF, path or structure"}]
+        # Unlike pathlib, os.path takes a MOFid that is too long for a file name.
+        text = os.path.expanduser(item)  # noqa: PTH111
+        if text.startswith(S3) or (os.path.isdir(text) and is_corpus(Location.of(text))):  # noqa: PTH112
+            return self._corpus(Corpus(text))
+        is_file = text == CORE_MOF or os.path.exists(text)  # noqa: PTH110
+        if not is_file and isinstance(item, str) and not _is_meant_as_file(text):
+            return [{"id": text, "mofid": text}]
+        if is_cif_source(path := cif_source(text)):
+            return file_entries(path)
+        if not is_table(path):
+            raise InputError(f"{text} is no CIF or other structure file, folder, archive, table or corpus")
+        table = read_table(path, id_column=self.id_column, mofid_column=self.mofid_column, sheet=self.sheet)
+        return self._table(table, text)
+
+    def cell(self, item: Any, number: int) -> Record:
+        """A cell of a Series gives one row, whatever it holds, or the rows would not fit its index."""
+        try:
+            source = self.source(item, number)
+            found = () if isinstance(source, _Rows) else chain.from_iterable(map(records_of, source))
+            if len(records := list(islice(found, 2))) == 1:
+                return records[0]
+            cause = "the cell does not hold exactly one MOF; give it in a list, not in a Series"
+        except InputError as error:
+            cause = str(error)
+        return {"id": str(number), "error": cause}
+
+    def _frame(self, item: Any) -> _Rows:
+        table, records = frame_table(item, self.id_column, self.mofid_column)
+        return (
+            _Rows(with_columns(records, self._carried(table)))
+            if records
+            else self._table(table, "the data frame")
+        )
+
+    def _table(self, table: pa.Table, name: str) -> _Rows:
+        if (records := roles(table)).num_columns == 1:
+            raise InputError(
+                f"{name} has neither a mofid nor a cif column; name the first with --mofid-column"
+            )
+        return _Rows(with_columns(slices(records, TABLE_CHUNK_ROWS), self._carried(table)))
+
+    def _corpus(self, corpus: Corpus) -> _Rows:
+        return _Rows(corpus_chunks(corpus, self._carried(corpus.labels) if self.columns else {}))
+
+    def _carried(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+        present = {name.casefold(): name for name in table.column_names}
+        return {name: table[present[name.casefold()]] for name in self.columns if name.casefold() in present}
+
+
+def roles(table: pa.Table) -> pa.Table:
+    return table.select([name for name in ROLES if name in table.column_names])
+
+
+def with_columns(chunks: Iterable[pa.Table], columns: dict[str, pa.ChunkedArray]) -> Iterator[pa.Table]:
+    start = 0
+    for chunk in chunks:
+        for name, column in columns.items():
+            chunk = chunk.append_column(name, column.slice(start, len(chunk)))
+        start += len(chunk)
+        yield chunk
+
+
+def _is_meant_as_file(text: str) -> bool:
+    """A MOFid or building blocks hold a bracket, or a named node and then a dot."""
+    if TAIL_MARK.search(text) or names_a_node(text) or not text.strip():
+        return False
+    name = Path(text[-200:])
+    return is_source_name(name.name) or is_table(name) or not any(mark in text for mark in "[(=#")
+
+
+def _is_structure(item: Any) -> bool:
+    """mofkit's own, ASE's `Atoms`, or pymatgen's `Structure` or `Molecule`."""
+    return isinstance(item, Structure) or is_atoms(item) or hasattr(item, "cart_coords")
+
+
+def _structure(item: Any) -> Record:
+    from mofkit_data.crystal.cif import from_pymatgen
+
+    try:
+        if is_atoms(item):
+            return {"cif": atoms_cif(item)}
+        if isinstance(item, Structure):
+            return structure_record(item)
+        if not hasattr(item, "lattice"):
+            raise InputError("a pymatgen Molecule has no unit cell, so it is no crystal")
+        return structure_record(from_pymatgen(item))
+    except InputError as error:
+        return {"error": str(error)}

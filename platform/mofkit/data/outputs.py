@@ -1,0 +1,99 @@
+"""Results of the commands that give one row for each input."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+
+from mofkit.runtime import project
+from mofkit.runtime.console import counted, progress, say
+from mofkit.runtime.distributed.chunks import Chunk
+from mofkit.runtime.distributed.parts import Part
+from mofkit.runtime.distributed.rows import RowFunction, map_chunks, writing_in
+from mofkit.runtime.storage import Location
+from mofkit_data.errors import InputError
+from mofkit_data.io.results import check_destination, write_csv, write_results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Not computed yet, so that Ray's workers can write them where they are wanted."""
+
+    function: RowFunction
+    chunks: Iterable[Chunk]
+    on_ray: bool
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return map_chunks(self.function, self.chunks, self.on_ray)
+
+
+def to_frame(tables: Iterable[pa.Table], inputs: Any = None) -> "pd.DataFrame":
+    """Keeps the index of `inputs`, since pandas lines up rows by their index and not by their order."""
+    import pandas as pd
+
+    if not (results := list(tables)):
+        raise InputError("the input holds no MOF")
+    frame = pa.concat_tables(results).to_pandas()
+    if not isinstance(inputs, pd.DataFrame | pd.Series):
+        return frame
+    added = pd.Index(frame["id"].iloc[len(inputs) :])  # `screen` adds the blocks that it crosses.
+    return frame.set_axis(inputs.index.append(added) if len(added) else inputs.index.copy())
+
+
+def write(results: Iterable[pa.Table], out: str | None) -> None:
+    if not out:
+        write_csv(_checked(results), sys.stdout)
+        return
+    if project.lasting(out).is_remote:
+        raise InputError("results go to a file on the machine that runs the command, not to S3")
+    check_destination(path := Path(out).expanduser())
+    file = Location.of(path.resolve())
+    if not (isinstance(results, Results) and results.on_ray):
+        _write_file(_checked(results), file, path.suffix)
+        return
+    with writing_in(Location.of(path.resolve().parent), on_ray=True) as writers:
+        saved = writers.parts(results.function, results.chunks, ("id", "error"))
+        parts = [part for part, _ in _checked(saved, itemgetter(1))]
+        writers.run([partial(_write_parts, parts, file, path.suffix)])
+
+
+def _write_parts(parts: list[Part], file: Location, suffix: str) -> None:
+    _write_file(map(Part.read, parts), file, suffix)
+
+
+def _write_file(tables: Iterable[pa.Table], file: Location, suffix: str) -> None:
+    with file.writing() as stream:
+        write_results(tables, stream, suffix)
+
+
+def _checked(
+    results: Iterable[Item], table_of: Callable[[Any], pa.Table] = lambda table: table
+) -> Iterator[Item]:
+    """Fails in the end if no row worked, so that an older result file stays as it is."""
+    rows = worked = 0
+    first_failure = ""
+    # Ray prints its warnings on standard output, where the results go.
+    with progress("Working") as bar, redirect_stdout(sys.stderr):
+        for result in results:
+            table = table_of(result)
+            if not rows:
+                first_failure = f"{table['id'][0]!s:.80}: {table['error'][0]}"
+            rows += len(table)
+            worked += table["error"].null_count
+            bar.update(len(table))
+            yield result
+    if not worked:
+        raise InputError(f"no row could be used; {first_failure}" if rows else "the input holds no MOF")
+    if worked < rows:
+        say(f"{rows - worked:,} of {counted(rows, 'row')} could not be used; see the error column.")

@@ -1,0 +1,1 @@
+"""Bundles, their calibration and domain, the predictor, and its requests over HTTP."""

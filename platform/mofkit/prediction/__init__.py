@@ -1,1 +1,0 @@
-"""Bundles, and the one predictor that reads them. Nothing here needs Ray."""

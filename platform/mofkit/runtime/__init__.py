@@ -1,0 +1,1 @@
+"""Ray, servers, storage and the project's folder."""
