@@ -201,7 +201,8 @@ FUZZED = cif(
     operations("x,y,z", "'-x, 1/2+y, 0.5-z'") + "\n_space_group_name_Hall 'P 2yb'\n_space_group_IT_number 4",
 ) + (
     "_chemical_formula_sum 'C2 H O Zn'\n_cell_formula_units_Z 1\n_exptl_crystal_density_diffrn 0.2\nloop_\n"
-    "_geom_bond_atom_site_label_1\n_geom_bond_atom_site_label_2\n_geom_bond_distance\nZn1 O1 2.0\nO1 C1 1.28\n"
+    "_geom_bond_atom_site_label_1\n_geom_bond_atom_site_label_2\n_geom_bond_distance\n"
+    "Zn1 O1 2.0\nO1 C1 1.28\n"
 )
 JUNK = [
     "",
