@@ -73,6 +73,7 @@ HMOF = [
     *_both("uptake-cgcnn", "cgcnn", "hmof-cifs"),
     Row("uptake-soap", "`soap-xgb`", "hmof-cifs", SOAP),
 ]
+UPTAKE_TARGETS = ("0.150", "0.52", "0.98", "0.026", "0.145", "0.35")
 # A curve that has the name of a row above ends in that row's run.
 CURVES = [
     *_both("gap-moformer", "moformer", "qmof"),
@@ -155,16 +156,15 @@ def write_tables() -> None:
     record = recorded()
     tables = {
         "gaps": [
-            ["model", "corpus", "paper", "target", "MAE, eV", "splits", "minutes"],
+            ["model", "corpus", "paper", "MAE, eV", "splits", "minutes"],
             *(
-                [row.label, f"`{row.corpus}`", row.paper, row.target, *measured(record, row, ["band_gap"])]
+                [row.label, f"`{row.corpus}`", row.paper, *measured(record, row, ["band_gap"])]
                 for row in GAPS
             ),
         ],
         "uptakes": [
             ["MAE, mol/kg", *(name.replace("_", " ") + " bar" for name in UPTAKES), "splits", "minutes"],
             ["The paper's pretrained MOFormer", "0.158", "0.545", "0.982", "0.033", "0.161", "0.384", "", ""],
-            ["Target", "0.150", "0.52", "0.98", "0.026", "0.145", "0.35", "", ""],
             *([row.label, *measured(record, row, UPTAKES)] for row in HMOF),
         ],
         "curves": [
@@ -179,6 +179,14 @@ def write_tables() -> None:
     PAGE.write_text(page)
     lines = (f" {json.dumps(name)}: {json.dumps(record[name], sort_keys=True)}" for name in sorted(record))
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def print_targets() -> None:
+    record = recorded()
+    goals = [(row, "band_gap", row.target) for row in GAPS if row.target]
+    goals += [(HMOF[0], *goal) for goal in zip(UPTAKES, UPTAKE_TARGETS, strict=True)]
+    for row, column, target in goals:
+        print(f"{row.name}, {column}: {measured(record, row, [column])[0]}; the target is {target}")
 
 
 def main() -> None:
@@ -199,6 +207,7 @@ def main() -> None:
             train(name, row, options, arguments)
             write_tables()
     write_tables()
+    print_targets()
 
 
 if __name__ == "__main__":
