@@ -159,10 +159,10 @@ def test_a_row_that_kills_its_process_costs_only_itself(project, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return chunk
 
-    table = pa.table({"id": [*map(str, range(12))], "error": pa.nulls(12, pa.string())})
+    table = pa.table({"id": [*map(str, range(32))], "error": pa.nulls(32, pa.string())})
     (stamp := Location.of(tmp_path / "stamp")).write(b"")
     writers = Writers(Scratch(Location.of(tmp_path), Stamp.of(stamp), False), on_ray=True)
-    parts = writers.parts(fragile, records.slices(table, 3), ())
+    parts = writers.parts(fragile, records.slices(table, 2), ())
     assert pa.concat_tables(part.read() for part, _ in parts).to_pylist() == [
         row | {"error": CRASHED if row["id"] == "7" else None} for row in table.to_pylist()
     ]

@@ -8,6 +8,7 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 from itertools import chain, islice
@@ -24,6 +25,7 @@ from mofkit_data.errors import InputError
 from mofkit_data.records import slices
 
 CHUNKS_PER_CPU = 24
+CHUNKS_PER_TASK = 8
 SPLIT = 16
 Save = Callable[[pa.Table], Any]
 
@@ -33,17 +35,36 @@ class Failure(Enum):
     UNSEEN = auto()
 
 
+@dataclass(frozen=True)
+class _Several:
+    chunks: list[Chunk]
+
+    def is_visible(self) -> bool:
+        return all(isinstance(chunk, pa.Table) or chunk.is_visible() for chunk in self.chunks)
+
+    def read(self) -> Iterator[pa.Table]:
+        return read_here(self.chunks)
+
+
 def map_rows(
     function: RowFunction, chunks: Iterable[Chunk], save: Save | None = None, place: Stamp | None = None
 ) -> Iterator[Any]:
-    """`function` of each chunk, in order; or `save` of that, which writes at `place`."""
+    """`function` of the chunks, in order; or `save` of that, which writes at `place`."""
     chunks, cpus = unpacked(chunks), max(1, int(ray.cluster_resources().get("CPU", 1)))
     # Ray Data takes no iterator, and a list of all chunks would hold an unseen source whole.
     while window := list(islice(chunks, CHUNKS_PER_CPU * cpus)):
-        for result in _surviving(partial(_work, function, save, place), window):
+        for result in _surviving(partial(_work, function, save, place), [*_tasks(window, cpus)]):
             yield save(result) if save and isinstance(result, pa.Table) else result
         if len(window) == CHUNKS_PER_CPU * cpus:
             gc.collect()  # A finished dataset lies in a cycle, and keeps its chunks in the object store.
+
+
+def _tasks(chunks: list[Chunk], cpus: int) -> Iterator[_Several]:
+    """Large at first, since each costs the driver about 10 ms, and small at the end, so that no CPU waits."""
+    while chunks:
+        size = min(max(len(chunks) // (2 * cpus), 1), CHUNKS_PER_TASK)
+        yield _Several(chunks[:size])
+        chunks = chunks[size:]
 
 
 def run_at(place: Stamp, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
