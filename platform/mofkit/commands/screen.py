@@ -24,17 +24,17 @@ from mofkit_data.errors import InputError
 def run(options: Screen) -> Iterator[pa.Table]:
     check_files(options)
     polymorphs = _polymorphs(options)
-    count, performing = polymorphs.forming.count, polymorphs.performing
+    count, properties = polymorphs.topology.count, polymorphs.properties
     plot = Path(project.lasting(options.plot).path) if options.plot else None
     if plot:
         check_plot(plot)
         if count < 2:
             raise InputError("--plot sets net against net, so it needs two or more for each candidate")
-    chunks = candidates(options, performing.model.feature_names)
-    say(f"Ranking by {performing.label}, {'lowest' if options.lowest else 'highest'} first.")
+    chunks = candidates(options, properties.model.feature_names)
+    say(f"Ranking by {properties.label}, {'lowest' if options.lowest else 'highest'} first.")
     assumed = f"catenation {options.catenation}" if options.catenation else "no catenation"
     say(f"Assuming {assumed}; --catenation changes that.")
-    if performing.minus and not performing.difference:
+    if properties.minus and not properties.difference:
         say(
             "The model has no validation of this difference, so its interval takes the errors as independent."
         )
@@ -45,7 +45,7 @@ def run(options: Screen) -> Iterator[pa.Table]:
         for line in ranking.agreement():
             say(line)
         if ranking.count and count > 1:
-            contrast = Contrast(ranking, count, performing.label)
+            contrast = Contrast(ranking, count, properties.label)
             say(contrast.summary())
             if plot:
                 contrast.plot(plot)
@@ -57,9 +57,9 @@ def _polymorphs(options: Screen) -> Polymorphs:
     if wrong := next((pair for pair in options.feature if "=" not in pair), None):
         raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
     features = dict(pair.split("=", 1) for pair in options.feature)
-    performing = PropertyPredictor(
+    properties = PropertyPredictor(
         load(options.model), options.property, options.minus, options.catenation, features
     )
     return Polymorphs(
-        NetPredictor(load(options.topology), options.top, options.nets), performing, options.lowest
+        NetPredictor(load(options.topology), options.top, options.nets), properties, options.lowest
     )

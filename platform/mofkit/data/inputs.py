@@ -127,7 +127,7 @@ class _Reader:
     def cell(self, item: Any, number: int) -> Record:
         """A cell of a Series gives one row, whatever it holds, or the rows would not fit its index."""
         try:
-            source = self.source(item, number)
+            source: Iterable[Any] = self.source(item, number)
             found = () if isinstance(source, _Rows) else chain.from_iterable(map(records_of, source))
             if len(records := list(islice(found, 2))) == 1:
                 return records[0]

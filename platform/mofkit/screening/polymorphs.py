@@ -28,8 +28,8 @@ def _blocks(mof: MOF) -> Record:
 
 @dataclass(frozen=True)
 class Polymorphs:
-    forming: NetPredictor
-    performing: PropertyPredictor
+    topology: NetPredictor
+    properties: PropertyPredictor
     lowest: bool
     """Whether less is better."""
 
@@ -37,7 +37,7 @@ class Polymorphs:
     def schema(self) -> pa.Schema:
         of_a_way = {"": _NUMBER, "_lo": _NUMBER, "_hi": _NUMBER, "_in_domain": _FLAG}
         of_a_net = {"": _TEXT, "_probability": _NUMBER, "_value": _NUMBER}
-        nets = map(net_column, range(self.forming.count))
+        nets = map(net_column, range(self.topology.count))
         return pa.schema(
             {"id": _TEXT, "best_net": _TEXT}
             | {way + part: kind for way in WAYS for part, kind in of_a_way.items()}
@@ -47,19 +47,19 @@ class Polymorphs:
 
     def __call__(self, records: pa.Table) -> pa.Table:
         blocks = pa.Table.from_pylist(each_mof(_blocks, records), _BLOCKS)
-        seen = self.forming.reading(blocks)
+        seen = self.topology.reading(blocks)
         errors = seen["error"].to_pylist()
         notes = [joined([row["note"], row["doubt"]]) for row in blocks.select(["note", "doubt"]).to_pylist()]
         readable = np.flatnonzero(seen["error"].is_null())
         results = self.schema.empty_table().drop_columns(["id", "note", "error"])
         worked: list[int | None] = [None] * len(records)
         if len(readable):
-            extra = [name for name in self.performing.model.feature_names if name in records.column_names]
+            extra = [name for name in self.properties.model.feature_names if name in records.column_names]
             combinations = pa.table(
                 {name: blocks[name] for name in ("id", "mofid")} | {x: records[x] for x in extra}
             )
-            nets = self.forming(seen.take(readable))
-            values = self.performing(combinations.take(readable), nets.names)
+            nets = self.topology(seen.take(readable))
+            values = self.properties(combinations.take(readable), nets.names)
             for place, row in enumerate(readable.tolist()):
                 errors[row] = values.errors[place]
                 if not errors[row]:
@@ -91,7 +91,7 @@ class Polymorphs:
             columns[f"mean{part}"] = (each * weights).sum(1)
         columns["mean_in_domain"] = columns["mean_in_domain"] >= IN_DOMAIN_WEIGHT
         columns["in_domain"] = np.all([columns[f"{way}_in_domain"] for way in WAYS], axis=0)
-        for place in range(self.forming.count):
+        for place in range(self.topology.count):
             for part, each in {"": nets.names, "_probability": nets.chances, "_value": values.value}.items():
                 columns[net_column(place) + part] = each[:, place]
         return columns
