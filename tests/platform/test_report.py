@@ -53,9 +53,9 @@ def saved(folder, target, columns, training_rows=100, members=1, class_sizes=Non
 
 def regression(folder, name="gap", error=0.25, rows=20, unit="eV", log=False, training_rows=100, **columns):
     truth = np.linspace(1, 3, rows)
-    said = truth + error
-    numbers = {"_true": truth, "": said, "_guess": [2.0] * rows, "_std": [0.2] * rows}
-    numbers |= {"_lo": said - 0.3, "_hi": said + 0.3}
+    predicted = truth + error
+    numbers = {"_true": truth, "": predicted, "_guess": [2.0] * rows, "_std": [0.2] * rows}
+    numbers |= {"_lo": predicted - 0.3, "_hi": predicted + 0.3}
     return saved(folder, Target(name, unit, log), numbers | columns, training_rows)
 
 
@@ -63,8 +63,8 @@ def net_classifier(folder, names=NETS, training_rows=100):
     """40 rows in two folds. Eight are wrong, and the members disagree most on those."""
     truth = np.repeat(names, [20, 10, 6, 4])
     wrong = np.arange(40) % 5 == 0
-    said = np.where(wrong, np.roll(truth, 20), truth)
-    columns = {"_true": truth, "": said, "_2": truth, "_3": [None] * 40, "_guess": [names[0]] * 40}
+    predicted = np.where(wrong, np.roll(truth, 20), truth)
+    columns = {"_true": truth, "": predicted, "_2": truth, "_3": [None] * 40, "_guess": [names[0]] * 40}
     columns |= {"_probability": np.where(wrong, 0.9, 0.6), "variance": wrong + np.linspace(0.01, 0.1, 40)}
     sizes = {"all": [100, 50, 30, 20], "train": [50, 25, 15, 10]}
     columns["fold"] = np.arange(40) % 2
@@ -168,12 +168,12 @@ def test_a_cross_validated_net_classifier_at_three_sizes(show, tmp_path):
 def test_the_mcc_of_each_class_is_that_of_scikit_learn(tmp_path):
     [subject] = find_subjects(str(net_classifier(tmp_path)))
     rows = subject.rows(subject.bundle.targets[0])
-    expected = [matthews_corrcoef(rows["truth"] == net, rows["said"] == net) for net in NETS]
+    expected = [matthews_corrcoef(rows["truth"] == net, rows["predicted"] == net) for net in NETS]
     assert classes.class_by_class(subject, *subject.bundle.targets)["MCC"].tolist() == pytest.approx(expected)
 
 
 def test_a_cut_never_parts_rows_of_equal_doubt():
-    rows = pd.DataFrame({"truth": list("aabb"), "said": list("abba")})
+    rows = pd.DataFrame({"truth": list("aabb"), "predicted": list("abba")})
     curve = uncertainty.scores_by_cut(rows, pd.Series([0.1, 0.5, 0.1, 0.5]))
     assert curve[["cut", "dropped", "accuracy"]].to_numpy().tolist() == [[0.5, 0, 0.5], [0.1, 0.5, 1]]
 

@@ -94,9 +94,9 @@ class Round(nn.Module):
     def forward(self, atoms: Tensor, whole: Tensor, graph: Graph, dropout: Dropout) -> Tensor:
         normed = self.norm(atoms).to(graph.bonds.dtype)
         messages = normed.index_select(0, graph.neighbour) * self.gate(graph.bonds)
-        heard = self.of_neighbours(_sums(messages, graph.centre, len(atoms)))
+        received = self.of_neighbours(_sums(messages, graph.centre, len(atoms)))
         context = (self.of_means(graph.means(normed)) + whole).index_select(0, graph.mof)
-        return atoms + self.update(dropout(F.silu(self.of_self(normed) + heard + context)))
+        return atoms + self.update(dropout(F.silu(self.of_self(normed) + received + context)))
 
 
 class BondNet(Maskable):

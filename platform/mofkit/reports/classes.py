@@ -45,14 +45,16 @@ def _sections(subject: Subject, target: Target, rows: pd.DataFrame) -> Iterator[
 def class_by_class(subject: Subject, target: Target) -> pd.DataFrame:
     """Each tested class against all the others."""
     rows = subject.rows(target)
-    true, said, right = (
+    true, predicted, right = (
         names.value_counts().reindex(target.classes, fill_value=0).astype(float)
-        for names in (rows["truth"], rows["said"], rows["truth"][rows["truth"] == rows["said"]])
+        for names in (rows["truth"], rows["predicted"], rows["truth"][rows["truth"] == rows["predicted"]])
     )
-    spread = (true * said * (len(rows) - true) * (len(rows) - said)) ** 0.5
+    spread = (true * predicted * (len(rows) - true) * (len(rows) - predicted)) ** 0.5
     columns = {"training rows": subject.class_sizes(target, "train"), "test rows": true}
-    columns |= {"precision": right / said, "recall": right / true}
-    return pd.DataFrame(columns | {"MCC": ((len(rows) * right - true * said) / spread).fillna(0)})[true > 0]
+    columns |= {"precision": right / predicted, "recall": right / true}
+    return pd.DataFrame(columns | {"MCC": ((len(rows) * right - true * predicted) / spread).fillna(0)})[
+        true > 0
+    ]
 
 
 def _random_baseline(title: str, sizes: pd.Series, rows: pd.DataFrame) -> Table:
@@ -70,7 +72,7 @@ def _confusion(target: Target, rows: pd.DataFrame) -> Plot:
         names[-1] = f"{len(target.classes) - NAMED_CLASSES} others"
     counts = np.zeros((size, size), int)
     places = (
-        pd.Index(target.classes).get_indexer(rows[name]).clip(max=size - 1) for name in ("truth", "said")
+        pd.Index(target.classes).get_indexer(rows[name]).clip(max=size - 1) for name in ("truth", "predicted")
     )
     np.add.at(counts, tuple(places), 1)
     shares, wide = counts / counts.sum(1, keepdims=True).clip(min=1), size > 8
@@ -105,7 +107,7 @@ def _against_size(each: pd.DataFrame) -> Plot:
 
 def _reliability(rows: pd.DataFrame) -> Plot:
     groups = np.clip(len(rows) // 25, 2, 10)
-    ranked = rows.assign(right=rows["truth"] == rows["said"]).sort_values("probability")
+    ranked = rows.assign(right=rows["truth"] == rows["predicted"]).sort_values("probability")
     means = ranked[["probability", "right"]].groupby(np.arange(len(rows)) * groups // len(rows)).mean()
     axes = new_axes("stated probability of the first choice", "share that is right", xlim=(0, 1), ylim=(0, 1))
     axes.plot([0, 1], [0, 1], **GUIDE)
@@ -123,9 +125,9 @@ def _table(each: pd.DataFrame) -> Table:
 
 
 def _worst(rows: pd.DataFrame) -> Table:
-    worst = rows[rows["truth"] != rows["said"]].nlargest(WORST_ROWS, "probability")
+    worst = rows[rows["truth"] != rows["predicted"]].nlargest(WORST_ROWS, "probability")
     cells = [
-        [row.id, row.truth, row.said, f"{row.probability:.1%}", row.second, row.note, row.mofid]
+        [row.id, row.truth, row.predicted, f"{row.probability:.1%}", row.second, row.note, row.mofid]
         for row in worst.itertuples()
     ]
     header = ["id", "label", "prediction", "probability", "second choice", "note", "MOFid"]

@@ -57,7 +57,9 @@ def _section(entries: Entries) -> Section:
 
 
 def _errors(rows: pd.DataFrame, target: Target) -> pd.Series:
-    errors = rows["said"] != rows["truth"] if target.classes else (rows["said"] - rows["truth"]).abs()
+    errors = (
+        rows["predicted"] != rows["truth"] if target.classes else (rows["predicted"] - rows["truth"]).abs()
+    )
     # An id may recur, as at several pressures; its labels then tell the rows apart.
     return errors.astype(float).groupby([rows["id"], rows["truth"]]).mean()
 

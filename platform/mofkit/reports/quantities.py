@@ -48,7 +48,7 @@ def _scaled(target: Target, values: pd.Series) -> np.ndarray:
 
 def _span(target: Target, rows: pd.DataFrame) -> tuple[np.ndarray, str]:
     """The range to plot, without a few rows that would squeeze the rest into a corner; and their count."""
-    values = np.stack([_scaled(target, rows["truth"]), _scaled(target, rows["said"])])
+    values = np.stack([_scaled(target, rows["truth"]), _scaled(target, rows["predicted"])])
     lowest, low, high, highest = np.quantile(values, [0, 0.005, 0.995, 1])
     if highest - lowest <= 2 * (high - low) or low == high:
         return np.array([lowest, highest if highest > lowest else lowest + 1]), ""
@@ -71,7 +71,7 @@ def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Ma
         "xscale": scale,
         "yscale": scale,
     }
-    bins = axes.hexbin(rows["truth"], rows["said"], gridsize=across, extent=(*span, *span), **look)  # type: ignore[arg-type]
+    bins = axes.hexbin(rows["truth"], rows["predicted"], gridsize=across, extent=(*span, *span), **look)  # type: ignore[arg-type]
     bins.set_norm(colors.LogNorm(1, max(2, np.max(np.asarray(bins.get_array())))))
     counts = ticker.LogLocator(subs=(1, 2, 5))
     axes.figure.colorbar(bins, label="rows", ticks=counts, format="{x:,g}", shrink=0.8).minorticks_off()
@@ -88,7 +88,7 @@ def _densities(target: Target, rows: pd.DataFrame, size: tuple[float, float]) ->
     (low, high), left_out = _span(target, rows)
     edges = np.linspace(low, high, int(np.clip(len(rows) ** 0.5, 8, 45)))
     handles = {}
-    for name, column, colour in (("labels", "truth", BLUE), ("predictions", "said", ORANGE)):
+    for name, column, colour in (("labels", "truth", BLUE), ("predictions", "predicted", ORANGE)):
         shares = np.histogram(_scaled(target, rows[column]), edges)[0] / len(rows)
         look = {"fill": True, "facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 1.4}
         handles[name] = axes.stairs(shares, 10**edges if target.log else edges, **look)  # type: ignore[arg-type]
@@ -102,8 +102,10 @@ def _error_bars(tested: Tested) -> Plot:
     axes = new_axes("share that a normal distribution expects", "share observed", xlim=(0, 1), ylim=(0, 1))
     expected, handles = np.linspace(0, 1, 41), {}
     for target, rows in tested:
-        said, truth = rows["said"], rows["truth"]
-        errors = np.abs(said * np.log(truth / said) if target.log else truth - said) / rows["std"]
+        predicted, truth = rows["predicted"], rows["truth"]
+        errors = (
+            np.abs(predicted * np.log(truth / predicted) if target.log else truth - predicted) / rows["std"]
+        )
         observed = [(errors <= reach).mean() for reach in special.ndtri((1 + expected) / 2)]
         [handles[target.name]] = axes.plot(expected, observed)
     axes.plot([0, 1], [0, 1], **GUIDE)
@@ -121,7 +123,7 @@ def _coverage(tested: Tested) -> Iterator[Plot]:
         return
     axes, handles = new_axes("fifth of the predictions", "labels inside the interval"), {}
     for target, rows in with_intervals:
-        ranked = rows.sort_values("said")
+        ranked = rows.sort_values("predicted")
         inside = ranked["truth"].between(ranked["low"], ranked["high"])
         shares = inside.groupby(np.arange(len(rows)) * 5 // len(rows)).mean()
         [handles[target.name]] = axes.plot(shares, marker="o", clip_on=False)
@@ -136,13 +138,13 @@ def _coverage(tested: Tested) -> Iterator[Plot]:
 
 
 def _worst(target: Target, rows: pd.DataFrame, several: bool) -> Table:
-    worst = rows.loc[(rows["said"] - rows["truth"]).abs().nlargest(WORST_ROWS).index]
+    worst = rows.loc[(rows["predicted"] - rows["truth"]).abs().nlargest(WORST_ROWS).index]
     header = ["id", with_unit("label", target), "prediction", f"{COVERAGE:.0%} interval", "note", "MOFid"]
     cells = [
         [
             row.id,
             number(row.truth),
-            number(row.said),
+            number(row.predicted),
             f"{number(row.low)} to {number(row.high)}",
             row.note,
             row.mofid,

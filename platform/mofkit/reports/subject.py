@@ -13,8 +13,8 @@ from mofkit.tracking.finding import bundles_in, local_bundle, scratch_folder, sh
 from mofkit_data.errors import InputError
 from mofkit_models.blueprint import Weights
 
-_QUANTITY = {"said": "", "std": "_std", "low": "_lo", "high": "_hi"}
-_CLASS = {"said": "", "probability": "_probability", "second": "_2"}
+_QUANTITY = {"predicted": "", "std": "_std", "low": "_lo", "high": "_hi"}
+_CLASS = {"predicted": "", "probability": "_probability", "second": "_2"}
 
 
 @dataclass(frozen=True)

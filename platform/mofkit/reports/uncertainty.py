@@ -20,10 +20,10 @@ VARIANCE, PROBABILITY = "ensemble variance", "1 − probability of the first cho
 
 def scores_by_cut(rows: pd.DataFrame, doubt: pd.Series) -> pd.DataFrame:
     """For each `cut`, falling: the share `dropped` above it, and the scores of the rest."""
-    truth, said = pd.factorize(pd.concat([rows["truth"], rows["said"]]))[0].reshape(2, -1)
+    truth, predicted = pd.factorize(pd.concat([rows["truth"], rows["predicted"]]))[0].reshape(2, -1)
     cuts = np.unique(np.quantile(doubt, 1 - DROPPED, method="higher"))[::-1]
     return pd.DataFrame(
-        {"cut": cut, "dropped": 1 - kept.mean()} | class_scores(truth[kept], said[kept])
+        {"cut": cut, "dropped": 1 - kept.mean()} | class_scores(truth[kept], predicted[kept])
         for cut in cuts
         for kept in [doubt.to_numpy() <= cut]
     )

@@ -64,10 +64,12 @@ class PropertyPredictor:
         pairs = zip(combinations["mofid"].to_pylist(), each_row, strict=True)
         mofids = [f"{blocks} MOFid-v1.{net}.cat{self.catenation}" for blocks, own in pairs for net in own]
         records = combinations.drop_columns("mofid").take(np.repeat(np.arange(len(nets)), count))
-        said = self.model.predict_records(records.append_column("mofid", pa.array(mofids)), self.constants)
+        predicted = self.model.predict_records(
+            records.append_column("mofid", pa.array(mofids)), self.constants
+        )
 
         def column(name: str) -> np.ndarray:
-            return said[name].to_numpy().reshape(nets.shape)
+            return predicted[name].to_numpy().reshape(nets.shape)
 
         def estimate(name: str) -> Estimate:
             return Estimate(*(column(name + end) for end in ESTIMATE))
@@ -84,7 +86,7 @@ class PropertyPredictor:
             for net, rows in seen.items()
             if rows < ENOUGH_ROWS
         }
-        in_domain = np.asarray(said["in_domain"].fill_null(False)).reshape(nets.shape)
+        in_domain = np.asarray(predicted["in_domain"].fill_null(False)).reshape(nets.shape)
         notes = [
             joined([*own_notes, *map(scarce.get, own)])
             for own_notes, own in zip(column("note").tolist(), each_row, strict=True)

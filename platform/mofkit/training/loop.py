@@ -28,7 +28,7 @@ class Pace(NamedTuple):
 
     readers: int
     collated_batches: int
-    steps_between_looks: int
+    steps_between_polls: int
     """Between these steps the host never waits for the device."""
     joined_validation_batches: int
     """A pass with no gradients needs far less memory than a step."""
@@ -60,7 +60,7 @@ class Loop:
         self.own_val = np.array_split(np.arange(len(job.val.numbers)), group.size)[group.rank]
         self.val = Source(job.views, job.val, self.own_val, memory_mb, self.pace.readers)
         self.sums: dict[str, torch.Tensor] = {}
-        self.looked = self.saved = self.reported = time.monotonic()
+        self.polled = self.saved = self.reported = time.monotonic()
 
     def windows(self, epoch: int) -> list[np.ndarray]:
         windows = order.epoch_order(self.job.train.sizes, self.batch_size, self.job.seed, epoch)
@@ -74,10 +74,10 @@ class Loop:
                     self.sums[name] = self.sums.get(name, 0) + term
                 self.state.step += 1
                 inside = self.state.step % self.epoch_steps
-                if inside and inside % self.pace.steps_between_looks == 0 and self.look():
+                if inside and inside % self.pace.steps_between_polls == 0 and self.poll():
                     return
             self.end_epoch()
-            if self.state.step < self.steps and self.look(save=True):
+            if self.state.step < self.steps and self.poll(save=True):
                 return
         if self.group.rank == 0:
             self.job.write_result(self.state.best, self.state.history)
@@ -130,9 +130,9 @@ class Loop:
         added = {f"train_{name}": float(total) for name, total in self.sums.items()}
         self.require_finite(added)
         now = time.monotonic()
-        for name, value in (added | {"seconds": now - self.looked}).items():
+        for name, value in (added | {"seconds": now - self.polled}).items():
             self.state.epoch_sums[name] = self.state.epoch_sums.get(name, 0) + value
-        self.sums, self.looked = {}, now
+        self.sums, self.polled = {}, now
 
     def require_finite(self, values: Epoch) -> None:
         if not all(map(math.isfinite, values.values())):
@@ -141,11 +141,11 @@ class Loop:
                 f"The checkpoints in {self.job.folder} are from before that"
             )
 
-    def look(self, save: bool = False) -> bool:
+    def poll(self, save: bool = False) -> bool:
         """Save and report what is due. Returns whether to stop."""
         self.add_sums()
-        save = self.group.agree(save or self.looked - self.saved >= self.job.running.checkpoint_seconds)
-        if not save and not self.group.agree(self.looked - self.reported >= SECONDS_BETWEEN_REPORTS):
+        save = self.group.agree(save or self.polled - self.saved >= self.job.running.checkpoint_seconds)
+        if not save and not self.group.agree(self.polled - self.reported >= SECONDS_BETWEEN_REPORTS):
             return False
         # The checkpoint first, so that no epoch that MLflow has is ever trained again.
         saved = self.save() if save else None
