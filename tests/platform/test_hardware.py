@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mofkit.runtime.distributed import allowance
 from mofkit.runtime.distributed.nodes import Node
-from mofkit.runtime.distributed.resources import Allocation, Capacity, allocate
+from mofkit.runtime.distributed.resources import Allocation, Capacity, allocate, with_a_spare_core
 from mofkit_data.errors import InputError
 
 GIB = 2**30
@@ -127,3 +127,13 @@ def test_a_slurm_job_takes_only_what_it_was_given(machine, monkeypatch):
     assert allowance.thread_limit() == {"OMP_NUM_THREADS": "2"}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     assert "num_gpus" not in allowance.ray_resources()
+
+
+@pytest.mark.parametrize(
+    ("cpus", "given", "cluster", "left"),
+    [(2, 2, False, 1), (1, 1, False, 1), (16, 8, False, 8), (2, 2, True, 2)],
+)
+def test_a_network_leaves_a_core_of_the_users_own_machine_free(cpus, given, cluster, left, monkeypatch):
+    monkeypatch.setattr(allowance, "worker_cpus", lambda: cpus)
+    monkeypatch.setattr("mofkit.runtime.distributed.resources.has_cluster", lambda: cluster)
+    assert with_a_spare_core(Allocation(1, given, False, 1)).threads == left

@@ -12,7 +12,7 @@ from mofkit.data.labels.scaling import Feature, encoded
 from mofkit.data.labels.splits import Split
 from mofkit.inference.bundle import Bundle, Pretrained
 from mofkit.runtime.console import counted, say
-from mofkit.runtime.distributed.resources import Allocation, allocate
+from mofkit.runtime.distributed.resources import Allocation, allocate, with_a_spare_core
 from mofkit.runtime.storage import Location
 from mofkit.training.job import Job, Rows
 from mofkit_data.elements import element_features
@@ -70,7 +70,8 @@ class Recipe:
     def allocation(self, runs: int) -> Allocation:
         running = self.config.run
         if self.config.train is not None:
-            return allocate(self.workers, running.threads, running.device, runs)
+            allocation = allocate(self.workers, running.threads, running.device, runs)
+            return allocation if running.threads else with_a_spare_core(allocation)
         if (self.workers or 1) > 1 or running.device == "gpu":
             raise InputError("trees train on the CPUs of one worker; set run.threads in place of --workers")
         return allocate(1, running.threads, "cpu", runs)

@@ -130,6 +130,12 @@ def allocate(workers: int | None, threads: int | None, device: str, runs: int) -
     return capacity_for(gpu=False).share(workers, threads, False, runs)
 
 
+def with_a_spare_core(allocation: Allocation) -> Allocation:
+    """A network's threads meet at every operation, so one that shares its core holds up all of them."""
+    takes_all = not allocation.gpu and not has_cluster() and allocation.threads == allowance.worker_cpus()
+    return replace(allocation, threads=max(1, allocation.threads - 1)) if takes_all else allocation
+
+
 def _capacity(threads: int, gpu: bool) -> Capacity:
     """Ray does not tell what nodes an autoscaler can add, so where none is up to judge by, one is called."""
     import ray
