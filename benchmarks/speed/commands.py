@@ -75,7 +75,8 @@ def predict_row(corpus: str, table: Path) -> Row:
 
     [ensemble] = mofkit.load(bundle).ensembles
     [network], [reading] = ensemble.members, ensemble.bundle.readings
-    chunks = (as_rows(reading(chunk)) for chunk in read_inputs("mofids.csv"))
+    tables = map(reading, read_inputs("mofids.csv"))
+    chunks = (as_rows(table.filter(table["error"].is_null())) for table in tables)
     batches = [
         network.collate([rows[part]], np.zeros((len(rows[part]), 0)), np.zeros((len(rows[part]), 0)))
         for rows in chunks
