@@ -191,6 +191,11 @@ def test_alternatives_are_compared_on_the_rows_that_they_share(show, tmp_path):
     assert not any("$" in text for text in page.locator("svg text").all_text_contents())
 
 
+def test_a_model_of_structures_and_one_of_mofids_make_no_learning_curve(show):
+    text = show("qmof-bandgap").inner_text("#chapter-1")
+    assert "Error on the shared rows" in text and "Learning curve" not in text
+
+
 def test_twins_show_their_curves_and_attention(show, tmp_path):
     sizes = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8}
     blueprint = Blueprint(

@@ -88,10 +88,11 @@ def _error_shares(errors: pd.DataFrame, target: Target) -> Plot:
 
 
 def _series(entries: Entries) -> dict[str, list[Subject]]:
-    """Models of one kind that learnt from different numbers of rows, from the fewest up."""
+    """Models of one kind and input that learnt from different numbers of rows, from the fewest up."""
     by_kind = defaultdict(list)
     for subject, _ in sorted(entries, key=lambda entry: entry[0].bundle.training_rows):
-        by_kind[subject.kind].append(subject)
+        source = next((view.settings.get("source") for view in subject.bundle.readings), None)
+        by_kind[f"{subject.kind} ({source})" if source else subject.kind].append(subject)
     return {kind: own for kind, own in by_kind.items() if len({one.bundle.training_rows for one in own}) > 1}
 
 
