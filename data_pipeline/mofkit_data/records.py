@@ -30,6 +30,7 @@ RECORD = pa.schema(
     | STRUCTURE_FIELDS
     | {"note": pa.string(), "doubt": pa.string(), "error": pa.string()}
 )
+UNEXPECTED = "mofkit failed on this row"
 CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
 
@@ -92,7 +93,7 @@ def _attempt(function: Callable[["MOF"], Record], record: Record) -> Record:
     except (MemoryError, ImportError):
         raise  # Faults of the machine. As a row's error they would be cached for good.
     except Exception as error:
-        return {"error": f"mofkit failed on this row: {error!r}"}
+        return {"error": f"{UNEXPECTED}: {error!r}"}
     structure = mof.given_structure
     repairs, doubts = (structure.notes, structure.doubts) if structure else ((), ())
     return result | {

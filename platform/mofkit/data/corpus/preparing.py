@@ -13,8 +13,9 @@ from mofkit.data.corpus.writing import write_corpus
 from mofkit.data.inputs import CORE_MOF
 from mofkit.runtime import project
 from mofkit.runtime.console import counted, progress, say
+from mofkit.runtime.distributed.connection import ray_at_hand
 from mofkit.runtime.distributed.parts import Part
-from mofkit.runtime.distributed.rows import FEW_STRUCTURES, Writers, cluster_at_hand, needs_ray
+from mofkit.runtime.distributed.rows import FEW_STRUCTURES, Writers, needs_ray
 from mofkit.runtime.storage import Location
 
 
@@ -22,7 +23,7 @@ def prepare(options: Prepare) -> Corpus:
     out = project.lasting(options.out)
     check_destination(out, options.overwrite)
     sources = Sources(options)
-    on_ray = options.ray or cluster_at_hand() or needs_ray(*sources.size(FEW_STRUCTURES + 1))
+    on_ray = options.ray or ray_at_hand() or needs_ray(*sources.size(FEW_STRUCTURES + 1))
     manifest = write_corpus(
         out, partial(_parsed, sources, options.identify), sources.labels, options.overwrite, on_ray
     )

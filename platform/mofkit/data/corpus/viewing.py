@@ -12,10 +12,8 @@ from mofkit.runtime.console import progress, say
 from mofkit.runtime.distributed.parts import Part, joined, regrouped
 from mofkit.runtime.distributed.rows import CRASHED, map_chunks, needs_ray, writing_in
 from mofkit.runtime.storage import Location
-from mofkit_data.records import slices
+from mofkit_data.records import UNEXPECTED, slices
 from mofkit_data.view_spec import ViewSpec
-
-_UNEXPECTED = "mofkit failed on this row"
 
 
 def up_to_date(corpus: Corpus, reading: ViewSpec) -> Location:
@@ -75,4 +73,4 @@ def _retry(corpus: Corpus, reading: ViewSpec, place: Location) -> None:
 def _failed_by_accident(table: pa.Table) -> np.ndarray:
     """Rows whose error may be the machine's, as when a process is killed for its memory."""
     errors = table["error"].fill_null("").to_pylist()
-    return np.array([error.startswith((CRASHED, _UNEXPECTED)) for error in errors], bool)
+    return np.array([error.startswith((CRASHED, UNEXPECTED)) for error in errors], bool)

@@ -27,6 +27,11 @@ def has_cluster() -> bool:
     return bool(os.environ.get("RAY_ADDRESS") or local.running_cluster())
 
 
+def ray_at_hand() -> bool:
+    """Whether Ray can be used without starting one."""
+    return is_connected() or has_cluster()
+
+
 def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mofkit.runtime.console import counted, say
 from mofkit.runtime.distributed import allowance
-from mofkit.runtime.distributed.connection import connect, has_cluster, is_connected
+from mofkit.runtime.distributed.connection import connect, has_cluster, ray_at_hand
 from mofkit.runtime.distributed.gpus import gpu_faults, kernel_fault, own_gpus
 from mofkit.runtime.distributed.local import LOOPBACK
 from mofkit.runtime.distributed.nodes import Node, live_nodes
@@ -88,7 +88,7 @@ class Capacity:
 
 def allocate(workers: int | None, threads: int | None, device: str, runs: int) -> Allocation:
     """Starts Ray only to try several GPUs: this process would keep memory on each card that it tried."""
-    on_ray = is_connected() or has_cluster()
+    on_ray = ray_at_hand()
     cards = 0 if device == "cpu" or on_ray else own_gpus()
     cards = min(cards, 1) if workers == runs == 1 else cards
     if on_ray := on_ray or cards > 1:

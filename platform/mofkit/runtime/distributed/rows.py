@@ -1,7 +1,5 @@
 """Work on rows: in this process if they are few and no cluster is at hand, and otherwise on Ray."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from mofkit.runtime.console import say
-from mofkit.runtime.distributed import local
 from mofkit.runtime.distributed.chunks import Chunk, read_here
+from mofkit.runtime.distributed.connection import connect, ray_at_hand
 from mofkit.runtime.distributed.parts import Part, Scratch, scratch_in
 from mofkit.runtime.storage import Location
 
@@ -25,13 +23,8 @@ CRASHED = "the process that read this row died each time it tried"
 FEW_STRUCTURES, FEW_MOFIDS = 1_000, 10_000
 
 
-def cluster_at_hand() -> bool:
-    ray = sys.modules.get("ray")
-    return bool(os.environ.get("RAY_ADDRESS") or local.running_cluster() or (ray and ray.is_initialized()))
-
-
 def needs_ray(structures: int, rows: int) -> bool:
-    return structures > FEW_STRUCTURES or rows > FEW_MOFIDS or cluster_at_hand()
+    return structures > FEW_STRUCTURES or rows > FEW_MOFIDS or ray_at_hand()
 
 
 def map_chunks(function: RowFunction, chunks: Iterable[Chunk], on_ray: bool) -> Iterator[pa.Table]:
@@ -71,8 +64,6 @@ def writing_in(place: Location, on_ray: bool) -> Iterator[Writers]:
 
 
 def _datasets() -> ModuleType:
-    from mofkit.runtime.distributed.connection import connect
-
     connect()
     from mofkit.runtime.distributed import datasets
 
