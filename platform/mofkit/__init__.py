@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "cluster",
+    "describe",
     "finetune",
     "identify",
     "load",
@@ -89,6 +90,11 @@ def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "p
 @documented(options.Identify, _ROWS)
 def identify(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
     return _frame(options.Identify(inputs=inputs, **keywords))
+
+
+@documented(options.Describe, _ROWS)
+def describe(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
+    return _frame(options.Describe(inputs=inputs, **keywords))
 
 
 @documented(options.Screen, _ROWS)

@@ -18,18 +18,29 @@ from mofkit_data.errors import InputError
 from mofkit_models.memory import keep_freed_memory
 
 COMMANDS: list[type[options.Options]] = [
+    options.Describe,
+    options.Identify,
     options.Prepare,
     options.Pretrain,
     options.Finetune,
     options.Tune,
+    options.Evaluate,
     options.Predict,
-    options.Identify,
+    options.Explain,
+    options.Suggest,
+    options.Build,
     options.Screen,
     options.Report,
+    options.Models,
     options.Cluster,
     options.Ui,
 ]
-TAKING_SEVERAL = {"--target", "--features", "--cifs", "--set", "--models", "--nodes", "--linkers", "--nets"}
+TAKING_SEVERAL = {
+    option.flag or f"--{parameter.name.replace('_', '-')}"
+    for command in COMMANDS
+    for parameter in parameters(command)
+    if (option := get_args(parameter.annotation)[1]).several
+}
 
 
 def application() -> typer.Typer:
@@ -101,10 +112,6 @@ def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
 def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's or `ray job stop`'s request to end is handled like Ctrl-C, so that runs are marked.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The libraries make a million lasting objects as they load, which the collector would go through again
-    # and again, and once more at the end: a fifth of a small run's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 under any locale, as they are in a file.
         sys.stdout.reconfigure(encoding="utf-8")
     # The libraries' objects live to the end, and searching them for cycles took a quarter of a short command.

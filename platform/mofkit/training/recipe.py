@@ -10,11 +10,12 @@ from mofkit.data.corpus.cached_view import CachedView, cached_view
 from mofkit.data.labels.problem import Problem, check_split
 from mofkit.data.labels.scaling import Feature, encoded
 from mofkit.data.labels.splits import Split
-from mofkit.inference.bundle import Bundle, Pretrained
+from mofkit.inference.bundle import Bundle
 from mofkit.runtime.console import counted, say
 from mofkit.runtime.distributed.resources import Allocation, allocate, with_a_spare_core
 from mofkit.runtime.storage import Location
 from mofkit.training.job import Job, Rows
+from mofkit.training.pretrained import Pretrained
 from mofkit_data.elements import element_features
 from mofkit_data.errors import InputError
 from mofkit_data.view_spec import ViewSpec

@@ -9,9 +9,9 @@ from mofkit.config.options import Finetune, Training
 from mofkit.config.resolving import finetuning_config, known_kind, overrides, pretraining_config
 from mofkit.data.corpus.preparing import open_corpus
 from mofkit.data.labels.problem import Problem, labelled_problem, pretraining_problem
-from mofkit.inference.bundle import Pretrained
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.finding import find_bundle, shipped_models
+from mofkit.training.pretrained import Pretrained
 from mofkit.training.recipe import Recipe
 from mofkit_data.errors import InputError
 from mofkit_models.registry import ENCODERS

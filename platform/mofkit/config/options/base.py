@@ -1,0 +1,106 @@
+"""What an option is, and the options that several commands share."""
+
+import math
+import os
+from collections.abc import Hashable, Iterable
+from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Annotated, Any, get_args
+
+from mofkit_data.errors import InputError
+
+
+@dataclass(frozen=True)
+class Option:
+    flag: str | None = None
+    """Where it is not the field's name, or has no `--no-` form."""
+    _: KW_ONLY
+    help: str
+    min: int | None = None
+    several: bool = False
+    """One flag takes all the values that follow it."""
+    objects: str | None = None
+    """What Python callers may give in place of text."""
+
+
+class Argument(Option):
+    """It is given by position."""
+
+
+Text = str | None
+FRAME = "a data frame, whose cells may hold pymatgen's or ASE's structures"
+MOFS = "a data frame, a Series, the text of CIFs, or pymatgen's or ASE's structures"
+IdColumn = Annotated[Text, Option(help="The table's id column, where that is ambiguous.")]
+MofidColumn = Annotated[Text, Option(help="The table's MOFid column, where that is ambiguous.")]
+Sheet = Annotated[Text, Option(help="The sheet to read from an .xlsx workbook that has several.")]
+MODEL_HELP = "A registered name (NAME, NAME/3, NAME@alias), a bundle's folder or a shipped model."
+
+
+def many() -> Any:
+    return field(default_factory=list)
+
+
+def number(help: str, least: int = 1) -> Any:
+    return Option(help=help, min=least)
+
+
+def _checked(name: str, annotation: Any, value: Any) -> Any:
+    """The value as the command line would give it, if the command line would take it."""
+    kind, option = get_args(annotation)
+    if option.objects and (name == "inputs" or hasattr(value, "columns")):
+        return value
+    if option.objects and not isinstance(value, str | os.PathLike | None):
+        raise InputError(f"{name} must be text or a data frame, not {value!r:.60}")
+    if kind == list[str]:
+        if isinstance(value, dict):
+            return [f"{key}={setting}" for key, setting in value.items()]
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            value = [] if value is None else [value]
+        return [_converted(name, str, item) for item in value]
+    kind, *optional = get_args(kind) or [kind]
+    if value is None and optional:
+        return None
+    value = _converted(name, kind, value)
+    if option.min is not None and value < option.min:
+        raise InputError(f"{name} must be at least {option.min}, not {value}")
+    return value
+
+
+def _converted(name: str, kind: type, value: Any) -> Any:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    fits, wanted = {
+        str: (isinstance(value, str | os.PathLike), "text"),
+        bool: (isinstance(value, Hashable) and value in {True, False}, "True or False"),
+        int: (is_number and isinstance(value, Integral), "a whole number"),
+        float: (is_number and math.isfinite(value), "a finite number"),
+    }[kind]
+    if not fits:
+        raise InputError(f"{name} must be {wanted}, not {value!r}")
+    return os.fspath(value) if kind is str else kind(value)
+
+
+@dataclass(kw_only=True)
+class Options:
+    def __post_init__(self) -> None:
+        """Python callers may give a path for text, one value for a list, and a dict for KEY=VALUE pairs."""
+        for option in fields(self):
+            setattr(self, option.name, _checked(option.name, option.type, getattr(self, option.name)))
+
+
+@dataclass(kw_only=True)
+class Batch(Options):
+    inputs: Annotated[
+        list[str], Argument(help="CIFs, folders, archives, tables, corpora or MOFids.", objects=MOFS)
+    ]
+    out: Annotated[Text, Option(help="A .csv or .parquet file. Default: CSV on standard output.")] = None
+    id_column: IdColumn = None
+    mofid_column: MofidColumn = None
+    sheet: Sheet = None
+    ray: Annotated[bool, Option(help="Spread the rows over Ray. The default in a Ray job.")] = field(
+        default_factory=lambda: "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    )
+
+
+@dataclass(kw_only=True)
+class WithModel(Options):
+    model: Annotated[str, Argument(help=MODEL_HELP)]

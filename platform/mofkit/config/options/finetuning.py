@@ -1,0 +1,52 @@
+"""The options of `finetune` and `tune`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mofkit.config.options.base import Option, Text, many, number
+from mofkit.config.options.training import Training
+
+# Not from the registry, whose search for plug-ins would slow `--help` down by a quarter.
+MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
+SPLITS = ("random", "metal", "scaffold", "net")
+TASKS = ("regression", "classification")
+
+
+@dataclass(kw_only=True)
+class Finetune(Training):
+    """Train a model on labels, score it and register it."""
+
+    target: Annotated[
+        list[str], Option(help="The columns to predict, or net for the topology.", several=True)
+    ] = many()
+    model: Annotated[
+        Text, Option(help=f"{', '.join(MODELS)}, or a plug-in's. Default: bondnet, or as pretrained.")
+    ] = None
+    pretrained: Annotated[Text, Option("--from", help="Pretrained encoders to start from.")] = None
+    split_column: Annotated[Text, Option(help="A column of train, val and test.")] = None
+    split: Annotated[Text, Option(help=f"Else split 70/15/15 by: {', '.join(SPLITS)}.")] = None
+    folds: Annotated[int | None, number("Cross-validate over this many folds.", least=2)] = None
+    ensemble: Annotated[int, number("The number of members.")] = 1
+    features: Annotated[list[str], Option(help="Extra input columns, such as pressure.", several=True)] = (
+        many()
+    )
+    task: Annotated[Text, Option(help="regression or classification. Default: words are classes.")] = None
+    classes: Annotated[list[str], Option(help="Targets whose numbers, such as 0 and 1, are classes.")] = (
+        many()
+    )
+    log: Annotated[bool, Option("--log", help="Learn the logarithm of the targets.")] = False
+    minimum: Annotated[float | None, Option(help="Never predict below this, such as 0 for an uptake.")] = None
+    unit: Annotated[Text, Option(help="The targets' unit, for scores and reports.")] = None
+    rare_class: Annotated[int, number("Leave out classes with at most this many rows.", least=0)] = 0
+    train_rows: Annotated[int | None, number("Use only this many training rows.")] = None
+
+
+@dataclass(kw_only=True)
+class Tune(Finetune):
+    """Search the settings, and the ensemble size up to --ensemble, then register the winner."""
+
+    trials: Annotated[int | None, number("The trials that the sweep should have in all.")] = None
+    minutes: Annotated[float | None, Option(help="Start no trial after this time.", min=0)] = None
+    space: Annotated[Text, Option(help="A YAML file that replaces the model's search space.")] = None
+    early_stopping: Annotated[bool, Option(help="Stop trials that fall behind.")] = True
+    pretraining: Annotated[bool, Option("--pretraining", help="Tune pretraining; no --target.")] = False

@@ -1,0 +1,36 @@
+"""The options of the commands that use a trained model."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mofkit.config.options.base import MODEL_HELP, Argument, Batch, Option, Options, WithModel, many
+
+
+@dataclass(kw_only=True)
+class Predict(Batch, WithModel):
+    """Predict with a model: one row out for each input, in the same order."""
+
+    feature: Annotated[list[str], Option(help="NAME=VALUE for an extra input that a row lacks.")] = many()
+
+
+@dataclass(kw_only=True)
+class Explain(Batch, WithModel):
+    """Show what a prediction rests on: atoms, blocks, pores and the nearest training MOFs."""
+
+
+@dataclass(kw_only=True)
+class Evaluate(WithModel):
+    """Score a model on a labelled corpus."""
+
+
+@dataclass(kw_only=True)
+class Report(Options):
+    """Write one self-contained HTML page on a model, or compare several."""
+
+    models: Annotated[list[str], Argument(help=MODEL_HELP)] = many()
+    out: Annotated[str, Option(help="The HTML file to write.")] = "report.html"
+
+
+@dataclass(kw_only=True)
+class Models(Options):
+    """List, export, alias or delete the models of this project."""
