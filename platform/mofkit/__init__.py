@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "build",
     "cluster",
     "describe",
     "finetune",
@@ -95,6 +96,13 @@ def identify(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
 @documented(options.Describe, _ROWS)
 def describe(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
     return _frame(options.Describe(inputs=inputs, **keywords))
+
+
+@documented(options.Build, _ROWS)
+def build(inputs: Any = (), **keywords: Any) -> "pd.DataFrame":
+    from mofkit.data.outputs import to_frame
+
+    return to_frame(_run(options.Build(inputs=inputs, **keywords)), ())
 
 
 @documented(options.Screen, _ROWS)
