@@ -33,6 +33,7 @@ __all__ = [
     "pretrain",
     "report",
     "screen",
+    "suggest",
     "tune",
     "ui",
 ]
@@ -55,12 +56,18 @@ def _command(choose: Callable[Keywords, options.Options], returns: str) -> Calla
     return command
 
 
-def _frame(chosen: options.Batch) -> "pd.DataFrame | None":
+def _results_file(chosen: options.Options) -> str | None:
+    """The `out` of `build` is the folder for its CIFs."""
+    return None if isinstance(chosen, options.Build) else getattr(chosen, "out", None)
+
+
+def _frame(chosen: options.Options, inputs: Any = None) -> "pd.DataFrame | None":
+    """`inputs` lend their index to the rows, if there is one for each."""
     from mofkit.data.outputs import to_frame, write
 
-    if not chosen.out:
-        return to_frame(_run(chosen), chosen.inputs)
-    write(_run(chosen), chosen.out)
+    if not (file := _results_file(chosen)):
+        return to_frame(_run(chosen), inputs)
+    write(_run(chosen), file)
     return None
 
 
@@ -85,29 +92,32 @@ def load(model: "str | os.PathLike[str]") -> "Predictor":
 
 @documented(options.Predict, _ROWS)
 def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
-    return _frame(options.Predict(model=str(model), inputs=inputs, **keywords))
+    return _frame(options.Predict(model=str(model), inputs=inputs, **keywords), inputs)
 
 
 @documented(options.Identify, _ROWS)
 def identify(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
-    return _frame(options.Identify(inputs=inputs, **keywords))
+    return _frame(options.Identify(inputs=inputs, **keywords), inputs)
 
 
 @documented(options.Describe, _ROWS)
 def describe(inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
-    return _frame(options.Describe(inputs=inputs, **keywords))
+    return _frame(options.Describe(inputs=inputs, **keywords), inputs)
 
 
-@documented(options.Build, _ROWS)
-def build(inputs: Any = (), **keywords: Any) -> "pd.DataFrame":
-    from mofkit.data.outputs import to_frame
+@documented(options.Suggest, _ROWS)
+def suggest(**keywords: Any) -> "pd.DataFrame | None":
+    return _frame(options.Suggest(**keywords))
 
-    return to_frame(_run(options.Build(inputs=inputs, **keywords)), ())
+
+@documented(options.Build, "A data frame, with a row for each candidate and net.")
+def build(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
+    return _frame(options.Build(inputs=inputs, **keywords))
 
 
 @documented(options.Screen, _ROWS)
 def screen(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
-    return _frame(options.Screen(inputs=inputs, **keywords))
+    return _frame(options.Screen(inputs=inputs, **keywords), inputs)
 
 
 @documented(options.Report, "The path of the page.")

@@ -6,7 +6,8 @@ import inspect
 import io
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Annotated, Any, get_args
 
 import typer
@@ -35,12 +36,6 @@ COMMANDS: list[type[options.Options]] = [
     options.Cluster,
     options.Ui,
 ]
-TAKING_SEVERAL = {
-    option.flag or f"--{parameter.name.replace('_', '-')}"
-    for command in COMMANDS
-    for parameter in parameters(command)
-    if (option := get_args(parameter.annotation)[1]).several
-}
 
 
 def application() -> typer.Typer:
@@ -64,10 +59,10 @@ def _callback(command: type[options.Options]) -> Any:
         if isinstance(chosen, options.Predict):  # Not in the Python API, where the process is the user's.
             keep_freed_memory()
         result = mofkit._run(chosen)
-        if isinstance(chosen, options.Batch):
+        if isinstance(result, Iterable):  # Tables of results.
             from mofkit.data.outputs import write
 
-            write(result, chosen.out)
+            write(result, mofkit._results_file(chosen))
 
     typed = [
         parameter.replace(annotation=_for_typer(parameter.annotation)) for parameter in parameters(command)
@@ -100,13 +95,22 @@ def _own_options(
 
 def one_value_each(arguments: Sequence[str]) -> Iterator[str]:
     """`--target a b` as `--target a --target b`, which is the form that typer takes."""
-    option = previous = ""
-    for argument in arguments:
+    several = {
+        option.flag or f"--{parameter.name.replace('_', '-')}": option
+        for command in COMMANDS
+        if command.__name__.lower() in arguments[:1]
+        for parameter in parameters(command)
+        if (option := get_args(parameter.annotation)[1]).several
+    }
+    flag = previous = ""
+    for argument, following in pairwise([*arguments, "--"]):
         if argument.startswith("-"):
-            option = argument
-        elif option in TAKING_SEVERAL and previous != option:
-            yield option
+            flag = argument
+        elif flag in several and previous != flag:
+            yield flag
         yield (previous := argument)
+        if argument in several and following.startswith("-") and (alone := several[argument].alone):
+            yield alone
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mofkit.config.options import Batch, Options
+from mofkit.config.options import Batch, Options, Predict
 from mofkit.data.corpus.store import is_corpus
 from mofkit.data.inputs import items_of
 from mofkit.runtime.storage import Location
@@ -12,7 +12,7 @@ from mofkit_data.errors import InputError
 from mofkit_data.io.results import holds_results
 from mofkit_data.io.table import is_workbook
 
-_DATA_OPTIONS = ("inputs", "table", "cifs", "nodes", "linkers")
+_DATA_OPTIONS = ("inputs", "table", "cifs", "nodes", "linkers", "corpus")
 _MODEL_OPTIONS = ("model", "models", "topology")
 _OUTPUT_OPTIONS = ("out", "plot")
 _NEVER_READ = (".html", ".htm", ".png", ".svg", ".pdf")
@@ -22,7 +22,7 @@ def check_files(options: Options) -> None:
     """Refuses an output that would replace an input, and a --sheet with no workbook to pick it from."""
     if isinstance(options, Batch) and isinstance(options.inputs, Iterator):
         options.inputs = list(options.inputs)  # Such as a `Path.glob`, which this check would use up.
-    names = _names(options, _DATA_OPTIONS)
+    names = _names(options, (*_DATA_OPTIONS, "features") if isinstance(options, Predict) else _DATA_OPTIONS)
     if getattr(options, "sheet", None) and not any(is_workbook(Path(name)) for name in names):
         raise InputError("--sheet picks a sheet of an .xlsx workbook, and none is given")
     for option in _OUTPUT_OPTIONS:

@@ -1,8 +1,9 @@
 """Whatever a user gives as INPUT, as chunks of records in the same order."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from mofkit.data.corpus.chunks import Entry, corpus_chunks, file_entries, file_record, gathered, records_of
 from mofkit.data.corpus.store import Corpus, is_corpus
+from mofkit.data.input_columns import carried
 from mofkit.runtime.distributed.chunks import Chunk, read_here
 from mofkit.runtime.storage import S3, Location
 from mofkit_data import core_mof
@@ -60,13 +62,40 @@ def input_chunks(
     mofid_column: str | None = None,
     sheet: str | None = None,
 ) -> Iterator[Chunk]:
-    """`columns` are carried along, as text, from the tables and corpora that have them."""
-    reader = _Reader(columns, id_column, mofid_column, sheet)
-    if hasattr(inputs, "iloc") and not is_frame(inputs):
-        return chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))
-    # Every name is checked before the first row is worked on.
-    sources = [reader.source(item, number) for number, item in enumerate(items_of(inputs), 1)]
-    return gathered(chain.from_iterable(sources))
+    return Inputs(inputs, id_column, mofid_column, sheet).chunks(columns)
+
+
+class Inputs:
+    """Every name is checked here, before the first row is worked on."""
+
+    def __init__(
+        self,
+        inputs: Any,
+        id_column: str | None = None,
+        mofid_column: str | None = None,
+        sheet: str | None = None,
+    ) -> None:
+        reader = _Reader(id_column, mofid_column, sheet)
+        self.sources: list[_Rows | Iterable[Entry | Chunk]]
+        if hasattr(inputs, "iloc") and not is_frame(inputs):
+            self.sources = [chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))]
+        else:
+            self.sources = [reader.source(item, number) for number, item in enumerate(items_of(inputs), 1)]
+
+    @property
+    def tables(self) -> Iterator[pa.Table]:
+        """The user's own columns, as text, of each table and corpus."""
+        return (source.table() for source in self.sources if isinstance(source, _Rows))
+
+    def chunks(self, columns: Sequence[str] = ()) -> Iterator[Chunk]:
+        """`columns` are carried along, as text, from the tables and corpora that have them."""
+        each = [
+            source.chunks(carried(source.table(), columns) if columns else {})
+            if isinstance(source, _Rows)
+            else source
+            for source in self.sources
+        ]
+        return gathered(chain.from_iterable(each))
 
 
 def frame_table(
@@ -87,20 +116,18 @@ def frame_table(
 class _Rows:
     """Those of a table or a corpus."""
 
-    chunks: Iterable[Chunk]
-
-    def __iter__(self) -> Iterator[Chunk]:
-        return iter(self.chunks)
+    table: Callable[[], pa.Table]
+    chunks: Callable[[dict[str, pa.ChunkedArray]], Iterable[Chunk]]
+    """With the given columns of `table`."""
 
 
 @dataclass(frozen=True)
 class _Reader:
-    columns: Sequence[str]
     id_column: str | None
     mofid_column: str | None
     sheet: str | None
 
-    def source(self, item: Any, number: int) -> Iterable[Entry | Chunk]:
+    def source(self, item: Any, number: int) -> _Rows | Iterable[Entry | Chunk]:
         if is_frame(item):
             return self._frame(item)
         if _is_structure(item):
@@ -127,7 +154,7 @@ class _Reader:
     def cell(self, item: Any, number: int) -> Record:
         """A cell of a Series gives one row, whatever it holds, or the rows would not fit its index."""
         try:
-            source: Iterable[Any] = self.source(item, number)
+            source: Any = self.source(item, number)
             found = () if isinstance(source, _Rows) else chain.from_iterable(map(records_of, source))
             if len(records := list(islice(found, 2))) == 1:
                 return records[0]
@@ -138,25 +165,22 @@ class _Reader:
 
     def _frame(self, item: Any) -> _Rows:
         table, records = frame_table(item, self.id_column, self.mofid_column)
-        return (
-            _Rows(with_columns(records, self._carried(table)))
-            if records
-            else self._table(table, "the data frame")
-        )
+        if records is None:
+            return self._table(table, "the data frame")
+        return _Rows(lambda: table, partial(with_columns, records))
 
     def _table(self, table: pa.Table, name: str) -> _Rows:
         if (records := roles(table)).num_columns == 1:
             raise InputError(
                 f"{name} has neither a mofid nor a cif column; name the first with --mofid-column"
             )
-        return _Rows(with_columns(slices(records, TABLE_CHUNK_ROWS), self._carried(table)))
+        return _Rows(lambda: table, partial(with_columns, slices(records, TABLE_CHUNK_ROWS)))
 
     def _corpus(self, corpus: Corpus) -> _Rows:
-        return _Rows(corpus_chunks(corpus, self._carried(corpus.labels) if self.columns else {}))
-
-    def _carried(self, table: pa.Table) -> dict[str, pa.ChunkedArray]:
-        present = {name.casefold(): name for name in table.column_names}
-        return {name: table[present[name.casefold()]] for name in self.columns if name.casefold() in present}
+        return _Rows(
+            lambda: corpus.labels.add_column(1, "mofid", corpus.index["mofid"]),
+            partial(corpus_chunks, corpus),
+        )
 
 
 def roles(table: pa.Table) -> pa.Table:

@@ -9,7 +9,9 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mofkit.runtime import project
 from mofkit.runtime.console import counted, progress, say
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Item = TypeVar("Item")
+# A shortlist's tables have this column, of each row's place among all the results. It is never shown.
+INPUT_ROW = "mofkit.row"
 
 
 @dataclass(frozen=True)
@@ -45,26 +49,29 @@ def to_frame(tables: Iterable[pa.Table], inputs: Any = None) -> "pd.DataFrame":
     if not (results := list(tables)):
         raise InputError("the input holds no MOF")
     frame = pa.concat_tables(results).to_pandas()
+    rows = frame.pop(INPUT_ROW).to_numpy(copy=True) if INPUT_ROW in frame else np.arange(len(frame))
     if not isinstance(inputs, pd.DataFrame | pd.Series):
         return frame
-    added = pd.Index(frame["id"].iloc[len(inputs) :])  # `screen` adds the blocks that it crosses.
-    return frame.set_axis(inputs.index.append(added) if len(added) else inputs.index.copy())
+    crossed = rows >= len(inputs)  # `screen` adds the blocks that it crosses.
+    added = pd.Index(frame["id"][crossed])
+    rows[crossed] = len(inputs) + np.arange(len(added))
+    return frame.set_axis((inputs.index.append(added) if len(added) else inputs.index).take(rows))
 
 
 def write(results: Iterable[pa.Table], out: str | None) -> None:
     if not out:
-        write_csv(_checked(results), sys.stdout)
+        write_csv(_shown(results), sys.stdout)
         return
     if project.lasting(out).is_remote:
         raise InputError("results go to a file on the machine that runs the command, not to S3")
     check_destination(path := Path(out).expanduser())
     file = Location.of(path.resolve())
     if not (isinstance(results, Results) and results.on_ray):
-        _write_file(_checked(results), file, path.suffix)
+        _write_file(_shown(results), file, path.suffix)
         return
     with writing_in(Location.of(path.resolve().parent), on_ray=True) as writers:
         saved = writers.parts(results.function, results.chunks, ("id", "error"))
-        parts = [part for part, _ in _checked(saved, itemgetter(1))]
+        parts = [part for part, _ in checked(saved, itemgetter(1))]
         writers.run([partial(_write_parts, parts, file, path.suffix)])
 
 
@@ -77,23 +84,34 @@ def _write_file(tables: Iterable[pa.Table], file: Location, suffix: str) -> None
         write_results(tables, stream, suffix)
 
 
-def _checked(
-    results: Iterable[Item], table_of: Callable[[Any], pa.Table] = lambda table: table
+def _shown(results: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    return (table.drop_columns({INPUT_ROW} & {*table.column_names}) for table in checked(results))
+
+
+def checked(
+    results: Iterable[Item],
+    table_of: Callable[[Any], pa.Table] = lambda table: table,
+    shortlisted: bool = False,
 ) -> Iterator[Item]:
     """Fails in the end if no row worked, so that an older result file stays as it is."""
     rows = worked = 0
-    first_failure = ""
+    first_failure, are_picked = "", False
     # Ray prints its warnings on standard output, where the results go.
     with progress("Working") as bar, redirect_stdout(sys.stderr):
         for result in results:
             table = table_of(result)
-            if not rows:
-                first_failure = f"{table['id'][0]!s:.80}: {table['error'][0]}"
+            # A shortlist may be empty, and the rows that it was drawn from were checked.
+            if are_picked := INPUT_ROW in table.column_names or "error" not in table.column_names:
+                yield result
+                continue
+            if not first_failure and (row := pc.index(table["error"].is_valid(), True).as_py()) >= 0:
+                first_failure = f"{table['id'][row]!s:.80}: {table['error'][row]}"
             rows += len(table)
             worked += table["error"].null_count
             bar.update(len(table))
             yield result
-    if not worked:
+    if not (worked or are_picked):
         raise InputError(f"no row could be used; {first_failure}" if rows else "the input holds no MOF")
     if worked < rows:
-        say(f"{rows - worked:,} of {counted(rows, 'row')} could not be used; see the error column.")
+        more = f" and are left out, such as {first_failure}" if shortlisted else "; see the error column"
+        say(f"{rows - worked:,} of {counted(rows, 'row')} could not be used{more}.")

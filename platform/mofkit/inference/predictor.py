@@ -74,6 +74,12 @@ class Predictor:
             raise unknown_name("feature", unknown, self.feature_names)
         return {names[name.casefold()]: _number(str(value), name) for name, value in given.items()}
 
+    def typed_constants(self, pairs: Sequence[str]) -> Constants:
+        """From `--feature`."""
+        if wrong := next((pair for pair in pairs if "=" not in pair), None):
+            raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
+        return self.constants(dict(pair.split("=", 1) for pair in pairs))
+
     def predict_records(self, records: pa.Table, constants: Constants) -> pa.Table:
         schema = self.schema
         values, errors = self._features(records, constants)
@@ -99,7 +105,7 @@ class Predictor:
 
     def _features(self, records: pa.Table, constants: Constants) -> tuple[np.ndarray, list[str | None]]:
         values = np.full((len(records), len(self.feature_names)), np.nan)
-        errors: list[str | None] = [None] * len(records)
+        errors = records["error"].to_pylist() if "error" in records.column_names else [None] * len(records)
         for column, name in enumerate(self.feature_names):
             for row, cell in _cells(records, name):
                 try:

@@ -19,6 +19,8 @@ class Option:
     min: int | None = None
     several: bool = False
     """One flag takes all the values that follow it."""
+    alone: str | None = None
+    """The value that the flag stands for if none follows it, and that True does in Python."""
     objects: str | None = None
     """What Python callers may give in place of text."""
 
@@ -33,11 +35,25 @@ MOFS = "a data frame, a Series, the text of CIFs, or pymatgen's or ASE's structu
 IdColumn = Annotated[Text, Option(help="The table's id column, where that is ambiguous.")]
 MofidColumn = Annotated[Text, Option(help="The table's MOFid column, where that is ambiguous.")]
 Sheet = Annotated[Text, Option(help="The sheet to read from an .xlsx workbook that has several.")]
+OnRay = Annotated[bool, Option(help="Spread the rows over Ray. The default in a Ray job.")]
+EVERY = "*"
+Where = Annotated[
+    Text, Option(help='Only rows that meet a condition, as in "in_domain and pore_limiting_diameter > 3.3".')
+]
+Lowest = Annotated[bool, Option("--lowest", help="Less is better.")]
+Keep = Annotated[
+    list[str],
+    Option(help="Carry these columns of the input through; alone, all of them.", several=True, alone=EVERY),
+]
 MODEL_HELP = "A registered name (NAME, NAME/3, NAME@alias), a bundle's folder or a shipped model."
 
 
 def many() -> Any:
     return field(default_factory=list)
+
+
+def in_a_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def number(help: str, least: int = 1) -> Any:
@@ -52,6 +68,8 @@ def _checked(name: str, annotation: Any, value: Any) -> Any:
     if option.objects and not isinstance(value, str | os.PathLike | None):
         raise InputError(f"{name} must be text or a data frame, not {value!r:.60}")
     if kind == list[str]:
+        if option.alone and isinstance(value, bool):
+            return [option.alone] if value else []
         if isinstance(value, dict):
             return [f"{key}={setting}" for key, setting in value.items()]
         if isinstance(value, str) or not isinstance(value, Iterable):
@@ -96,9 +114,15 @@ class Batch(Options):
     id_column: IdColumn = None
     mofid_column: MofidColumn = None
     sheet: Sheet = None
-    ray: Annotated[bool, Option(help="Spread the rows over Ray. The default in a Ray job.")] = field(
-        default_factory=lambda: "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-    )
+    ray: OnRay = field(default_factory=in_a_ray_job)
+
+
+@dataclass(kw_only=True)
+class Shortlisted(Options):
+    best: Annotated[int | None, number("Give only this many rows, the best first.")] = None
+    lowest: Lowest = False
+    where: Where = None
+    keep: Keep = many()
 
 
 @dataclass(kw_only=True)

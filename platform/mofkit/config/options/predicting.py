@@ -3,13 +3,27 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from mofkit.config.options.base import MODEL_HELP, Argument, Batch, Option, Options, WithModel, many
+from mofkit.config.options.base import (
+    MODEL_HELP,
+    Argument,
+    Batch,
+    Option,
+    Options,
+    Shortlisted,
+    Text,
+    WithModel,
+    many,
+)
 
 
 @dataclass(kw_only=True)
-class Predict(Batch, WithModel):
-    """Predict with a model: one row out for each input, in the same order."""
+class Predict(Shortlisted, Batch, WithModel):
+    """Predict with a model: one row out for each input, in the same order, or a shortlist."""
 
+    property: Annotated[
+        Text, Option(help="The column that --best ranks by, if there are several targets.")
+    ] = None
+    features: Annotated[Text, Option(help="A table of extra inputs, joined to the MOFs by id.")] = None
     feature: Annotated[list[str], Option(help="NAME=VALUE for an extra input that a row lacks.")] = many()
 
 
