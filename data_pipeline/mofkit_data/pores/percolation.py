@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.crystal.periodic import pack
 from mofkit_data.pores.compiling import kernel
 
-STEP_A, STEP_B, STEP_C = pack(np.eye(3, dtype=np.int64))
-"""The packed shift of one cell along each axis."""
+STEP_A, STEP_B, STEP_C = 1, 2**15, 2**30
+"""A shift by whole cells is packed into one integer, as a sum of these."""
 _RECENT_PASSES = 4096
 
 
