@@ -28,6 +28,7 @@ __all__ = [
     "finetune",
     "identify",
     "load",
+    "models",
     "predict",
     "prepare",
     "pretrain",
@@ -118,6 +119,12 @@ def build(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
 @documented(options.Screen, _ROWS)
 def screen(inputs: Any = (), **keywords: Any) -> "pd.DataFrame | None":
     return _frame(options.Screen(inputs=inputs, **keywords), inputs)
+
+
+@documented(options.Models, "The list as a data frame, or the exported folder; or else nothing.")
+def models(action: str = "list", model: Any = None, to: Any = None, **keywords: Any) -> Any:
+    chosen = options.Models(action=action, model=model, to=to, **keywords)
+    return _frame(chosen) if action == "list" else _run(chosen)
 
 
 @documented(options.Report, "The path of the page.")

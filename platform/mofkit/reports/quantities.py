@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib import colormaps, colors, ticker
+from matplotlib.axes import Axes
 from scipy import special
 
 from mofkit.data.labels.scaling import Target
@@ -17,7 +18,9 @@ from mofkit.reports.subject import Subject
 from mofkit.runtime.console import counted
 
 WORST_ROWS = 10
-PARITY = "Test rows in hexagonal bins. On the dashed line a prediction is exact."
+# More rows would hide each other, and are counted in hexagons.
+MOST_POINTS = 1_000
+PARITY = "On the dashed line a prediction is exact."
 DENSITIES = (
     "A model that is unsure draws its predictions towards the middle, so that their density is narrower."
 )
@@ -61,8 +64,30 @@ def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Ma
     (span, left_out), scale = _span(target, rows), "log" if target.log else "linear"
     span += 0.04 * np.ptp(span) * np.array([-1, 1])
     axes = new_axes(with_unit("label", target), with_unit("prediction", target), size)
+    if len(rows) > MOST_POINTS:
+        _hexagons(axes, rows, span, scale)
+    else:
+        _points(axes, rows, scale)
+    ends = 10**span if target.log else span
+    axes.plot(ends, ends, **GUIDE)
+    axes.set(xlim=ends, ylim=ends, box_aspect=1, title=left_out)
+    return svg(drawing.plain_ticks(axes))
+
+
+def _points(axes: Axes, rows: pd.DataFrame, scale: str) -> None:
+    axes.set(xscale=scale, yscale=scale)
+    look = {"s": np.clip(250 / len(rows) ** 0.5, 7, 28), "alpha": 0.7, "linewidths": 0}
+    handles = {
+        name: axes.scatter(own["truth"], own["predicted"], color=colour, **look)
+        for name, inside, colour in (("in domain", True, BLUE), ("out of domain", False, ORANGE))
+        if len(own := rows[rows["in_domain"] == inside])
+    }
+    if not rows["in_domain"].all():
+        legend(axes, handles, handletextpad=0.1)
+
+
+def _hexagons(axes: Axes, rows: pd.DataFrame, span: np.ndarray, scale: str) -> None:
     shades = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.3, 1, 64)))
-    across = int(np.clip(1.3 * len(rows) ** 0.5, 24, 50))
     look = {
         "cmap": shades,
         "mincnt": 1,
@@ -71,14 +96,10 @@ def _parity(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Ma
         "xscale": scale,
         "yscale": scale,
     }
-    bins = axes.hexbin(rows["truth"], rows["predicted"], gridsize=across, extent=(*span, *span), **look)  # type: ignore[arg-type]
+    bins = axes.hexbin(rows["truth"], rows["predicted"], gridsize=50, extent=(*span, *span), **look)  # type: ignore[arg-type]
     bins.set_norm(colors.LogNorm(1, max(2, np.max(np.asarray(bins.get_array())))))
     counts = ticker.LogLocator(subs=(1, 2, 5))
     axes.figure.colorbar(bins, label="rows", ticks=counts, format="{x:,g}", shrink=0.8).minorticks_off()
-    ends = 10**span if target.log else span
-    axes.plot(ends, ends, **GUIDE)
-    axes.set(xlim=ends, ylim=ends, box_aspect=1, title=left_out)
-    return svg(drawing.plain_ticks(axes))
 
 
 def _densities(target: Target, rows: pd.DataFrame, size: tuple[float, float]) -> Markup:

@@ -8,8 +8,8 @@ import pandas as pd
 from mofkit.data.labels.columns import evaluation_column
 from mofkit.data.labels.scaling import Target
 from mofkit.inference.bundle import Bundle, read_bundle
-from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
-from mofkit.tracking.finding import bundles_in, local_bundle, scratch_folder, shipped_models
+from mofkit.inference.evaluation import Evaluation
+from mofkit.tracking.finding import bundles_in, find, local_bundle
 from mofkit_data.errors import InputError
 from mofkit_models.blueprint import Weights
 
@@ -40,7 +40,7 @@ class Subject:
     def rows(self, target: Target) -> pd.DataFrame:
         """The test rows that have a label, under names that do not depend on the target's."""
         suffixes = _CLASS if target.classes else _QUANTITY
-        columns = {name: name for name in ("id", "mofid", "note")}
+        columns = {name: name for name in ("id", "mofid", "in_domain", "note")}
         for name, stored in {"variance": "variance", "truth": f"{target.name}_true"}.items():
             columns[name] = evaluation_column(stored, self.bundle.targets)
         columns |= {name: target.name + suffix for name, suffix in suffixes.items()}
@@ -62,24 +62,10 @@ class Subject:
 
 def find_subjects(model: str) -> list[Subject]:
     """One, unless the model holds alternatives."""
-    if folder := local_bundle(model):
-        name = Path(model).expanduser().absolute().name
-        return [
-            _read(name if inner == folder else f"{name}/{inner.name}", inner, inner / EVALUATION_FOLDER)
-            for inner in bundles_in(folder)
-        ]
-    from mofkit.tracking.client import client, plain_errors  # MLflow is slow to import.
-    from mofkit.tracking.registry import download_bundle, find_version
-
-    version, scratch = find_version(model, shipped_models()), scratch_folder()
-    with plain_errors():
-        if version.run_id and client().list_artifacts(version.run_id, EVALUATION_FOLDER):
-            client().download_artifacts(version.run_id, EVALUATION_FOLDER, str(scratch))
-    name, folder = f"{version.name}/{version.version}", download_bundle(version, scratch)
-    return [_read(name, folder, scratch / EVALUATION_FOLDER, version.run_id)]
-
-
-def _read(name: str, folder: Path, stored: Path, run_id: str | None = None) -> Subject:
-    bundle, members = read_bundle(folder)
-    evaluation = Evaluation.read(stored) if stored.is_dir() else Evaluation([])
-    return Subject(name, bundle, members[0], evaluation, run_id)
+    found, subjects = find(model), []
+    name = Path(model).expanduser().absolute().name if local_bundle(model) else found.name
+    for folder, evaluation in zip(bundles_in(found.folder), found.evaluations(), strict=True):
+        bundle, members = read_bundle(folder)
+        own_name = name if folder == found.folder else f"{name}/{folder.name}"
+        subjects.append(Subject(own_name, bundle, members[0], evaluation, found.run_id))
+    return subjects

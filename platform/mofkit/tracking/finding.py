@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from mofkit.inference.bundle import BUNDLE_FILE, read_bundle
 from mofkit.inference.ensemble import Ensemble
+from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
 from mofkit.inference.predictor import Predictor
 from mofkit.runtime.console import say
 
@@ -34,12 +36,27 @@ def local_bundle(model: str) -> Path | None:
     return next((folder for folder in (given, given / LOGGED_BUNDLE, *shipped) if bundles_in(folder)), None)
 
 
-def find_bundle(model: str) -> Path:
-    if folder := local_bundle(model):
-        return folder
+def find(model: str | os.PathLike[str]) -> "Found":
+    name = os.fspath(model)
+    if folder := local_bundle(name):
+        if re.fullmatch(r"\w[\w.-]*", name) and folder.parent != SHIPPED:  # It hides a registered name.
+            say(f"{name} is the folder {Path(name).absolute()}.")
+        return Found(name, folder)
     from mofkit.tracking.registry import download_bundle, find_version  # MLflow is slow to import.
 
-    return download_bundle(find_version(model, shipped_models()), scratch_folder())
+    version = find_version(name, shipped_models())
+    full_name = f"{version.name}/{version.version}"
+    if not name.endswith(full_name):
+        say(f"{name} is {full_name}.")
+    return Found(full_name, download_bundle(version, scratch_folder()), version.run_id or None)
+
+
+def find_bundle(model: str) -> Path:
+    return find(model).folder
+
+
+def load(model: str | os.PathLike[str]) -> Predictor:
+    return find(model).predictor()
 
 
 def scratch_folder() -> Path:
@@ -48,12 +65,30 @@ def scratch_folder() -> Path:
     return Path(folder)
 
 
-def load(model: str | os.PathLike[str]) -> Predictor:
-    name = os.fspath(model)
-    ensembles = [Ensemble(*read_bundle(folder), gpu=True) for folder in bundles_in(find_bundle(name))]
-    if any(one.bundle.targets and one.bundle.outdated_views for one in ensembles):
-        say(
-            f"{name} was trained with mofkit {ensembles[0].bundle.mofkit}, which read some MOFs differently. "
-            "It still predicts; finetune it again to fit its intervals and its domain to today's reading."
-        )
-    return Predictor(name, ensembles)
+@dataclass(frozen=True)
+class Found:
+    name: str
+    """NAME/VERSION, if it is registered."""
+    folder: Path
+    run_id: str | None = None
+
+    def predictor(self) -> Predictor:
+        ensembles = [Ensemble(*read_bundle(folder), gpu=True) for folder in bundles_in(self.folder)]
+        if any(one.bundle.targets and one.bundle.outdated_views for one in ensembles):
+            say(
+                f"{self.name} was trained with mofkit {ensembles[0].bundle.mofkit}, which read some MOFs "
+                "differently. It still predicts; finetune it again to fit its intervals and its domain to "
+                "today's reading."
+            )
+        return Predictor(self.name, ensembles)
+
+    def evaluations(self) -> list[Evaluation]:
+        """One for each bundle: what its run stored, or what lies in its folder. It may be empty."""
+        if self.run_id:
+            from mofkit.tracking.client import client, plain_errors
+
+            with plain_errors():
+                if client().list_artifacts(self.run_id, EVALUATION_FOLDER):
+                    client().download_artifacts(self.run_id, EVALUATION_FOLDER, str(self.folder))
+        stored = [folder / EVALUATION_FOLDER for folder in bundles_in(self.folder)]
+        return [Evaluation.read(folder) if folder.is_dir() else Evaluation([]) for folder in stored]

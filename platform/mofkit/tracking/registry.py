@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -83,24 +84,49 @@ def find_version(model: str, other_names: Sequence[str]) -> Any:
     if not parts:
         raise InputError(f"{model} is neither a bundle's folder nor NAME, NAME/VERSION or NAME@ALIAS")
     name, number, alias = parts.groups()
-    if (file := sqlite_file(project.tracking_uri())) and not file.exists():
+    if not _has_store():
         raise InputError(f"{unknown_name('model', name, other_names)} (this folder has no mlflow.db)")
     with plain_errors():
-        store = client()
-        versions = store.search_model_versions(f"name = '{name}'", order_by=["version_number DESC"])
-        if not versions:
-            raise unknown_name(
-                "model", name, [*(one.name for one in store.search_registered_models()), *other_names]
-            )
+        if not (versions := versions_of(name)):
+            raise unknown_name("model", name, [*(one.name for one in versions_of()), *other_names])
         if alias:
-            return store.get_model_version_by_alias(name, alias)
-        return store.get_model_version(name, number) if number not in (None, "latest") else versions[0]
+            known = aliases_of(name)
+            if alias not in known and alias.lower() != "latest":
+                raise unknown_name(f"alias of {name} named", alias, known)
+            number = known.get(alias)
+    if number in (None, "latest"):
+        return versions[0]
+    if found := next((one for one in versions if int(one.version) == int(number)), None):
+        return found
+    raise InputError(
+        f"{name} has no version {number}; it has {', '.join(str(one.version) for one in versions)}"
+    )
 
 
-def download_bundle(version: Any, folder: Path) -> Path:
-    """The bundle alone: the code that is logged beside it is for serving, and is never run here."""
+def versions_of(name: str | None = None) -> list[Any]:
+    """Of one name or of all, the newest of each name first."""
+    if not _has_store():
+        return []
+    search = partial(client().search_model_versions, name and f"name = '{name}'")
+    found = [*(page := search())]
+    while page.token:
+        found += (page := search(page_token=page.token))
+    return sorted(found, key=lambda version: (version.name, -int(version.version)))
+
+
+def aliases_of(name: str) -> dict[str, int]:
+    return {alias: int(number) for alias, number in client().get_registered_model(name).aliases.items()}
+
+
+def _has_store() -> bool:
+    """Asking MLflow would make one."""
+    return not (file := sqlite_file(project.tracking_uri())) or file.exists()
+
+
+def download_bundle(version: Any, folder: Path, file: str = "") -> Path:
+    """The bundle alone, or one file. The code beside it is for serving, and is never run here."""
     with plain_errors():
-        source = f"{version.source}/{LOGGED_BUNDLE}"
+        source = f"{version.source}/{LOGGED_BUNDLE}/{file}".rstrip("/")
         return Path(
             mlflow.artifacts.download_artifacts(source, dst_path=folder, tracking_uri=client().tracking_uri)
         )

@@ -48,3 +48,14 @@ class Report(Options):
 @dataclass(kw_only=True)
 class Models(Options):
     """List, export, alias or delete the models of this project."""
+
+    action: Annotated[
+        str, Argument(help="list [NAME], export MODEL FOLDER, alias MODEL ALIAS, or delete MODEL.")
+    ] = "list"
+    model: Annotated[Text, Argument(help="NAME, NAME/3 or NAME@alias.")] = None
+    to: Annotated[Text, Argument(help="The folder to export to, or the alias to give.")] = None
+    out: Annotated[Text, Option(help="A .csv or .parquet file for the list, or the folder to export to.")] = (
+        None
+    )
+    all: Annotated[bool, Option("--all", help="Delete every version of the name.")] = False
+    yes: Annotated[bool, Option("--yes", help="Delete without asking.")] = False
