@@ -8,7 +8,7 @@ from mofkit_data.chem.mofid import MOFid
 from mofkit_data.crystal.bonds import find_bonds, is_metal
 from mofkit_data.crystal.framework_check import NO_METAL, check_crystal
 from mofkit_data.crystal.neighbours import Pairs
-from mofkit_data.crystal.periodic import Component, Graph, components
+from mofkit_data.crystal.parts import Parts
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.identify.protons import as_bound
@@ -45,12 +45,8 @@ class MOF:
         return find_bonds(self._given(), _REACH)
 
     @cached_property
-    def graph(self) -> Graph:
-        return self.bonds.graph(len(self._given()))
-
-    @cached_property
-    def components(self) -> list[Component]:
-        return components(self.graph)
+    def parts(self) -> Parts:
+        return self.bonds.parts(len(self._given()))
 
     def _given(self) -> Structure:
         if self.given_structure is None:
@@ -71,7 +67,7 @@ class _Checked(MOF):
 
     @cached_property
     def structure(self) -> Structure:
-        if note := check_crystal(self._given(), self.bonds, self.components):
+        if note := check_crystal(self._given(), self.bonds, self.parts):
             self.notes.append(note)
         return self._given()
 

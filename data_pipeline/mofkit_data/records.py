@@ -90,7 +90,7 @@ def _attempt(function: Callable[["MOF"], Record], record: Record) -> Record:
         result = function(mof)
     except InputError as error:
         return {"error": str(error)}
-    except (MemoryError, ImportError):
+    except (MemoryError, ImportError, OSError):
         raise  # Faults of the machine. As a row's error they would be cached for good.
     except Exception as error:
         return {"error": f"{UNEXPECTED}: {error!r}"}

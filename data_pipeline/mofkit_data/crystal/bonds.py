@@ -6,10 +6,10 @@ import gemmi
 import numpy as np
 
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
-from mofkit_data.crystal.periodic import Component, Graph, components, pack
+from mofkit_data.crystal.periodic import Component, Graph, components, packed
 from mofkit_data.crystal.refinement import scramble
 from mofkit_data.crystal.structure import Structure
-from mofkit_data.crystal.valences import CAPACITY, FIRM, Contacts, pull
+from mofkit_data.crystal.valences import CAPACITY, FIRM, Arms, Contacts, pull
 
 _ELEMENTS = [gemmi.Element(number) for number in range(119)]
 _METALS = np.array([element.is_metal for element in _ELEMENTS])
@@ -62,14 +62,17 @@ def _close_pairs(structure: Structure, reach: float = 0.0) -> Pairs:
     """Closer than their covalent radii and 0.45 Å. Hydrogen, and a halogen on carbon, have one partner."""
     numbers = structure.numbers
     bonds = neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False)
-    bonds = bonds.where(stretch(numbers, bonds) < SLACK + reach * is_dative(numbers, bonds))
+    bonds = bonds.where(stretch(numbers, bonds) < SLACK + reach)
+    if reach:
+        bonds = bonds.without((stretch(numbers, bonds) >= SLACK) & ~is_dative(numbers, bonds))
     bonds = bonds.without(_spare_hydrogen_contacts(numbers, bonds))
-    return bonds.without(_halogen_contacts(numbers, bonds))
+    return bonds.without(_halogen_contacts(numbers, bonds)) if _HALOGENS[numbers].any() else bonds
 
 
 def without_far_contacts(structure: Structure, bonds: Pairs) -> Pairs:
     """Less a metal's contacts beyond its first shell."""
-    bonds = bonds.without(_alkali_contacts(structure.numbers, bonds))
+    if _LARGE_ALKALIS[structure.numbers].any():
+        bonds = bonds.without(_alkali_contacts(structure.numbers, bonds))
     return bonds.without(_shadowed(structure, bonds))
 
 
@@ -91,6 +94,14 @@ def is_organic(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
     return ~(metal[bonds.centre] | metal[bonds.neighbour])
 
 
+def hydrogen_counts(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
+    hydrogen = numbers == 1
+    holders = np.concatenate(
+        [bonds.centre[hydrogen[bonds.neighbour]], bonds.neighbour[hydrogen[bonds.centre]]]
+    )
+    return np.bincount(holders, minlength=len(numbers))
+
+
 def contacts(structure: Structure, organic: Pairs) -> Contacts:
     numbers = structure.numbers
     return Contacts(numbers, organic.ends, bond_directions(structure, organic), stretch(numbers, organic))
@@ -108,7 +119,8 @@ def find_frameworks(structure: Structure, bonds: Pairs) -> Frameworks:
 
 def bond_vectors(structure: Structure, bonds: Pairs) -> np.ndarray:
     fractional = structure.fractional
-    return (fractional[bonds.neighbour] + bonds.shift - fractional[bonds.centre]) @ structure.cell
+    steps = fractional.take(bonds.neighbour, 0) + bonds.shift - fractional.take(bonds.centre, 0)
+    return steps @ structure.cell
 
 
 def bond_rows(bonds: Pairs) -> np.ndarray:
@@ -124,7 +136,7 @@ def among(bonds: Pairs, others: Pairs) -> np.ndarray:
 def _marks(bonds: Pairs) -> np.ndarray:
     """A hash of each bond that is the same from either end."""
     atoms = scramble(bonds.ends.min(axis=0) << 32 | bonds.ends.max(axis=0))
-    shift = np.array(pack(bonds.shift), np.int64)
+    shift = packed(bonds.shift)
     shift = np.where(
         bonds.centre == bonds.neighbour, np.abs(shift), shift * np.sign(bonds.neighbour - bonds.centre)
     )
@@ -194,29 +206,22 @@ def _beyond_valence(structure: Structure, bonds: Pairs) -> np.ndarray:
     """Contacts of atoms that have all the neighbours they can hold without them."""
     numbers = structure.numbers
     organic, loose = is_organic(numbers, bonds), stretch(numbers, bonds) >= FIRM
-    held = np.bincount(bonds.ends[:, organic & ~loose].ravel(), minlength=len(numbers))
-    spare = loose & ((numbers == 6) & (held >= CAPACITY[6]))[bonds.ends].any(axis=0)
+    held = np.bincount(bonds.ends.compress(organic & ~loose, axis=1).ravel(), minlength=len(numbers))
+    saturated = (numbers == 6) & (held >= CAPACITY[6])
+    spare = loose & (saturated[bonds.centre] | saturated[bonds.neighbour])
     spare[organic] = contacts(structure, bonds.where(organic)).spare()
     if (cut := spare & ~loose).any():
         # The only bond of a substituent is no chance contact, however crowded.
-        molecule = np.zeros(len(numbers), np.int64)
-        for number, part in enumerate(components(bonds.where(~spare).graph(len(numbers))), 1):
-            molecule[list(part.cells)] = 0 if part.periodicity else number
+        parts = bonds.where(~spare).parts(len(numbers))
+        molecule = np.where(parts.endless, -1, parts.first)
         spare &= ~cut | (molecule[bonds.centre] == molecule[bonds.neighbour])
     return spare
 
 
 def _shadowed(structure: Structure, bonds: Pairs) -> np.ndarray:
     """A metal's contacts that lie behind a shorter bond, as a chelating carboxylate's carbon does."""
-    ends = bonds.ends.ravel()
-    directions = bond_directions(structure, bonds)
-    directions, length = np.concatenate([directions, -directions]), np.tile(bonds.distance, 2)
-    at_metal = np.flatnonzero(is_metal(structure.numbers[ends]))
-    at_metal = at_metal[np.argsort(ends[at_metal])]
-    shadowed = np.zeros(len(ends), dtype=bool)
-    for gap in range(1, np.bincount(ends[at_metal], minlength=1).max()):
-        one, other = at_metal[:-gap], at_metal[gap:]
-        close = (ends[one] == ends[other]) & ((directions[one] * directions[other]).sum(1) > _SHADOW_COSINE)
-        shadowed[one[close & (length[one] > length[other] + _SHADOW_DEPTH)]] = True
-        shadowed[other[close & (length[other] > length[one] + _SHADOW_DEPTH)]] = True
-    return np.logical_or(*shadowed.reshape(2, -1))
+    ends = bonds.ends
+    arms = Arms(ends, bond_directions(structure, bonds), is_metal(structure.numbers)[ends])
+    one, other = arms.contact[arms.one], arms.contact[arms.other]
+    behind = (arms.cosine > _SHADOW_COSINE) & (bonds.distance[one] > bonds.distance[other] + _SHADOW_DEPTH)
+    return np.bincount(one[behind], minlength=len(bonds.distance)) > 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
-from mofkit_data.crystal.periodic import Component, components
+from mofkit_data.crystal.parts import Parts
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import COVALENT_RADII
 from mofkit_data.errors import InputError
@@ -17,7 +17,7 @@ METAL_OUTSIDE = "this is no MOF: its metal is no part of its framework"
 NO_LINKER = "this is no MOF: it has no linker, only single atoms between its metals"
 
 
-def check_crystal(structure: Structure, bonds: Pairs, parts: list[Component]) -> str | None:
+def check_crystal(structure: Structure, bonds: Pairs, parts: Parts) -> str | None:
     """Raises an `InputError` for what is no MOF. Gives a note if it is one only by long contacts."""
     numbers = structure.numbers
     metal = is_metal(numbers)
@@ -25,15 +25,11 @@ def check_crystal(structure: Structure, bonds: Pairs, parts: list[Component]) ->
         raise InputError(NO_METAL)
     if 6 not in numbers and not _has_complex_ion(numbers, bonds):
         raise InputError(NO_LINKER)
-    if _extends(parts, metal):
+    if parts.endless[metal].any():
         return None
-    if _extends(components(_with_long_contacts(structure, bonds).graph(len(structure))), metal):
+    if _with_long_contacts(structure, bonds).parts(len(structure)).endless[metal].any():
         return "it is a framework only by long contacts of its metals"
-    raise InputError(METAL_OUTSIDE if any(part.periodicity for part in parts) else MOLECULES)
-
-
-def _extends(parts: list[Component], metal: np.ndarray) -> bool:
-    return any(part.periodicity and metal[list(part.cells)].any() for part in parts)
+    raise InputError(METAL_OUTSIDE if parts.endless.any() else MOLECULES)
 
 
 def _has_complex_ion(numbers: np.ndarray, bonds: Pairs) -> bool:

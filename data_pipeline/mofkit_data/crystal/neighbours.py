@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.crystal.periodic import Graph, graph_of, pack
+from mofkit_data.crystal.parts import Parts, parts_of
+from mofkit_data.crystal.periodic import Graph, graph_of, pack, packed
 from mofkit_data.crystal.structure import Structure
 
 # vesin imports torch if it can, which takes seconds and is of no use for numpy arrays.
@@ -39,7 +40,8 @@ class Pairs(NamedTuple):
         return np.array(self[:2])
 
     def where(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(self.centre[chosen], self.neighbour[chosen], self.shift[chosen], self.distance[chosen])
+        rows = chosen.nonzero()[0] if chosen.dtype == bool else chosen
+        return Pairs(self.centre[rows], self.neighbour[rows], self.shift.take(rows, 0), self.distance[rows])
 
     def without(self, spare: np.ndarray) -> "Pairs":
         return self.where(~spare) if spare.any() else self
@@ -48,6 +50,9 @@ class Pairs(NamedTuple):
         """Of pairs that are each listed once, as bonds are."""
         edges = zip(self.centre.tolist(), self.neighbour.tolist(), pack(self.shift), strict=True)
         return graph_of(range(atoms), edges)
+
+    def parts(self, atoms: int) -> Parts:
+        return parts_of(atoms, self.centre, self.neighbour, packed(self.shift))
 
 
 def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = True) -> Pairs:

@@ -9,6 +9,7 @@ import numpy as np
 # A shift is packed into one integer, so that adding, negating and hashing it are single operations.
 _BASE = 2**20
 _PLACES = np.array([1, _BASE, _BASE**2])
+_MIDDLE = _BASE // 2 * _PLACES.sum()
 
 Site = tuple[int, int]
 """A vertex, and the packed shift of the cell that it lies in."""
@@ -16,12 +17,16 @@ Graph = dict[int, list[Site]]
 """The neighbours of each vertex. Every edge is listed from both ends."""
 
 
+def packed(shifts: np.ndarray) -> np.ndarray:
+    return shifts @ _PLACES[: shifts.shape[1]]
+
+
 def pack(shifts: np.ndarray) -> list[int]:
-    return (shifts @ _PLACES[: shifts.shape[1]]).tolist()
+    return packed(shifts).tolist()
 
 
 def unpack(shifts: Sequence[int] | np.ndarray) -> np.ndarray:
-    raised = np.array(shifts, dtype=np.int64) + _BASE // 2 * _PLACES.sum()
+    raised = np.array(shifts, dtype=np.int64) + _MIDDLE
     return raised[:, None] // _PLACES % _BASE - _BASE // 2
 
 

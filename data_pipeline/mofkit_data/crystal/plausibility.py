@@ -7,7 +7,6 @@ import numpy as np
 
 from mofkit_data.crystal import bonds as bonding
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
-from mofkit_data.crystal.periodic import components
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.crystal.valences import CAPACITY, FIRM, C, H, N, O, pull
 from mofkit_data.elements import symbol
@@ -146,8 +145,5 @@ def _has_gap(numbers: np.ndarray, organic: Pairs, pulls: np.ndarray) -> np.ndarr
 
 def _in_solvent(structure: Structure, bonds: Pairs) -> np.ndarray:
     """(atoms,) bool: those of small free molecules, which X-rays seldom show in full."""
-    solvent = np.zeros(len(structure), bool)
-    for part in components(bonds.graph(len(structure))):
-        atoms = list(part.cells)
-        solvent[atoms] = not part.periodicity and (structure.numbers[atoms] > H).sum() <= MAX_SOLVENT_ATOMS
-    return solvent
+    parts = bonds.parts(len(structure))
+    return ~parts.endless & (parts.totals(structure.numbers > H) <= MAX_SOLVENT_ATOMS)

@@ -1,6 +1,10 @@
 """Colour refinement: the classes of a graph's nodes that message passing cannot tell apart."""
 
+from typing import Any
+
 import numpy as np
+
+from mofkit_data.compiled import helper, kernel
 
 _MAX_ROUNDS = 200
 
@@ -13,16 +17,41 @@ def refine(
     Nodes of one class have one colour, and equally many edges of each colour to each class. Colours are
     whole numbers; an undirected edge is listed both ways.
     """
-    edges = np.uint64(0) if edge_colours is None else scramble(edge_colours)
-    marks, count = scramble(colours), len(np.unique(colours))
+    edges = np.zeros(len(centre), np.int64) if edge_colours is None else edge_colours
+    arrays = (np.ascontiguousarray(array, np.int64) for array in (colours, centre, neighbour, edges))
+    return _refined(*arrays, edge_colours is not None)
+
+
+@kernel
+def _refined(
+    colours: np.ndarray, centre: np.ndarray, neighbour: np.ndarray, edges: np.ndarray, coloured: bool
+) -> np.ndarray:
+    marks = np.empty(len(colours), np.uint64)
+    for node in range(len(marks)):
+        marks[node] = mixed(np.uint64(colours[node]))
+    count = ranks(marks)[1]
     for _ in range(_MAX_ROUNDS):
-        np.add.at(marks, centre, scramble(marks[neighbour] + edges))
-        distinct = np.unique(marks)
-        if len(distinct) in (count, len(marks)):
-            return distinct.searchsorted(marks)
-        count = len(distinct)
+        before = marks.copy()
+        for edge in range(len(centre)):
+            colour = mixed(np.uint64(edges[edge])) if coloured else np.uint64(0)
+            marks[centre[edge]] += mixed(before[neighbour[edge]] + colour)
+        classes, distinct = ranks(marks)
+        if distinct in (count, len(marks)):
+            return classes
+        count = distinct
     # A very long cell with one defect needs a round for each step along it. Merging nothing is always right.
     return np.arange(len(marks))
+
+
+@helper
+def ranks(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each value's place among the distinct ones, and their count."""
+    order, places, count = np.argsort(values), np.empty(len(values), np.int64), 0
+    for step in range(len(order)):
+        if step == 0 or values[order[step]] != values[order[step - 1]]:
+            count += 1
+        places[order[step]] = count - 1
+    return places, count
 
 
 def split_at_gaps(groups: np.ndarray, values: np.ndarray, tolerance: float) -> np.ndarray:
@@ -41,8 +70,14 @@ def split_at_gaps(groups: np.ndarray, values: np.ndarray, tolerance: float) -> n
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each whole number, with the constants of SplitMix64."""
-    bits = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    """A 64-bit hash of each whole number."""
+    return mixed(numbers.astype(np.uint64))
+
+
+@helper
+def mixed(bits: Any) -> Any:
+    """Of an unsigned integer of 64 bits, or an array of them, with the constants of SplitMix64."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ bits >> np.uint64(31)

@@ -34,7 +34,11 @@ def standard_cell(structure: Structure) -> Structure:
     order = np.lexsort([np.cos(2 * np.pi * (fractional + _PHASES[1:4])) @ np.sqrt(_KEY), numbers])
     order = np.roll(order, -np.flatnonzero(order == origins[origin])[0])
     return Structure(
-        np.linalg.cholesky(cell @ cell.T), fractional[order], numbers[order], structure.notes, structure.doubts
+        np.linalg.cholesky(cell @ cell.T),
+        fractional[order],
+        numbers[order],
+        structure.notes,
+        structure.doubts,
     )
 
 
@@ -100,7 +104,9 @@ def _folded(
                 if (keys[other] - low) % 1 > 2 * window:
                     break
                 for axis in range(3):
-                    gap[axis] = (fractional[other, axis] - fractional[atom, axis] - move[axis] + 0.5) % 1 - 0.5
+                    gap[axis] = (
+                        fractional[other, axis] - fractional[atom, axis] - move[axis] + 0.5
+                    ) % 1 - 0.5
                 square = 0.0
                 for axis in range(3):
                     square += (gap[0] * cell[0, axis] + gap[1] * cell[1, axis] + gap[2] * cell[2, axis]) ** 2

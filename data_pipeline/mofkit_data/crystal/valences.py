@@ -1,8 +1,5 @@
 """Which contacts between non-metals are no bonds, as their atoms have no room for them."""
 
-from collections import defaultdict
-from itertools import combinations
-
 import numpy as np
 
 from mofkit_data.elements import LAST_ELEMENT
@@ -22,6 +19,32 @@ _IN_LINE_COSINE = np.cos(np.radians(20))
 _CLEARLY_WORSE = 0.02
 
 
+class Arms:
+    """Contacts as seen from their ends, sorted by atom, and every angle between two of one atom."""
+
+    def __init__(self, ends: np.ndarray, directions: np.ndarray, chosen: np.ndarray) -> None:
+        """`chosen` is (2, contacts) bool, like `ends`."""
+        side, contact = chosen.nonzero()
+        order = ends[side, contact].argsort()
+        side, self.contact = side[order], contact[order]
+        self.atom = ends[side, self.contact]
+        start = self.atom.searchsorted(self.atom)
+        count = self.atom.searchsorted(self.atom, "right") - start
+        one = np.arange(len(count)).repeat(count)
+        other = np.arange(len(one)) + (start - count.cumsum() + count)[one]
+        self.one, self.other = one[one != other], other[one != other]
+        outward = directions[self.contact] * (1 - 2 * side[:, None])
+        self.cosine = np.einsum("ij,ij->i", outward[self.one], outward[self.other])
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """For each arm, the sum of the values of its angles."""
+        return np.bincount(self.one, values, len(self.atom))
+
+    def crowding(self, held: np.ndarray) -> np.ndarray:
+        """How much too narrow each arm's angles are with those that are `held`."""
+        return self.total(np.maximum(self.cosine - NARROWEST_COSINE, 0) * held[self.other])
+
+
 class Contacts:
     """Between non-metals. Those of boron take up no valence, as a carborane's carbon has six neighbours."""
 
@@ -30,16 +53,17 @@ class Contacts:
     ) -> None:
         self.numbers, self.ends, self.stretch = numbers, ends, stretch
         self.directions = directions
-        self.counted = (numbers[ends] != B).all(axis=0)
-        self.heavy = (numbers[ends] != H).all(axis=0)
-        self.degree = np.bincount(ends[:, self.counted].ravel(), minlength=len(numbers))
+        self.elements = one, other = numbers[ends]
+        self.counted, self.heavy = (one != B) & (other != B), (one != H) & (other != H)
+        self.loose = self.counted & (stretch >= FIRM)
         self.pull = pull(len(numbers), ends, directions)
 
     def suspects(self) -> np.ndarray:
         """(atoms,) bool: those that may have a contact too many."""
-        suspect = self.degree > CAPACITY[self.numbers]
-        suspect |= (self.numbers == C) & (self.degree == 4) & (self.pull > _LOPSIDED)
-        suspect[self.ends[:, self.counted & (self.stretch >= FIRM)]] = True
+        degree = self._count(self.ends.compress(self.counted, axis=1).ravel())
+        suspect = degree > CAPACITY[self.numbers]
+        suspect |= (self.numbers == C) & (degree == 4) & (self.pull > _LOPSIDED)
+        suspect[self.ends.compress(self.loose, axis=1)] = True
         return suspect
 
     def spare(self) -> np.ndarray:
@@ -49,81 +73,57 @@ class Contacts:
             return spare
         near = suspect.copy()
         near[self.ends[:, suspect[self.ends].any(axis=0)]] = True
-        loose = self.counted & (self.stretch >= FIRM)
-        arms = {
-            atom: {contact: arm for contact, arm in own.items() if not loose[contact]}
-            for atom, own in self._arms(near, self.counted).items()
-        }
-        for contact in np.flatnonzero(loose).tolist():
-            spare[contact] = any(
-                len(arms[atom]) >= CAPACITY[self.numbers[atom]]
-                or (self.heavy[contact] and self._crowding(contact, atom, arms) > 0)
-                for atom in self.ends[:, contact]
-                if C <= self.numbers[atom] <= F
-            )
-        arms = self._arms(near, self.counted & ~spare)
-        overfull = {atom for atom in np.flatnonzero(suspect).tolist() if self._excess(atom, arms[atom]) > 0}
-        for atom in overfull:
-            spare[self._false_contacts(atom, arms, overfull)] = True
+        arms = self._arms(near)
+        loose, element = self.loose[arms.contact], self.numbers[arms.atom]
+        firm = self._held(arms, self.counted) & ~loose
+        no_room = self._count(arms.atom[firm])[arms.atom] >= CAPACITY[element]
+        no_room |= self.heavy[arms.contact] & (arms.crowding(firm) > 0)
+        spare[arms.contact[loose & no_room & (element >= C) & (element <= F)]] = True
+        held = self._held(arms, ~spare)
+        spare[self._false_contacts(arms, held, self._excess(arms, held) * suspect)] = True
         return spare
 
     def overfull(self) -> np.ndarray:
         """(atoms,) bool: those with more neighbours than they can hold."""
-        overfull = self.suspects()
-        arms = self._arms(overfull, self.counted)
-        overfull[overfull] = [
-            self._excess(atom, arms[atom]) > 0 for atom in np.flatnonzero(overfull).tolist()
-        ]
-        return overfull
+        arms = self._arms(self.suspects())
+        return self._excess(arms, self._held(arms, self.counted)) > 0
 
-    def _arms(self, atoms: np.ndarray, contacts: np.ndarray) -> dict[int, dict[int, np.ndarray]]:
-        """For each of the atoms, the direction of each of its contacts."""
-        arms: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
-        for side, contact in np.argwhere(atoms[self.ends] & contacts).tolist():
-            arms[self.ends[side, contact]][contact] = self.directions[contact] * (1 - 2 * side)
-        return defaultdict(dict, {atom: self._without_leftovers(own) for atom, own in arms.items()})
+    def _count(self, atoms: np.ndarray) -> np.ndarray:
+        return np.bincount(atoms, minlength=len(self.numbers))
 
-    def _without_leftovers(self, arms: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-        """Builders may leave a hydrogen in the very bond that replaces it."""
-        heavy = [arm for contact, arm in arms.items() if self.heavy[contact]]
-        return {
-            contact: arm
-            for contact, arm in arms.items()
-            if self.heavy[contact] or all(arm @ other < _IN_LINE_COSINE for other in heavy)
-        }
+    def _arms(self, atoms: np.ndarray) -> Arms:
+        return Arms(self.ends, self.directions, atoms[self.ends] & self.counted)
 
-    def _excess(self, atom: int, arms: dict[int, np.ndarray]) -> int:
-        if self.numbers[atom] != C or len(arms) != 4:
-            return len(arms) - CAPACITY[self.numbers[atom]]
-        # Three bonds in a plane leave no room for a fourth.
-        directions = np.array(list(arms.values()))
-        angles = np.arccos((directions @ directions.T).clip(-1, 1))
-        return int((angles.sum() / 2 - angles.sum(axis=0)).max() > _FLAT)
+    def _held(self, arms: Arms, contacts: np.ndarray) -> np.ndarray:
+        """The arms of these contacts. Builders may leave a hydrogen in the very bond that replaces it."""
+        present, heavy = contacts[arms.contact], self.heavy[arms.contact]
+        in_line = arms.total((arms.cosine >= _IN_LINE_COSINE) & (present & heavy)[arms.other]) > 0
+        return present & (heavy | ~in_line)
 
-    def _crowding(self, contact: int, atom: int, arms: dict[int, dict[int, np.ndarray]]) -> float:
-        direction = self.directions[contact] * (1 if self.ends[0, contact] == atom else -1)
-        others = (arm for other, arm in arms[atom].items() if other != contact)
-        return sum(max(direction @ arm - NARROWEST_COSINE, 0) for arm in others)
+    def _excess(self, arms: Arms, held: np.ndarray) -> np.ndarray:
+        """For each atom, how many arms it has too many. Three in a plane leave no room for a fourth."""
+        count = self._count(arms.atom[held])
+        angles = arms.total(np.arccos(arms.cosine.clip(-1, 1)) * (held[arms.one] & held[arms.other]))
+        among_the_rest = np.bincount(arms.atom, angles)[arms.atom] / 2 - angles
+        flat = self._count(arms.atom[held & (among_the_rest > _FLAT)]) > 0
+        return count - CAPACITY[self.numbers] + (flat & (count == 4) & (self.numbers == C))
 
-    def _false_contacts(
-        self, atom: int, arms: dict[int, dict[int, np.ndarray]], overfull: set[int]
-    ) -> list[int]:
-        own = arms[atom]
-        heavy = [contact for contact in own if self.heavy[contact]]
-        hydrogens = [own[contact] for contact in own if contact not in heavy]
+    def _false_contacts(self, arms: Arms, held: np.ndarray, excess: np.ndarray) -> np.ndarray:
+        """The worst `excess` contacts of each atom, where they are clearly worse than the rest."""
+        heavy, hydrogen = held & self.heavy[arms.contact], held & ~self.heavy[arms.contact]
         # Two positions of one group, both listed, are not mended by cutting bonds.
-        if len(heavy) > 4 or any(a @ b > _DOUBLED_HYDROGENS_COSINE for a, b in combinations(hydrogens, 2)):
-            return []
+        mendable = (excess > 0) & (self._count(arms.atom[heavy]) <= 4)
+        doubled = hydrogen[arms.one] & hydrogen[arms.other] & (arms.cosine > _DOUBLED_HYDROGENS_COSINE)
+        mendable[arms.atom[arms.one[doubled]]] = False
 
-        def badness(contact: int) -> float:
-            ends = self.ends[:, contact]
-            strain = sum(self._crowding(contact, end, arms) + (end in overfull) for end in ends)
-            return strain + self.stretch[contact] + (C not in self.numbers[ends]) / 2
-
-        excess, worst = self._excess(atom, own), sorted(heavy, key=badness, reverse=True)
-        if len(worst) <= excess or badness(worst[excess - 1]) < badness(worst[excess]) + _CLEARLY_WORSE:
-            return []
-        return worst[:excess]
+        strain = np.bincount(arms.contact, arms.crowding(held) + (excess > 0)[arms.atom], len(self.stretch))
+        badness = strain + self.stretch + (self.elements != C).all(axis=0) / 2
+        atom, contact = (column[heavy & mendable[arms.atom]] for column in (arms.atom, arms.contact))
+        contact = contact[np.lexsort((-badness[contact], atom))]
+        place = np.arange(len(atom)) - atom.searchsorted(atom) - excess[atom]
+        kept = np.flatnonzero(place == 0)
+        clear = kept[badness[contact[kept - 1]] >= badness[contact[kept]] + _CLEARLY_WORSE]
+        return contact[(place < 0) & (self._count(atom[clear]) > 0)[atom]]
 
 
 def pull(atoms: int, ends: np.ndarray, directions: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
 import pyarrow as pa
 
 from mofkit_data.chem.mofid import UNKNOWN, MOFid, mofid_traits
@@ -11,7 +12,7 @@ from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row, View
 from mofkit_data.views.skeleton.crystal import crystal_skeleton
-from mofkit_data.views.skeleton.graph import merged
+from mofkit_data.views.skeleton.graph import Skeleton, classes_of, merged
 from mofkit_data.views.skeleton.guests import bare_water, free_solvent, only
 from mofkit_data.views.skeleton.molecules import molecular_skeleton
 
@@ -57,6 +58,15 @@ class BondGraph(View):
         row = _of_structure(mof) if self.reads_structure(mof) else _of_mofid(mof.mofid)
         return row | {"size": len(row["numbers"]) + len(row["centre"])}
 
+    def atom_classes(self, mof: MOF) -> np.ndarray:
+        """For each atom of the structure, or of the MOFid's molecules in turn, its class in the row, or -1."""
+        if not self.reads_structure(mof):
+            return classes_of(molecular_skeleton(mof.mofid))
+        skeleton, solvent, _ = _crystal(mof)
+        classes = np.full(len(solvent), -1)
+        classes[~solvent & (mof.structure.numbers > 1)] = classes_of(skeleton)
+        return classes
+
 
 def _of_mofid(mofid: MOFid) -> Row:
     tokens = [] if mofid.catenation is None else [f"catenation {mofid.catenation}"]
@@ -71,15 +81,22 @@ def _of_mofid(mofid: MOFid) -> Row:
 
 
 def _of_structure(mof: MOF) -> Row:
-    solvent = free_solvent(mof.structure.numbers, mof.graph, mof.components)
-    structure, bonds = only(mof.structure, mof.bonds, ~solvent)
+    skeleton, solvent, water = _crystal(mof)
     repairs = {
         "free solvent was left out": solvent.any(),
-        "lone oxygens on metals were read as water": bare_water(structure, bonds).any(),
+        "lone oxygens on metals were read as water": water.any(),
     }
     return {
-        **merged(crystal_skeleton(structure, bonds, max(part.periodicity for part in mof.components))),
+        **merged(skeleton),
         "tokens": [],
-        "traits": element_traits(structure.numbers),
+        "traits": element_traits(mof.structure.numbers[~solvent]),
         "note": "; ".join(repair for repair, made in repairs.items() if made) or None,
     }
+
+
+def _crystal(mof: MOF) -> tuple[Skeleton, np.ndarray, np.ndarray]:
+    """With the atoms that are free solvent, and those of the rest that are read as water."""
+    solvent = free_solvent(mof.structure.numbers, mof.bonds, mof.parts)
+    structure, bonds = only(mof.structure, mof.bonds, ~solvent)
+    water = bare_water(structure, bonds)
+    return crystal_skeleton(structure, bonds, water, mof.parts.periodicity), solvent, water

@@ -8,9 +8,12 @@ import pyarrow as pa
 from rdkit import Chem
 
 from mofkit_data.chem.mofid import MOFid, molecule
+from mofkit_data.compiled import kernel
+from mofkit_data.crystal.bonds import hydrogen_counts
 from mofkit_data.crystal.neighbours import volume
-from mofkit_data.crystal.refinement import scramble
+from mofkit_data.crystal.refinement import mixed, ranks
 from mofkit_data.mof import MOF
+from mofkit_data.views.skeleton.guests import only
 
 # How a note states each.
 MEASURES = {
@@ -55,17 +58,14 @@ def mofid_profile(mofid: MOFid) -> dict[str, Any]:
 
 def structure_profile(mof: MOF) -> dict[str, Any]:
     """Without guests, which come and go from one file of a MOF to the next."""
-    numbers, bonds = mof.structure.numbers, mof.bonds
-    framework = [atom for part in mof.components if part.periodicity for atom in part.cells]
-    kept = numbers > 1
-    if framework:
-        kept &= np.bincount(framework, minlength=len(numbers)) > 0
-    ends = np.hstack([bonds.ends, bonds.ends[::-1]])
-    hydrogens = np.bincount(ends[0, numbers[ends[1]] == 1], minlength=len(numbers))
-    ends = (kept.cumsum() - 1)[ends[:, kept[ends].all(axis=0)]]
+    structure, endless = mof.structure, mof.parts.endless
+    kept = (structure.numbers > 1) & (endless | ~endless.any())
+    framework, bonds = only(structure, mof.bonds, kept)
+    hydrogens = hydrogen_counts(structure.numbers, mof.bonds)[kept]
+    centre, neighbour = np.concatenate(bonds[:2]), np.concatenate(bonds[1::-1])
     return {
-        "extent": {"atom_volume": volume(mof.structure.cell) / max(kept.sum(), 1)},
-        "environments": _environments(numbers[kept], hydrogens[kept], ends),
+        "extent": {"atom_volume": volume(structure.cell) / max(len(framework), 1)},
+        "environments": _environments(framework.numbers.astype(np.int64), hydrogens, centre, neighbour),
     }
 
 
@@ -73,20 +73,33 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
 def _block(fragment: str) -> _Block:
     mol = Chem.Mol(molecule(fragment), quickCopy=True)  # The matrices would stay with the cached molecule.
     atoms = map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))
-    numbers, hydrogens = np.array([(atom.GetAtomicNum(), atom.GetTotalNumHs()) for atom in atoms]).T
+    numbers, hydrogens = np.array([(atom.GetAtomicNum(), atom.GetTotalNumHs()) for atom in atoms]).T.copy()
     ends = np.array(Chem.GetAdjacencyMatrix(mol).nonzero())
     length = int(Chem.GetDistanceMatrix(mol).max()) if len(numbers) <= _MOST_SPANNED else 0
-    return _Block(len(numbers), length, _environments(numbers, hydrogens, ends))
+    return _Block(len(numbers), length, _environments(numbers, hydrogens, *ends))
 
 
-def _environments(numbers: np.ndarray, hydrogens: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """`ends` lists each bond both ways. MOFids often have bond orders and charges wrong, so none counts."""
-    numbers = numbers.astype(np.int64)
-    hashes, codes = scramble(numbers), []
-    for radius in RADII:
-        around = scramble(hashes + hydrogens.astype(np.uint64))
-        np.add.at(around, ends[0], hashes[ends[1]])
-        hashes = scramble(around)
-        short = (hashes >> np.uint64(64 - _HASH_BITS)).astype(np.int64)
-        codes.append((short << _RADIUS_BITS | radius) << _ELEMENT_BITS | numbers)
-    return np.unique(codes).astype(np.int32)
+@kernel
+def _environments(
+    numbers: np.ndarray, hydrogens: np.ndarray, centre: np.ndarray, neighbour: np.ndarray
+) -> np.ndarray:
+    """Each bond is listed both ways. MOFids often have bond orders and charges wrong, so none counts."""
+    atoms = len(numbers)
+    hashes, around = np.empty(atoms, np.uint64), np.empty(atoms, np.uint64)
+    codes = np.empty(len(RADII) * atoms, np.uint64)
+    for atom in range(atoms):
+        hashes[atom] = mixed(np.uint64(numbers[atom]))
+    for step, radius in enumerate(RADII):
+        for atom in range(atoms):
+            around[atom] = mixed(hashes[atom] + np.uint64(hydrogens[atom]))
+        for bond in range(len(centre)):
+            around[centre[bond]] += hashes[neighbour[bond]]
+        for atom in range(atoms):
+            hashes[atom] = mixed(around[atom])
+            short = np.int64(hashes[atom] >> np.uint64(64 - _HASH_BITS))
+            codes[step * atoms + atom] = (short << _RADIUS_BITS | radius) << _ELEMENT_BITS | numbers[atom]
+    places, count = ranks(codes)
+    distinct = np.empty(count, np.int32)
+    for code in range(len(codes)):
+        distinct[places[code]] = codes[code]
+    return distinct

@@ -2,40 +2,36 @@
 
 import numpy as np
 
-from mofkit_data.crystal.bonds import bond_vectors, is_metal
+from mofkit_data.crystal.bonds import hydrogen_counts, is_metal
 from mofkit_data.crystal.neighbours import Pairs, volume
-from mofkit_data.crystal.periodic import pack
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import COVALENT_RADII, GRAMS_PER_CM3, MASSES
 from mofkit_data.errors import InputError
 from mofkit_data.views.skeleton import geometry
 from mofkit_data.views.skeleton.graph import Skeleton, means
-from mofkit_data.views.skeleton.guests import bare_water, only
+from mofkit_data.views.skeleton.guests import only
 from mofkit_data.views.skeleton.orbitals import orbital_features
 
 # A π bond's coupling is 1 at benzene's stretch, and falls by e over this many Å.
 _AROMATIC_STRETCH, _COUPLING_RANGE = 1.4 - 2 * COVALENT_RADII[6], 0.5
 
 
-def crystal_skeleton(structure: Structure, bonds: Pairs, periodicity: int) -> Skeleton:
+def crystal_skeleton(structure: Structure, bonds: Pairs, water: np.ndarray, periodicity: int) -> Skeleton:
+    """`water` marks the oxygens that lack its two hydrogens."""
     heavy = structure.numbers > 1
     if not heavy.any():
         raise InputError("the structure has no atom but hydrogen")
-    ends = np.hstack([bonds.ends, bonds.ends[::-1]])
-    hydrogens = np.bincount(ends[0, structure.numbers[ends[1]] == 1], minlength=len(structure))
-    hydrogens = (hydrogens + 2 * bare_water(structure, bonds))[heavy]
+    hydrogens = (hydrogen_counts(structure.numbers, bonds) + 2 * water)[heavy]
     bare, bonds = only(structure, bonds, heavy)
-    numbers = bare.numbers
-
-    spokes, length = _spokes(bare, bonds)
-    ends = np.stack([spokes.centre, spokes.neighbour])
-    stretch = length - COVALENT_RADII[numbers[ends]].sum(axis=0)
+    numbers, spokes = bare.numbers.astype(np.int64), geometry.spokes_of(bare, bonds)
+    centre, neighbour, radii = spokes.centre, spokes.neighbour, COVALENT_RADII[numbers]
+    stretch = spokes.length - (radii[centre] + radii[neighbour])
     angles, twists = geometry.angles(spokes), geometry.twists(spokes)
-    valence = hydrogens + np.bincount(ends[0, ~is_metal(numbers[ends[1]])], minlength=len(bare))
+    valence = hydrogens + np.bincount(centre[~is_metal(numbers)[neighbour]], minlength=len(bare))
     coupling = np.exp((_AROMATIC_STRETCH - stretch) / _COUPLING_RANGE) * np.sqrt(1 - twists[:, 0])
     atom_shape = [
-        orbital_features(numbers, valence, ends, spokes.shift, coupling),
-        means(spokes.centre, angles, len(bare)),
+        orbital_features(numbers, valence, centre, neighbour, spokes.shift, coupling),
+        means(centre, angles, len(bare), angles.shape[1]),
         geometry.surroundings(bare, hydrogens),
     ]
     return Skeleton(
@@ -44,29 +40,14 @@ def crystal_skeleton(structure: Structure, bonds: Pairs, periodicity: int) -> Sk
         colours=np.zeros_like(numbers),
         atom_facts=np.zeros((len(bare), 0)),
         atom_shape=np.hstack(atom_shape),
-        centre=spokes.centre,
-        neighbour=spokes.neighbour,
+        centre=centre,
+        neighbour=neighbour,
         rings=geometry.rings(spokes),
         bond_facts=np.zeros((len(stretch), 0)),
         stretch=stretch,
         bond_shape=np.hstack([angles[:, :4], twists]),
         overall=_overall(bare, hydrogens.sum(), periodicity),
     )
-
-
-def _spokes(bare: Structure, bonds: Pairs) -> tuple[geometry.Spokes, np.ndarray]:
-    first, second, shift, length = bonds
-    order = np.concatenate([first, second]).argsort()
-    both = Pairs(
-        *(
-            np.concatenate(halves)[order]
-            for halves in ((first, second), (second, first), (shift, -shift), (length, length))
-        )
-    )
-    direction = bond_vectors(bare, both) / both.distance.clip(1e-9)[:, None]
-    reverse = np.roll(order.argsort(), len(first))[order]
-    packed = np.array(pack(both.shift), np.int64)
-    return geometry.Spokes(both.centre, both.neighbour, packed, direction, reverse), both.distance
 
 
 def _overall(bare: Structure, hydrogens: int, periodicity: int) -> np.ndarray:

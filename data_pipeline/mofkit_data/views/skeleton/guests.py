@@ -4,7 +4,7 @@ import numpy as np
 
 from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.crystal.neighbours import Pairs
-from mofkit_data.crystal.periodic import Component, Graph
+from mofkit_data.crystal.parts import Parts
 from mofkit_data.crystal.plausibility import MAX_SOLVENT_ATOMS
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.crystal.valences import C, F, H, N, O
@@ -12,37 +12,33 @@ from mofkit_data.crystal.valences import C, F, H, N, O
 _LONGEST_OXO = 1.95  # Å
 
 
-def free_solvent(numbers: np.ndarray, graph: Graph, parts: list[Component]) -> np.ndarray:
+def free_solvent(numbers: np.ndarray, bonds: Pairs, parts: Parts) -> np.ndarray:
     """(atoms,) bool. Where such molecules hold all the carbon they are ligands, and none is solvent."""
-    solvent = np.zeros(len(numbers), dtype=bool)
-    for part in parts:
-        if not part.periodicity:
-            atoms = list(part.cells)
-            solvent[atoms] = _is_solvent(numbers[atoms], np.array([len(graph[atom]) for atom in atoms]))
+    if parts.endless.all():
+        return ~parts.endless
+
+    def has(atoms: np.ndarray) -> np.ndarray:
+        return parts.totals(atoms) > 0
+
+    small = ~parts.endless & ~has(is_metal(numbers)) & (parts.totals(numbers > H) <= MAX_SOLVENT_ATOMS)
+    water, inorganic = ~has((numbers != H) & (numbers != O)), ~has(numbers == C)
+    # With an odd count of electrons it is singly charged, unless its hydrogens were not located.
+    odd = (parts.totals(numbers) % 2 == 1) & (inorganic | has((numbers == H) | (numbers == F)))
+    # Diammonium, sulfate and hexafluorosilicate are doubly charged.
+    hubs = (np.bincount(bonds.ends.ravel(), minlength=len(numbers)) >= 4) & (inorganic | (numbers == N))
+    solvent = small & (water | ~(odd | has(hubs)))
     return solvent & (C in numbers[~solvent])
 
 
 def only(structure: Structure, bonds: Pairs, kept: np.ndarray) -> tuple[Structure, Pairs]:
     """The atoms marked `kept`, and the bonds among them."""
-    among, renumbered = kept[bonds.centre] & kept[bonds.neighbour], kept.cumsum() - 1
-    first, second = renumbered[bonds.centre[among]], renumbered[bonds.neighbour[among]]
+    if kept.all():
+        return structure, bonds
+    bonds, renumbered = bonds.where(kept[bonds.centre] & kept[bonds.neighbour]), kept.cumsum() - 1
     return (
-        Structure(structure.cell, structure.fractional[kept], structure.numbers[kept].astype(np.int64)),
-        Pairs(first, second, bonds.shift[among], bonds.distance[among]),
+        Structure(structure.cell, structure.fractional.compress(kept, axis=0), structure.numbers[kept]),
+        bonds._replace(centre=renumbered[bonds.centre], neighbour=renumbered[bonds.neighbour]),
     )
-
-
-def _is_solvent(numbers: np.ndarray, degrees: np.ndarray) -> bool:
-    if is_metal(numbers).any() or (numbers > H).sum() > MAX_SOLVENT_ATOMS:
-        return False
-    elements = set(numbers.tolist())
-    if elements <= {H, O}:
-        return True
-    # With an odd count of electrons it is singly charged, unless its hydrogens were not located.
-    odd = numbers.sum() % 2 and (C not in elements or H in elements or F in elements)
-    # Diammonium, sulfate and hexafluorosilicate are doubly charged.
-    hubs = degrees[numbers == N] if C in elements else degrees
-    return not (odd or (hubs >= 4).any())
 
 
 def bare_water(structure: Structure, bonds: Pairs) -> np.ndarray:

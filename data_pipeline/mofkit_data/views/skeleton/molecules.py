@@ -1,7 +1,6 @@
 """The skeleton of a MOFid: each distinct building block once, with no bonds between them."""
 
 import zlib
-from dataclasses import fields, replace
 from functools import lru_cache
 
 import numpy as np
@@ -29,21 +28,15 @@ _CRYSTAL_COLUMNS = 6
 
 def molecular_skeleton(mofid: MOFid) -> Skeleton:
     blocks = [_block(fragment) for fragment in mofid.fragments]
-    tables = {
-        field.name: np.concatenate([getattr(block, field.name) for block in blocks])
-        for field in fields(Skeleton)
-    }
+    joined = Skeleton(*map(np.concatenate, zip(*blocks, strict=True)))
     atoms = [len(block.numbers) for block in blocks]
     starts = np.repeat(np.cumsum(atoms) - atoms, [len(block.centre) for block in blocks])
     linkers = [block.overall for block in blocks if 6 in block.numbers and not is_metal(block.numbers).any()]
     sizes = np.array(linkers or [np.zeros_like(blocks[0].overall)])
     counts = [mofid.catenation or 0, len(linkers), len(blocks) - len(linkers), sum(atoms) / 20]
     overall = [np.zeros(_CRYSTAL_COLUMNS), np.log1p(counts), sizes.min(0), sizes.mean(0), sizes.max(0)]
-    return replace(
-        Skeleton(**tables),
-        centre=tables["centre"] + starts,
-        neighbour=tables["neighbour"] + starts,
-        overall=np.concatenate(overall),
+    return joined._replace(
+        centre=joined.centre + starts, neighbour=joined.neighbour + starts, overall=np.concatenate(overall)
     )
 
 
@@ -56,7 +49,7 @@ def _block(fragment: str) -> Skeleton:
     hydrogens = np.array([atom.GetTotalNumHs() for atom in atoms])
     chemistry = np.array([_atom_facts(atom) for atom in atoms])
     pairs = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], int).reshape(-1, 2)
-    centre, neighbour = ends = np.vstack([pairs, pairs[:, ::-1]]).T
+    centre, neighbour = np.vstack([pairs, pairs[:, ::-1]]).T
     described = np.array([_bond_facts(bond) for bond in bonds] * 2, bool).reshape(-1, len(RING_SIZES) + 6)
     rings, bond_facts = np.hsplit(described, [len(RING_SIZES)])
     coupling = bond_facts[:, : len(_COUPLINGS)] @ np.array(list(_COUPLINGS.values()))
@@ -69,7 +62,7 @@ def _block(fragment: str) -> Skeleton:
         # Atoms of unlike blocks differ in their block's size, and so are never merged.
         colours=refine((kinds * 128 + numbers) * 16 + hydrogens, centre, neighbour) + _mark(fragment),
         atom_facts=np.hstack([chemistry, places, np.tile(size, (len(atoms), 1))]),
-        atom_shape=orbital_features(numbers, valence, ends, np.zeros_like(centre), coupling),
+        atom_shape=orbital_features(numbers, valence, centre, neighbour, np.zeros_like(centre), coupling),
         centre=centre,
         neighbour=neighbour,
         rings=rings,

@@ -1,8 +1,11 @@
 """Hückel orbitals. They tell an atom of conjugation that reaches further than a few messages do."""
 
+import math
+
 import numpy as np
 
-from mofkit_data.crystal.periodic import components, graph_of
+from mofkit_data.compiled import kernel
+from mofkit_data.crystal.parts import parts_of
 
 # Energies are in units of benzene's resonance integral, and rise with binding. By element and neighbours.
 _BINDING = np.full((119, 5), np.nan)
@@ -20,35 +23,80 @@ _MAX_SYSTEM = 400
 
 
 def orbital_features(
-    numbers: np.ndarray, valence: np.ndarray, ends: np.ndarray, shift: np.ndarray, coupling: np.ndarray
+    numbers: np.ndarray,
+    valence: np.ndarray,
+    centre: np.ndarray,
+    neighbour: np.ndarray,
+    shift: np.ndarray,
+    coupling: np.ndarray,
 ) -> np.ndarray:
     """Each atom's density of π states at ten energies, and the two frontier levels of its π system.
 
-    `valence` counts neighbours other than metals. `ends` is (2, bonds) and lists each bond from both ends;
-    `shift` is its packed cell shift. Endless and very large systems are left at zero.
+    `valence` counts neighbours other than metals. Each bond is listed from both ends, and `shift` is its
+    packed cell shift. Endless and very large systems are left at zero.
     """
-    binding = _BINDING[numbers, valence.clip(max=4)]
-    conjugated = ~np.isnan(binding[ends]).any(axis=0)
-    bonds = np.vstack([ends, shift])[:, conjugated & (ends[0] <= ends[1])]
-    graph = graph_of(np.unique(bonds[:2]).tolist(), bonds.T.tolist())
-    by_size: dict[int, list[list[int]]] = {}
-    for part in components(graph):
-        if not part.periodicity and len(part.cells) <= _MAX_SYSTEM:
-            by_size.setdefault(len(part.cells), []).append(list(part.cells))
-
+    binding = _BINDING[numbers, np.minimum(valence, 4)]
+    conjugated = np.isfinite(binding[centre] + binding[neighbour])
+    centre, neighbour = centre[conjugated], neighbour[conjugated]
+    parts = parts_of(len(numbers), centre, neighbour, shift[conjugated])
+    sizes, atoms, matrices = _systems(
+        parts.first, parts.endless, binding, centre, neighbour, coupling[conjugated]
+    )
     features = np.zeros((len(numbers), len(_PROBES) + 2))
-    for size, systems in by_size.items():
-        atoms = np.array(systems)
-        place = np.full(len(numbers), -1)
-        place[atoms.ravel()] = np.arange(atoms.size)
-        inside = conjugated & (place[ends[0]] >= 0)
-        first, second = place[ends[:, inside]]
-        matrices = binding[atoms][:, :, None] * np.eye(size)
-        matrices[first // size, first % size, second % size] = coupling[inside]
-        levels, orbitals = np.linalg.eigh(matrices)
-        density = orbitals**2 @ np.exp(-(((levels[:, :, None] - _PROBES) / _PROBE_WIDTH) ** 2))
-        filled = levels > _FILLED_ABOVE
-        features[atoms, :-2] = 2 * np.sqrt(density + 0.01) - 0.2
-        features[atoms, -2] = 2 * (_FAR - levels.min(axis=1, where=filled, initial=_FAR))[:, None]
-        features[atoms, -1] = 2 * (_FAR + levels.max(axis=1, where=~filled, initial=-_FAR))[:, None]
+    for size in sizes[sizes > 0].tolist():
+        levels, orbitals = np.linalg.eigh(matrices[: size * size].reshape(size, size))
+        _describe(levels, orbitals, atoms, features)
+        atoms, matrices = atoms[size:], matrices[size * size :]
     return features
+
+
+@kernel
+def _systems(
+    first: np.ndarray,
+    endless: np.ndarray,
+    binding: np.ndarray,
+    centre: np.ndarray,
+    neighbour: np.ndarray,
+    coupling: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The size of each system, at its first atom; and their atoms and their matrices, end to end."""
+    sizes, place = np.zeros_like(first), np.zeros_like(first)
+    for atom in range(len(first)):
+        place[atom] = sizes[first[atom]]
+        sizes[first[atom]] += 1
+    start, corner = np.zeros_like(first), np.zeros_like(first)
+    members = entries = 0
+    for atom in range(len(first)):
+        if endless[atom] or not 1 < sizes[atom] <= _MAX_SYSTEM:
+            sizes[atom] = 0
+        start[atom], corner[atom] = members, entries
+        members, entries = members + sizes[atom], entries + sizes[atom] * sizes[atom]
+    atoms, matrices = np.zeros_like(first), np.zeros(entries)
+    for bond in range(len(centre)):
+        atom, system = centre[bond], first[centre[bond]]
+        if sizes[system]:
+            atoms[start[system] + place[atom]] = atom
+            row = corner[system] + sizes[system] * place[atom]
+            matrices[row + place[atom]] = binding[atom]
+            matrices[row + place[neighbour[bond]]] = coupling[bond]
+    return sizes, atoms, matrices
+
+
+@kernel
+def _describe(levels: np.ndarray, orbitals: np.ndarray, atoms: np.ndarray, features: np.ndarray) -> None:
+    """Fills the rows of one system, which `atoms` begins with."""
+    highest_filled, lowest_empty = _FAR, -_FAR
+    for level in range(len(levels)):
+        if levels[level] > _FILLED_ABOVE:
+            highest_filled = min(highest_filled, levels[level])
+        else:
+            lowest_empty = max(lowest_empty, levels[level])
+        for probe in range(len(_PROBES)):
+            offset = (levels[level] - _PROBES[probe]) / _PROBE_WIDTH
+            nearness = math.exp(-offset * offset)
+            for member in range(len(levels)):
+                features[atoms[member], probe] += orbitals[member, level] * orbitals[member, level] * nearness
+    for atom in atoms[: len(levels)]:
+        for probe in range(len(_PROBES)):
+            features[atom, probe] = 2 * math.sqrt(features[atom, probe] + 0.01) - 0.2
+        features[atom, -2], features[atom, -1] = 2 * (_FAR - highest_filled), 2 * (_FAR + lowest_empty)
