@@ -59,7 +59,7 @@ class BondGraph(View):
         return row | {"size": len(row["numbers"]) + len(row["centre"])}
 
     def atom_classes(self, mof: MOF) -> np.ndarray:
-        """For each atom of the structure, or of the MOFid's molecules in turn, its class in the row, or -1."""
+        """The class in the row of each atom of the structure, or of the MOFid's molecules, or else -1."""
         if not self.reads_structure(mof):
             return classes_of(molecular_skeleton(mof.mofid))
         skeleton, solvent, _ = _crystal(mof)
