@@ -33,7 +33,8 @@ def test_a_workbook_is_read_and_a_block_that_is_typed_again_counts_once(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("node,linker\nZn4O,n1ccncc1\n", "more than one column"), ("bdc\nbtc\n", "no SMILES")]
+    ("text", "cause"),
+    [("node,linker\nZn4O,n1ccncc1\n", "more than one column"), ("red\ngreen\n", "no SMILES")],
 )
 def test_an_unclear_list_is_refused(text, cause, tmp_path):
     (tmp_path / "blocks.csv").write_text(text)

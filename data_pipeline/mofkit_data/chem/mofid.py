@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from mofkit_data.chem.block_names import NODES, names_a_block, spelt_out
 from mofkit_data.chem.fragment import SMILES_TOKEN, canonical_smiles, molecule
-from mofkit_data.errors import InputError, unknown_name
+from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_MOFID_CHARACTERS, MAX_TOKENS
 
 __all__ = [
@@ -16,25 +17,11 @@ __all__ = [
     "looks_like_mofid",
     "mofid_traits",
     "molecule",
-    "names_a_node",
     "net_name",
     "parse_mofid",
 ]
 
 UNKNOWN = "UNKNOWN"
-# As published MOFids write them.
-NODES = {
-    "Zn4O": "[Zn][O]([Zn])([Zn])[Zn]",
-    "Zr6": "[O]12[Zr]34[OH]5[Zr]62[OH]2[Zr]71[OH]4[Zr]14[O]3[Zr]35[O]6[Zr]2([O]71)[OH]43",
-    "Hf6": "[O]12[Hf]34[OH]5[Hf]62[OH]2[Hf]71[OH]4[Hf]14[O]3[Hf]35[O]6[Hf]2([O]71)[OH]43",
-    **{f"{metal}-paddlewheel": f"[{metal}][{metal}]" for metal in ("Cu", "Zn", "Co", "Ni")},
-    **{f"{metal}3O": f"[{metal}][O]([{metal}])[{metal}]" for metal in ("Al", "Cr", "Fe", "In")},
-    "Al-rod": "[Al].[OH]",
-    "V-rod": "[V].[O]",
-}
-_NODE_BY_FOLDED = {name.casefold(): smiles for name, smiles in NODES.items()}
-# A capital and a small letter begin no SMILES, unless that is a halogen or the second atom is aromatic.
-_MEANT_AS_NAME = re.compile(r"(?!Cl|Br|[BCNOPSFI][bcnops])[A-Z][a-z][\w-]*", re.ASCII)
 
 TAIL_MARK = re.compile(r"&&|MOFid-v[12]\.", re.IGNORECASE)
 # It has SELFIES for linkers, and for each node only a formula and a number in a library.
@@ -90,25 +77,10 @@ def parse_mofid(text: str) -> MOFid:
     if not smiles.strip("*.") or (tail and "no_mof" in tail[0].lower()):
         raise InputError("the MOFid names no building blocks: no MOF was found in its structure")
     nets, catenation = _parse_tail(tail[0]) if tail else ((), None)
-    written = [fragment for part in dict.fromkeys(smiles.split(".")) if part for fragment in _spelt_out(part)]
+    written = [fragment for part in dict.fromkeys(smiles.split(".")) if part for fragment in spelt_out(part)]
     if len(smiles) > MAX_TOKENS and (tokens := len(SMILES_TOKEN.findall(".".join(written)))) > MAX_TOKENS:
         raise InputError(f"the MOFid has {tokens:,} tokens; the limit is {MAX_TOKENS:,}")
     return MOFid(tuple(sorted(set(map(canonical_smiles, written)))), nets, catenation)
-
-
-def _spelt_out(part: str) -> list[str]:
-    if smiles := _NODE_BY_FOLDED.get(part.casefold()):
-        return smiles.split(".")
-    if _MEANT_AS_NAME.fullmatch(part):
-        raise unknown_name("named node", part[:60], NODES)
-    return [part]
-
-
-def names_a_node(text: str) -> bool:
-    """Whether the text joins a named node to other blocks, as `Zn4O.c1cnccn1` does."""
-    parts = text.strip().split(".")
-    others = [part for part in parts if part.casefold() not in _NODE_BY_FOLDED]
-    return 0 < len(others) < len(parts) and not SMILES_TOKEN.sub("", "".join(others))
 
 
 def net_name(text: str) -> str:
@@ -128,7 +100,7 @@ def _parse_tail(tail: str) -> tuple[tuple[str, ...], int | None]:
 def looks_like_mofid(text: str) -> bool:
     """Whether the text is meant as a MOFid or as building blocks, rather than as a name. It may be faulty."""
     marked = TAIL_MARK.search(text) or VERSION_2.search(text)
-    return bool(marked or _BARE_SMILES.fullmatch(text.strip()) or names_a_node(text))
+    return bool(marked or _BARE_SMILES.fullmatch(text.strip()) or names_a_block(text))
 
 
 def element_traits(mofid: MOFid) -> list[str]:

@@ -16,7 +16,8 @@ from mofkit.data.input_columns import carried
 from mofkit.runtime.distributed.chunks import Chunk, read_here
 from mofkit.runtime.storage import S3, Location
 from mofkit_data import core_mof
-from mofkit_data.chem.mofid import TAIL_MARK, names_a_node
+from mofkit_data.chem.block_names import names_a_block
+from mofkit_data.chem.mofid import TAIL_MARK
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.io.file_formats.conversion import atoms_cif, is_atoms
@@ -197,8 +198,8 @@ def with_columns(chunks: Iterable[pa.Table], columns: dict[str, pa.ChunkedArray]
 
 
 def _is_meant_as_file(text: str) -> bool:
-    """A MOFid or building blocks hold a bracket, or a named node and then a dot."""
-    if TAIL_MARK.search(text) or names_a_node(text) or not text.strip():
+    """A MOFid or building blocks hold a bracket, or a dot beside a named block."""
+    if TAIL_MARK.search(text) or names_a_block(text) or not text.strip():
         return False
     name = Path(text[-200:])
     return is_source_name(name.name) or is_table(name) or not any(mark in text for mark in "[(=#")
