@@ -29,14 +29,22 @@ class ViewSpec:
     @property
     def key(self) -> str:
         """Equal for readings that give equal rows."""
-        facts = json.dumps([asdict(self.view), self.view.revision, self.blocks_only], sort_keys=True)
+        hidden = self.blocks_only and [*self.own_fields]
+        facts = json.dumps([asdict(self.view), self.view.revision, hidden], sort_keys=True)
         return f"{self.name}-{hashlib.sha256(facts.encode()).hexdigest()[:12]}"
+
+    @property
+    def own_fields(self) -> dict[str, pa.DataType]:
+        """Nets are fitted to the blocks themselves, whatever the view makes of them."""
+        return {"blocks": pa.string()} if self.blocks_only else {}
 
     @property
     def schema(self) -> pa.Schema:
         """A `doubt` says why a row is out of every model's domain."""
         verdicts = dict.fromkeys(("doubt", "error"), pa.string())
-        return pa.schema([*self.view.column([]).type, *pa.schema(PROFILE_FIELDS | verdicts)])
+        return pa.schema(
+            [*self.view.column([]).type, *pa.schema(PROFILE_FIELDS | self.own_fields | verdicts)]
+        )
 
     def __call__(self, records: pa.Table) -> pa.Table:
         return pa.Table.from_pylist(each_mof(self._row, records), self.schema)
@@ -46,8 +54,9 @@ class ViewSpec:
         if self.blocks_only:
             from mofkit_data.chem.building_blocks import building_blocks
 
+            blocks = building_blocks(mof.mofid)
             # The view's note would only say that the net is missing.
-            return self._seen(MOF(given_mofid=building_blocks(mof.mofid))) | {"note": None}
+            return self._seen(MOF(given_mofid=blocks)) | {"note": None, "blocks": str(blocks)}
         return self._seen(mof)
 
     def _seen(self, mof: MOF) -> Record:

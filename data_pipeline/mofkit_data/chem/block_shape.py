@@ -91,7 +91,7 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
     words, lengths, bends, hinges, spans = [], [], [], [], []
     for first, second in combinations(sorted(sites)[:_MOST_SITES], 2):
         path = Chem.GetShortestPath(mol, first, second)
-        bendings = turns_of(mol, atoms, path)
+        bendings = turns_of(mol, path)
         turns = [turn.name for turn in bendings]
         if len(sites) == 2 or not rings.AreAtomsInSameRing(first, second):
             spans.append(span_of(len(path) - 1, bendings))

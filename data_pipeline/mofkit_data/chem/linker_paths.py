@@ -47,14 +47,14 @@ def span_measures(spans: list[Span]) -> dict[str, float]:
     }
 
 
-def turns_of(mol: Chem.Mol, atoms: list[Chem.Atom], path: tuple[int, ...]) -> list[Turn]:
+def turns_of(mol: Chem.Mol, path: tuple[int, ...]) -> list[Turn]:
     """What makes a path leave a straight line. Alkynes and rings crossed through their middle do not."""
     rings = mol.GetRingInfo()
     sizes = [rings.MinBondRingSize(mol.GetBondBetweenAtoms(*ends).GetIdx()) for ends in pairwise(path)]
     crossed = [list(run) for in_ring, run in groupby(sizes, bool) if in_ring]
     turns = [_ring_turn(len(run), min(run)) for run in crossed if 2 * len(run) != min(run)]
     for index, around in zip(path[1:-1], pairwise(sizes), strict=True):
-        atom = atoms[index]
+        atom = mol.GetAtomWithIdx(index)
         if not any(around) and (atom.GetAtomicNum(), atom.GetTotalDegree()) != (6, 2):
             is_flat = atom.GetAtomicNum() in (6, 7) and atom.GetTotalDegree() < 4
             turns.append(Turn("flat", 60) if is_flat else Turn("hinge", 70))
