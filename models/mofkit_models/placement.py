@@ -25,7 +25,7 @@ def usable_gpu() -> str | None:
 
 
 class Placement:
-    """A GPU gets copies of the models, in float32 as on the CPU."""
+    """A GPU gets copies of the networks, in float32 as on the CPU. The trees of a blend stay."""
 
     def __init__(self, models: Sequence[Any], may_move: bool) -> None:
         self.models, self.may_move, self.cpu_seconds = models, may_move, 0.0
@@ -41,7 +41,9 @@ class Placement:
             import torch
 
             try:
-                self.copies = self.copies or [deepcopy(model).to(self.gpu) for model in self.models]
+                self.copies = self.copies or [
+                    deepcopy(model).to(self.gpu) if hasattr(model, "to") else model for model in self.models
+                ]
                 return work(self.copies)
             except torch.OutOfMemoryError:  # Another program has filled the card.
                 self.gpu, self.copies = None, []

@@ -40,7 +40,6 @@ def odd(corpus):
     [
         ({"target": "gapp"}, "did you mean 'gap'"),
         ({"target": []}, "name a --target; the corpus has: clash, gap"),
-        ({"target": "clash"}, "'twice' has two different labels"),
         ({"target": "with_unit"}, "1.2 eV"),
         ({"target": "flat"}, "constant"),
         ({"split_column": "no_training"}, "train split is empty"),

@@ -1,7 +1,7 @@
 """`mofkit finetune`"""
 
 from mofkit.config.options import Finetune
-from mofkit.training.finishing import Trained, finish
+from mofkit.training.finishing import Ending, Trained, finish
 from mofkit.training.session import open_session
 from mofkit.training.setup import finetuning_recipe
 
@@ -9,7 +9,8 @@ from mofkit.training.setup import finetuning_recipe
 def run(options: Finetune) -> Trained:
     recipe = finetuning_recipe(options)
     fold_count = len(recipe.problem.splits)
-    facts = {"ensemble": options.ensemble}
+    facts = {"ensemble": options.ensemble} | recipe.problem.target_facts()
+    facts |= {"refit": True} if options.refit else {}
     with open_session(options, recipe, facts, fold_count * options.ensemble) as session:
         folds = [
             (plan, [plan.job(session.folder / f"fold-{fold}-member-{n}", n) for n in range(options.ensemble)])
@@ -19,4 +20,14 @@ def run(options: Finetune) -> Trained:
         # The first model's curves keep their plain names, so that MLflow compares them across runs.
         prefixes = ["", *(f"{job.folder.uri.rpartition('/')[2]}/" for job in jobs[1:])]
         session.train(dict(zip(prefixes, jobs, strict=True)), session.allocation)
-        return finish(session, folds)
+        return finish(
+            session, folds, Ending(refit="refit" if options.refit else None, advice=_advice(options))
+        )
+
+
+def _advice(options: Finetune) -> str:
+    if options.folds:
+        return "Label more MOFs; mofkit suggest says which."
+    return (
+        f"Use --folds 5{' in place of --split-column' * bool(options.split_column)}, which tests every row."
+    )

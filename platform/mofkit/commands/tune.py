@@ -12,7 +12,7 @@ from mofkit.config.options import Finetune, Training, Tune
 from mofkit.inference.ensemble import Ensemble
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
-from mofkit.training.finishing import Trained, finish
+from mofkit.training.finishing import Ending, Trained, finish
 from mofkit.training.job import Job
 from mofkit.training.recipe import Plan, Recipe
 from mofkit.training.scoring import validation_outputs
@@ -134,7 +134,7 @@ def _register(session: Session, winner: FrozenTrial, most_members: int) -> Train
     name = f"winner-trial-{winner.number}-size-{len(jobs)}{suffix}"
     child = session.run.child(name, recipe.facts() | {"ensemble": len(jobs)})
     with child.active():
-        trained = finish(session, [(plan, jobs)], child)
+        trained = finish(session, [(plan, jobs)], Ending(child))
     session.run.log(trained.scores)
     return trained
 

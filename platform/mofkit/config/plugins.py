@@ -13,11 +13,11 @@ from mofkit_models.registry import ENCODERS, TASKS
 
 
 class Plugins:
-    def __init__(self, blueprint: Blueprint) -> None:
-        views = [name for own in blueprint.views().values() for name in own]
+    def __init__(self, *blueprints: Blueprint) -> None:
+        views = [name for blueprint in blueprints for own in blueprint.views().values() for name in own]
         used = {
-            "mofkit.encoders": (blueprint.models, ENCODERS),
-            "mofkit.tasks": (blueprint.tasks, TASKS),
+            "mofkit.encoders": ([name for blueprint in blueprints for name in blueprint.models], ENCODERS),
+            "mofkit.tasks": ([name for blueprint in blueprints for name in blueprint.tasks], TASKS),
             "mofkit.views": (views, VIEWS),
         }
         points = [

@@ -1,11 +1,13 @@
 """A bundle: `bundle.json`, with members and landmarks as safetensors. Opening one runs no code from it."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, Field, InstanceOf, ValidationError, model_validator
+from pydantic import BaseModel, Field, InstanceOf, PositiveInt, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
@@ -18,7 +20,7 @@ from mofkit.inference.domain import Domain
 from mofkit.inference.landmarks import Landmarks
 from mofkit.inference.views import joined_views
 from mofkit_data.errors import InputError
-from mofkit_data.view_spec import ViewSpec
+from mofkit_data.view_spec import ViewSpec, as_rows
 from mofkit_data.views import VIEWS
 from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.registry import KINDS, TASKS
@@ -27,7 +29,27 @@ BUNDLE_FILE = "bundle.json"
 LANDMARKS_FILE = "landmarks.safetensors"
 
 
+class Member(BaseModel):
+    """One model of a bundle, with its own views and scales."""
+
+    blueprint: Blueprint
+    readings: list[ViewSpec]
+    targets: list[Target]
+    features: list[Feature]
+    votes: PositiveInt = 1
+    """How many times it counts in the mean."""
+
+    @classmethod
+    def of(cls, bundle: "Bundle", votes: int = 1) -> Self:
+        """The first of a bundle that is no blend."""
+        return cls(
+            **{name: getattr(bundle, name) for name in cls.model_fields if name != "votes"}, votes=votes
+        )
+
+
 class Bundle(BaseModel):
+    """Of a blend, the blueprint, readings and traits are the first member's; the scales are common."""
+
     format: int = VERSIONS["bundle"]
     mofkit: str = VERSION
     blueprint: Blueprint
@@ -43,6 +65,10 @@ class Bundle(BaseModel):
     made_from: dict[str, Any]
     """The settings, seed and corpus hash."""
     members: int = 1
+    blend: list[Member] = []
+    """Each member, unless they differ only in their weights."""
+    folds: PositiveInt = 1
+    """The members come fold by fold, and those of one fold learnt from the same rows."""
     calibration: Calibration | None = None
     domain: Domain = Domain()
     landmarks: InstanceOf[Landmarks] | None = Field(default=None, exclude=True)
@@ -51,8 +77,38 @@ class Bundle(BaseModel):
 
     @model_validator(mode="after")
     def _with_revisions(self) -> Self:
-        self.revisions = self.revisions or {one.name: one.view.revision for one in self.readings}
+        self.revisions = self.revisions or {one.name: one.view.revision for one in self.all_readings}
         return self
+
+    @property
+    def all_members(self) -> list[Member]:
+        return self.blend or [Member.of(self)] * self.members
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Of each member in a prediction."""
+        votes = np.array([member.votes for member in self.all_members])
+        return votes / votes.sum()
+
+    @property
+    def blueprints(self) -> list[Blueprint]:
+        return [member.blueprint for member in self.blend] or [self.blueprint]
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(kind for blueprint in self.blueprints for kind in blueprint.models))
+
+    @property
+    def all_readings(self) -> list[ViewSpec]:
+        """Those of all members, each once."""
+        readings = [*self.readings, *(reading for member in self.blend for reading in member.readings)]
+        return [reading for number, reading in enumerate(readings) if reading not in readings[:number]]
+
+    @property
+    def labels_seen(self) -> list[str]:
+        """Its own targets, and those of the models that it started from."""
+        earlier = self.made_from.get("pretrained_labels", [])
+        return list(dict.fromkeys([*earlier, *(target.name for target in self.targets)]))
 
     @property
     def needs_landmarks(self) -> bool:
@@ -61,14 +117,23 @@ class Bundle(BaseModel):
 
     @property
     def outdated_views(self) -> list[str]:
-        return [one.name for one in self.readings if self.revisions.get(one.name, 0) < one.view.revision]
+        return [one.name for one in self.all_readings if self.revisions.get(one.name, 0) < one.view.revision]
 
     def read(self, records: pa.Table, kind: str | None = None) -> pa.Table:
-        """The rows that one of its models reads, by default the first, each with any `error`."""
+        """The rows that its members read, or only one `kind` of the first's models, each with any `error`."""
+        return self.joined(lambda reading: reading(records), kind)
+
+    def joined(self, view: Callable[[ViewSpec], pa.Table], kind: str | None = None) -> pa.Table:
+        """The first member's rows. A blend adds each member's views, under their keys."""
         readers = [name for name, views in self.blueprint.views().items() for _ in views]
         pairs = zip(self.readings, readers, strict=False)
         own = [reading for reading, reader in pairs if reader == (kind or self.blueprint.kind)]
-        return joined_views({reading.name: reading(records) for reading in own})
+        for_all = bool(self.blend) and not kind
+        tables = {reading.key: view(reading) for reading in (self.all_readings if for_all else own)}
+        rows = joined_views({reading.name: tables[reading.key] for reading in own})
+        for key, table in tables.items() if for_all else ():
+            rows = rows.append_column(key, as_rows(table))
+        return rows
 
     def write(self, folder: Path, members: list[Weights]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,14 +158,17 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
             bundle.landmarks = Landmarks(**safetensors.load((folder / LANDMARKS_FILE).read_bytes()))
     except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError, KeyError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
-    names = {*bundle.blueprint.models, *bundle.blueprint.tasks, *(one.name for one in bundle.readings)}
+    if bundle.blend and (len(bundle.blend) != bundle.members or bundle.members % bundle.folds):
+        raise InputError(f"the bundle in {folder} is damaged: its blend does not fit its members")
+    tasks = [name for blueprint in bundle.blueprints for name in blueprint.tasks]
+    names = {*bundle.kinds, *tasks, *(one.name for one in bundle.all_readings)}
     if unknown := names - {*KINDS, *TASKS, *VIEWS}:
         raise InputError(
             f"{folder} holds a kind of model, task or view that this mofkit lacks: {min(unknown)}; "
             "install the package that adds it, or upgrade mofkit"
         )
     if newer := [
-        one.name for one in bundle.readings if bundle.revisions.get(one.name, 0) > one.view.revision
+        one.name for one in bundle.all_readings if bundle.revisions.get(one.name, 0) > one.view.revision
     ]:
         raise InputError(f"{folder} reads MOFs by a newer {newer[0]} view than this one; upgrade mofkit")
     return bundle, members

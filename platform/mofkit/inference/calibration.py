@@ -19,6 +19,8 @@ _LARGEST_TERM = 9
 _LARGEST_RESIDUAL = 10
 # The highest predictions get the coverage by themselves too, if validation has enough of them.
 _TOP_SHARE, _FEWEST_TOP_ROWS = 0.2, 30
+# Among fewer rows, the shape of the error bars fits chance. So each is judged by a shape fitted without it.
+_FEW_ROWS, _PARTS = 200, 5
 
 
 class Outputs(NamedTuple):
@@ -26,11 +28,17 @@ class Outputs(NamedTuple):
     """(members, rows, outputs): the standardised numbers, then each class target's logits."""
     distances: np.ndarray
     """From each row to the nearest training row, or zero for a model without landmarks."""
+    folds: int = 1
+    """The members come fold by fold. One that has several votes comes that many times."""
+
+    def variances(self, values: np.ndarray) -> np.ndarray:
+        """Over the members, within their folds: a held-out row had only one fold's to be calibrated by."""
+        return np.mean([own.var(0) for own in np.split(values, self.folds)], 0)
 
     @classmethod
     def joined(cls, parts: Iterable["Outputs"]) -> "Outputs":
-        members, distances = zip(*parts, strict=True)
-        return cls(np.concatenate(members, axis=1), np.concatenate(distances))
+        members, distances, folds = zip(*parts, strict=True)
+        return cls(np.concatenate(members, axis=1), np.concatenate(distances), folds[0])
 
 
 @dataclass(frozen=True)
@@ -52,10 +60,30 @@ class Interval:
     def fitted(
         cls, residuals: np.ndarray, spread: np.ndarray, distances: np.ndarray, predictions: np.ndarray
     ) -> "Interval":
-        from scipy.optimize import minimize  # Prediction does without it.
-
         residuals = np.abs(residuals) + 1e-9
         residuals = residuals.clip(max=_LARGEST_RESIDUAL * np.quantile(residuals, COVERAGE, method="lower"))
+        columns = np.array([residuals, spread, distances, predictions])
+        interval = cls._shaped(*columns)
+        deviations = interval._deviations(*columns)
+        if 1 < len(residuals) < _FEW_ROWS:
+            parts = np.arange(len(residuals)) * _PARTS // len(residuals)
+            for held in np.unique(parts)[:, None] == parts:
+                deviations[held] = cls._shaped(*columns[:, ~held])._deviations(*columns[:, held])
+        interval = replace(interval, width=conformal_quantile(deviations))
+        return interval._covering_the_top(deviations, predictions)
+
+    def _deviations(
+        self, residuals: np.ndarray, spread: np.ndarray, distances: np.ndarray, predictions: np.ndarray
+    ) -> np.ndarray:
+        return residuals / (self.std(spread, distances) * self.factor(predictions))
+
+    @classmethod
+    def _shaped(
+        cls, residuals: np.ndarray, spread: np.ndarray, distances: np.ndarray, predictions: np.ndarray
+    ) -> "Interval":
+        """Still without a width."""
+        from scipy.optimize import minimize  # Prediction does without it.
+
         least = float(np.quantile(distances, 1 - COVERAGE))
         levels = tuple(np.unique(np.quantile(predictions, _LEVELS)).tolist())
         typical = np.array([spread.mean(), np.maximum(distances, least).mean()])
@@ -79,12 +107,10 @@ class Interval:
 
         start, bounds = [1, 1, *[0] * len(levels)], [(0, _LARGEST_TERM)] * 2 + [(-5, 5)] * len(levels)
         shape = shaped(minimize(misfit, start, bounds=bounds).x)
-        scaled = residuals / stds(shape)
-        size = float(np.sqrt(np.mean(scaled**2)))
-        floor, slope, distance_slope = size, size * shape.slope, size * shape.distance_slope
-        width = conformal_quantile(scaled / size)
-        interval = cls(floor, slope, width, distance_slope, least, levels, shape.factors)
-        return interval._covering_the_top(scaled / size, predictions)
+        size = float(np.sqrt(np.mean(np.square(residuals / stds(shape)))))
+        return replace(
+            shape, floor=size, slope=size * shape.slope, distance_slope=size * shape.distance_slope
+        )
 
     def _covering_the_top(self, deviations: np.ndarray, predictions: np.ndarray) -> "Interval":
         """The fit follows mean errors. Their tails may be heavier at the top, where users look."""
@@ -124,7 +150,7 @@ class Calibration:
 
     def stds(self, outputs: Outputs) -> np.ndarray:
         """(rows, numbers), standardised."""
-        means, spreads = outputs.members.mean(0), outputs.members.std(0)
+        means, spreads = outputs.members.mean(0), np.sqrt(outputs.variances(outputs.members))
         stds = np.empty((len(means), len(self.intervals)))
         for column, one in enumerate(self.intervals):
             stds[:, column] = one.std(spreads[:, column], outputs.distances) * one.factor(means[:, column])
@@ -172,7 +198,8 @@ def misfits(outputs: Outputs, labels: np.ndarray, classes: Sequence[int]) -> tup
     return np.nanmean(found, 1), float(np.nanmean(np.concatenate(losses, axis=None)))
 
 
-def variance(members: np.ndarray, classes: Sequence[int]) -> np.ndarray:
+def variance(outputs: Outputs, classes: Sequence[int]) -> np.ndarray:
     """How far the members disagree on each row, on average over the targets."""
-    numbers, logits = split(members, classes)
-    return np.column_stack([numbers.var(0), *(softmax(own).var(0).sum(-1) for own in logits)]).mean(1)
+    numbers, logits = split(outputs.members, classes)
+    of_classes = (outputs.variances(softmax(own)).sum(-1) for own in logits)
+    return np.column_stack([outputs.variances(numbers), *of_classes]).mean(1)

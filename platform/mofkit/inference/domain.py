@@ -5,7 +5,7 @@ Validation vouches only for rows like its own. So each rule marks what validatio
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -47,16 +47,19 @@ class Domain:
         variances: np.ndarray | None,
     ) -> "Domain":
         """`train` and `val` hold profiles. The rest is of the validation rows."""
-        known, extents = np.zeros(0, np.int32), []
-        for rows in train:
-            known = np.union1d(known, _flat(rows.field("environments"))[0])
-            extents.append(rows.field("extent"))
+        known, ranges = _known(train)
         return cls(
             _limit(distances),
             None if variances is None else _limit(variances),
-            _ranges(pa.concat_arrays(extents)),
+            ranges,
             _telling(known, val.field("environments")).tolist(),
         )
+
+    def extended(self, train: Iterable[pa.StructArray]) -> "Domain":
+        """The same rules, for a model that has learnt these rows."""
+        known, ranges = _known(train)
+        telling = np.isin(_kinds(known), _kinds(np.array(self.environments, known.dtype)))
+        return replace(self, ranges=ranges, environments=known[telling].tolist())
 
     def doubts(self, rows: pa.StructArray, distances: np.ndarray, variances: np.ndarray) -> Doubts:
         for name, (low, high) in self.ranges.items():
@@ -96,6 +99,15 @@ def _limit(values: np.ndarray) -> float:
     """Of few rows, the greatest. The margin is for rounding, which depends on a row's batch."""
     rank = min(math.ceil((len(values) + 1) * (1 - TAIL)), len(values))
     return float(np.sort(values)[rank - 1]) * 1.001 + 1e-9
+
+
+def _known(train: Iterable[pa.StructArray]) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
+    """The rows' environments, and the ranges of their measures."""
+    known, extents = np.zeros(0, np.int32), []
+    for rows in train:
+        known = np.union1d(known, _flat(rows.field("environments"))[0])
+        extents.append(rows.field("extent"))
+    return known, _ranges(pa.concat_arrays(extents))
 
 
 def _ranges(extents: pa.StructArray) -> dict[str, tuple[float, float]]:

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mofkit.data.labels.columns import CLASS_SUFFIXES, QUANTITY_SUFFIXES, RANKS
-from mofkit.inference.bundle import Bundle
+from mofkit.data.labels.scaling import rescaled
+from mofkit.inference.bundle import Bundle, Member
 from mofkit.inference.calibration import Calibration, Outputs, variance
 from mofkit.inference.differences import Estimate
 from mofkit.inference.domain import Doubts, unseen_traits
 from mofkit_data.records import joined
-from mofkit_models.blueprint import Model, Weights
+from mofkit_models.blueprint import Model, Weights, nested
 from mofkit_models.placement import Placement
 
 ESTIMATE = ("", "_lo", "_hi")
@@ -24,14 +27,15 @@ class Ensemble:
     def __init__(self, bundle: Bundle, members: Sequence[Weights], gpu: bool = False) -> None:
         """With `gpu`, networks move to one if there is enough work."""
         self.bundle, self.weights, self.classes = bundle, members, bundle.blueprint.classes
-        self.may_move = gpu and not bundle.blueprint.is_trees
+        self.may_move = gpu and not all(blueprint.is_trees for blueprint in bundle.blueprints)
+        self.parts = bundle.blend or [Member.of(bundle)] * len(members)
         self.quantities = bundle.targets[: bundle.blueprint.numbers]
         self.known_traits = pa.array(list(bundle.traits), pa.string())
 
     @cached_property
     def members(self) -> list[Model]:
         """Built on first use, so a driver whose workers predict never imports torch."""
-        members = [self.bundle.blueprint.build() for _ in self.weights]
+        members = [part.blueprint.build() for part in self.parts]
         for member, weights in zip(members, self.weights, strict=True):
             member.load_weights(weights)
         return members
@@ -56,11 +60,41 @@ class Ensemble:
         }
         return fields | {"in_domain": pa.bool_(), "note": text}
 
+    def inputs(
+        self, number: int, rows: pa.StructArray, features: np.ndarray
+    ) -> tuple[np.ndarray, pa.StructArray, np.ndarray]:
+        """A mask of the rows that one member can read, and those rows and their features as it takes them."""
+        if not self.bundle.blend:
+            return np.ones(len(rows), bool), rows, features
+        member = self.parts[number]
+        views = [rows.field(reading.key) for reading in member.readings]
+        readable = np.all([view.field("error").is_null() for view in views], axis=0)
+        own = nested([reading.name for reading in member.readings], views)
+        features = rescaled(features[readable], self.bundle.features, member.features)
+        return readable, own if readable.all() else own.filter(readable), features
+
+    def on_common_scale(self, number: int, outputs: np.ndarray) -> np.ndarray:
+        """From one member's own (rows, outputs). The blend sums these, times the bundle's `shares`."""
+        return rescaled(outputs, self.parts[number].targets[: len(self.quantities)], self.quantities)
+
     def infer(
         self, rows: pa.StructArray, features: np.ndarray, members: int | None = None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The outputs and embeddings of each member, or of the first few. `features` are standardised."""
-        return self.placement.run(lambda own: [one.infer(rows, features) for one in own[:members]], len(rows))
+        """The outputs and embeddings of each member, or of the first few. `features` are standardised.
+
+        Outputs are on the bundle's scale. A row that the member cannot read has NaN, and no embedding.
+        """
+
+        def answer(number: int, model: Model) -> tuple[np.ndarray, np.ndarray]:
+            readable, *inputs = self.inputs(number, rows, features)
+            outputs = np.full((len(rows), len(self.quantities) + sum(self.classes)), np.nan)
+            if not readable.any():
+                return outputs, outputs[:0]
+            own, embeddings = model.infer(*inputs)
+            outputs[readable] = self.on_common_scale(number, own)
+            return outputs, embeddings
+
+        return self.placement.run(lambda own: [*starmap(answer, enumerate(own[:members]))], len(rows))
 
     def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray:
         return self.placement.run(lambda own: own[0].embed(rows, kind), len(rows))
@@ -69,7 +103,10 @@ class Ensemble:
         members, embeddings = zip(*self.infer(rows, features), strict=True)
         landmarks = self.bundle.landmarks
         distances = landmarks.distances(embeddings[0]) if landmarks else np.zeros(len(rows))
-        return Outputs(np.stack(members).astype(np.float64), distances)
+        votes = np.repeat(members, [part.votes for part in self.parts], axis=0)
+        if (blank := np.isnan(votes)).any():
+            votes = np.where(blank, np.nanmean(votes, 0), votes)
+        return Outputs(votes, distances, self.bundle.folds)
 
     def results(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
         columns = self._quantities(outputs) | self._classes(outputs)
@@ -110,7 +147,8 @@ class Ensemble:
         targets = self.bundle.targets[len(self.quantities) :]
         for target, chances in zip(targets, self.probabilities(outputs), strict=True):
             columns |= {target.name + suffix: [None] * len(chances) for suffix in CLASS_SUFFIXES}
-            for rank, picked in zip(RANKS, np.argsort(-chances, axis=1, kind="stable").T, strict=False):
+            order = np.argsort(-chances * (target.class_weights or 1), axis=1, kind="stable")
+            for rank, picked in zip(RANKS, order.T, strict=False):
                 columns[target.name + rank] = np.array(target.classes)[picked]
                 columns[f"{target.name}{rank}_probability"] = chances[np.arange(len(chances)), picked]
         return columns
@@ -123,5 +161,9 @@ class Ensemble:
             doubt = f"{feature.name} is outside the training range, {feature.low:g} to {feature.high:g}"
             outside = np.flatnonzero((values < low - 1e-9) | (values > high + 1e-9))
             yield from ((row, doubt) for row in outside.tolist())
-        variances = variance(outputs.members, self.classes)
+        if self.bundle.blend:
+            errors = pc.coalesce(*(rows.field(one.key).field("error") for one in self.bundle.all_readings))
+            for row in np.flatnonzero(errors.is_valid()).tolist():
+                yield row, f"some members of the blend cannot read it ({errors[row]})"
+        variances = variance(outputs, self.classes)
         yield from self.bundle.domain.doubts(rows, outputs.distances, variances)

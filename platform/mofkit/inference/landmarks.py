@@ -26,10 +26,13 @@ class Landmarks(NamedTuple):
         )
         return cls(axes, centre, _group_means((embeddings - centre) @ axes).astype(np.float16))
 
+    def places(self, embeddings: np.ndarray) -> np.ndarray:
+        return (embeddings - self.centre) @ self.axes
+
     def distances(self, embeddings: np.ndarray) -> np.ndarray:
         """From each row to its nearest landmark."""
         points = self.points.astype(np.float32)
-        places, halves = (embeddings - self.centre) @ self.axes, np.square(points).sum(1) / 2
+        places, halves = self.places(embeddings), np.square(points).sum(1) / 2
         blocks = np.split(places, range(_BLOCK_ROWS, len(places), _BLOCK_ROWS))
         nearest = np.concatenate([(block @ points.T - halves).argmax(1) for block in blocks])
         return np.linalg.norm(places - points[nearest], axis=1).astype(np.float64)

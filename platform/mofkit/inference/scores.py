@@ -1,77 +1,113 @@
 """Scores of a table of predictions, in which `<target>_true` holds the label."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from scipy import stats
-from sklearn import metrics
 
-from mofkit.data.labels.columns import evaluation_column
+from mofkit.data.labels.columns import RANKS, evaluation_column
 from mofkit.data.labels.scaling import Target
+from mofkit.inference.metrics import Metrics, class_metrics, mean, number_metrics
 
-TOP_SHARE = 0.05
+CONFIDENCE = 0.95
+# Large tables get fewer resamples: their intervals are narrow anyway.
+RESAMPLES, MOST_DRAWS = (200, 2_000), 1_000_000
+# Shares of the rows. If no test row failed, no resample fails, which is no proof that none will.
+SHARES = ("coverage", "in_domain_coverage", "in_domain", "accuracy", "balanced_accuracy", "top3_accuracy")
 Scores = dict[str, float]
 
 
 def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = ()) -> Scores:
+    """Each with the ends of its bootstrap interval, as `_lo` and `_hi`. Undefined ones are left out.
+
+    The rows of a `group`, which are copies and replicates, are drawn together. `mofs` counts the groups.
+    """
+    if not len(table := _labelled(table, target, targets)):
+        return {}
+    group = evaluation_column("group", targets)
+    groups = table[group].to_numpy() if group in table.column_names else np.arange(len(table))
+    names, places = np.unique(groups, return_inverse=True)
+    mofs, tail = len(names), (1 - CONFIDENCE) / 2
+    draws = np.random.default_rng(0).multinomial(
+        mofs, np.full(mofs, 1 / mofs), np.clip(MOST_DRAWS // len(table), *RESAMPLES)
+    )
+    counts = np.vstack([np.ones(mofs), draws])[:, places]
+    scores = {"rows": float(len(table)), "mofs": float(mofs)}
+    for name, values in _metrics(table, target, targets, counts).items():
+        if not np.isfinite(score := values[0]):
+            continue
+        scores[name] = float(score)
+        if mofs > 1:
+            low, high = np.quantile(values[np.isfinite(values)], [tail, 1 - tail])
+            if name in SHARES:
+                low, high = min(low, tail ** (1 / mofs)), max(high, 1 - tail ** (1 / mofs))
+            scores |= {f"{name}_lo": float(low), f"{name}_hi": float(high)}
+    return scores
+
+
+def _labelled(table: pa.Table, target: Target, targets: Sequence[Target]) -> pa.Table:
+    return table.filter(table[evaluation_column(f"{target.name}_true", targets)].is_valid())
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _metrics(table: pa.Table, target: Target, targets: Sequence[Target], counts: np.ndarray) -> Metrics:
     """`<target>_guess` is what a model that learnt nothing says: the median, or the commonest class."""
     own = {suffix: evaluation_column(target.name + suffix, targets) for suffix in ("_true", "_guess")}
-    table = table.filter(table[own["_true"]].is_valid())
-    if not len(table):
-        return {}
 
     def column(suffix: str = "") -> np.ndarray:
         return table[own.get(suffix, target.name + suffix)].to_numpy()
 
-    truth, predicted, in_domain = column("_true"), column(), table["in_domain"].to_numpy()
-    with warnings.catch_warnings(action="ignore"):  # A score that too few rows leave undefined is left out.
-        if target.classes:
-            scores = class_scores(truth, predicted) | {
-                "top3_accuracy": np.mean([column(rank) == truth for rank in ("", "_2", "_3")], 1).sum(),
-                "guess_accuracy": np.mean(column("_guess") == truth),
-            }
-        else:
-            top = max(1, round(TOP_SHARE * len(truth)))
-            covered = (column("_lo") <= truth) & (truth <= column("_hi"))
-            unbounded = np.isnan(column("_lo")).all()
-            scores = {
-                "mae": metrics.mean_absolute_error(truth, predicted),
-                "rmse": metrics.root_mean_squared_error(truth, predicted),
-                "r2": metrics.r2_score(truth, predicted),
-                "spearman": stats.spearmanr(truth, predicted).statistic,
-                "top5_found": len(np.intersect1d(np.argsort(-truth)[:top], np.argsort(-predicted)[:top]))
-                / top,
-                "coverage": np.nan if unbounded else covered.mean(),
-                "in_domain_coverage": np.nan if unbounded else covered[in_domain].mean(),
-                "guess_mae": metrics.mean_absolute_error(truth, column("_guess")),
-            }
-    scores |= {"in_domain": in_domain.mean(), "rows": len(truth)}
-    return {name: float(score) for name, score in scores.items() if np.isfinite(score)}
+    truth, in_domain = column("_true"), table["in_domain"].to_numpy()
+    if target.classes:
+        return class_metrics(truth, column(), counts) | {
+            "top3_accuracy": mean(np.any([column(rank) == truth for rank in RANKS], 0), counts),
+            "guess_accuracy": mean(column("_guess") == truth, counts),
+            "in_domain": mean(in_domain, counts),
+        }
+    covered, bounded = (column("_lo") <= truth) & (truth <= column("_hi")), ~np.isnan(column("_lo"))
+    return number_metrics(truth, column(), counts) | {
+        "coverage": mean(covered, counts * bounded),
+        "in_domain_coverage": mean(covered, counts * (bounded & in_domain)),
+        "guess_mae": mean(np.abs(column("_guess") - truth), counts),
+        "in_domain": mean(in_domain, counts),
+    }
 
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:
-    with warnings.catch_warnings(action="ignore"):
-        return {
-            "accuracy": metrics.accuracy_score(truth, predicted),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
-            "mcc": metrics.matthews_corrcoef(truth, predicted),
-        }
+    metrics = class_metrics(truth, predicted, np.ones((1, len(truth))))
+    return {name: float(score) for name, [score] in metrics.items()}
 
 
-def all_scores(table: pa.Table, targets: list[Target]) -> Scores:
-    """By `<target>/<score>`. Over several folds: their mean, and `_sd` for their standard deviation."""
-    folds = table[evaluation_column("fold", targets)].to_numpy()
+def all_scores(table: pa.Table, targets: Sequence[Target]) -> Scores:
+    """By `<target>/<score>`, on all rows. Over several folds, `_sd` is the standard deviation of theirs."""
     scores = {}
     for target in targets:
-        each = [target_scores(table.filter(folds == fold), target, targets) for fold in np.unique(folds)]
-        for name in each[0] if each else ():
-            values = [fold[name] for fold in each if name in fold]
-            scores[f"{target.name}/{name}"] = float(np.sum(values) if name == "rows" else np.mean(values))
-            if len(values) > 1 and name != "rows":
-                scores[f"{target.name}/{name}_sd"] = float(np.std(values, ddof=1))
+        own, rows = target_scores(table, target, targets), _labelled(table, target, targets)
+        folds = rows[evaluation_column("fold", targets)].to_numpy()
+        if len(numbers := np.unique(folds)) > 1:
+            for name, values in _metrics(rows, target, targets, 1.0 * (numbers[:, None] == folds)).items():
+                if len(values := values[np.isfinite(values)]) > 1:
+                    own[f"{name}_sd"] = float(values.std(ddof=1))
+        scores |= {f"{target.name}/{name}": score for name, score in own.items()}
     return scores
+
+
+def part_scores(part: pa.Table, target: Target, targets: Sequence[Target], label: str) -> Scores:
+    """Of some of the rows, by `<target>/<label>/<score>`."""
+    scores = target_scores(part, target, targets)
+    return {f"{target.name}/{label}/{name}": score for name, score in scores.items()}
+
+
+def domain_scores(table: pa.Table, targets: Sequence[Target]) -> Scores:
+    """By `<target>/inside_domain/<score>` and `<target>/outside_domain/<score>`."""
+    inside = table["in_domain"].to_numpy()
+    return {
+        key: score
+        for target in targets
+        for label, rows in {"inside_domain": inside, "outside_domain": ~inside}.items()
+        for key, score in part_scores(table.filter(rows), target, targets, label).items()
+        if not key.rpartition("/")[2].startswith("in_domain")
+    }
 
 
 LABELS = {
@@ -92,12 +128,16 @@ LABELS = {
 }
 
 
-def described(scores: Scores, target: Target) -> dict[str, str]:
+def described(scores: Scores, target: Target, intervals: bool = True) -> dict[str, str]:
     texts = {}
     for name, label in LABELS.items():
         if (key := f"{target.name}/{name}") in scores:
-            spread = f" ± {scores[key + '_sd']:.2g}" if key + "_sd" in scores else ""
             unit = f" {target.unit}" if target.unit and name in ("mae", "guess_mae", "rmse") else ""
-            value = scores[key]
-            texts[label] = f"{value:,.0f}{spread}{unit}" if value >= 100 else f"{value:#.3g}{spread}{unit}"
+            texts[label] = _figure(scores[key]) + unit
+            if intervals and f"{key}_lo" in scores:
+                texts[label] += f" ({_figure(scores[f'{key}_lo'])} to {_figure(scores[f'{key}_hi'])})"
     return texts
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"

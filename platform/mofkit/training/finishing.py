@@ -1,22 +1,24 @@
 """The end of a run: calibrate, score once on test, register, and say what comes next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
-from mofkit.data.labels.scaling import Target
+from mofkit.data.labels.problem import Problem
+from mofkit.inference.bundle import Bundle
 from mofkit.inference.evaluation import Evaluation
-from mofkit.inference.scores import LABELS, Scores, all_scores, described
+from mofkit.inference.scores import Scores, all_scores, part_scores
+from mofkit.inference.summary import say_scores
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
+from mofkit.training.assembly import Answers, Folds, assemble, refitted
+from mofkit.training.blending import Fit
 from mofkit.training.job import Job, best_epoch
 from mofkit.training.recipe import Plan
-from mofkit.training.scoring import calibrated, class_sizes, embed_test_rows, predict_test_rows
+from mofkit.training.scoring import class_sizes, embed_test_rows, placed_rows
 from mofkit.training.session import Session
-
-DOUBTFUL = {"copies": "Copies of a training MOF", "outliers": "Outliers"}
 
 
 @dataclass(frozen=True)
@@ -30,44 +32,70 @@ class Trained:
     """`val_error`, and the test scores by `<target>/<score>`."""
 
 
-def finish(session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], run: Run | None = None) -> Trained:
-    """Every fold is scored, and the first one's members are registered."""
-    plan, jobs = folds[0]
-    histories = [job.history() for job in jobs]
-    members = [job.weights() for job in jobs]
-    scores = {name: score for name, score in best_epoch(histories[0]).items() if name.startswith("val_")}
-    scores = {f"best_{name}": score for name, score in scores.items()}
-    scores["training_seconds"] = sum(epoch["seconds"] for history in histories for epoch in history)
-    bundle, evaluation = plan.bundle, Evaluation(histories)
+@dataclass(frozen=True)
+class Ending:
+    """What a command adds to its members."""
+
+    run: Run | None = None
+    """The one that registers them, if it is not the session's."""
+    refit: str | None = None
+    """The name under which the members are trained again on every row."""
+    answers: Answers | None = None
+    scores: Scores = field(default_factory=dict)
+    facts: dict[str, object] = field(default_factory=dict)
+    advice: str = ""
+    """What to do if there are too few test rows."""
+
+
+def finish(
+    session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], ending: Ending | None = None
+) -> Trained:
+    """Of members that differ only in their seeds and folds."""
+    fits = [[Fit(plan, job) for job in jobs] for plan, jobs in folds]
+    return finish_blend(session, session.recipe.problem, fits, ending or Ending())
+
+
+def finish_blend(session: Session, problem: Problem, folds: Folds, ending: Ending) -> Trained:
+    """The members of all folds, one for each of the problem's splits, are registered as one model."""
+    first, fits = folds[0][0].plan, [fit for own in folds for fit in own]
+    histories = [fit.job.history() for fit in fits if fit.plan.recipe.config == first.recipe.config]
+    scores = {f"best_{name}": score for name, score in best_epoch(histories[0]).items() if name[:4] == "val_"}
+    scores["training_seconds"] = sum(epoch["seconds"] for fit in fits for epoch in fit.job.history())
+    scores |= ending.scores
+    bundle, members, evaluation = first.bundle, [fits[0].job.weights()], Evaluation(histories)
     if bundle.targets:
-        ensemble = calibrated(plan, members)
-        bundle = ensemble.bundle
-        if len(plan.test.numbers):
-            tables = [predict_test_rows(plan, ensemble, 0)]
-            for number, (other, its_jobs) in enumerate(folds[1:], 1):
-                tables.append(
-                    predict_test_rows(other, calibrated(other, [job.weights() for job in its_jobs]), number)
-                )
-            predictions = pa.concat_tables(tables)
+        assembly = assemble(problem, folds, ending.answers)
+        model, tested = assembly.model, assembly.tested
+        if ending.refit:
+            model = refitted(session, problem, folds, model, ending.refit)
+        bundle, members = model.ensemble.bundle, [*model.ensemble.weights]
+        if len(tested[0].plan.test.numbers):
+            predictions = assembly.predictions()
             scores |= all_scores(predictions, bundle.targets)
-            scores |= _scores_without_doubtful_rows([plan for plan, _ in folds], predictions)
-            evaluation = Evaluation(
-                histories, predictions, embed_test_rows(plan, ensemble), class_sizes(plan)
-            )
-    model = session.register(bundle.model_copy(update={"scores": scores}), members, evaluation, run)
-    _summarise(plan, scores, model, len(folds))
-    return Trained(model, (run or session.run).id, scores)
+            scores |= _scores_without_doubtful_rows(problem, [one.plan for one in tested], predictions)
+            embeddings = embed_test_rows(tested[0].plan, tested[0].ensemble)
+            evaluation = Evaluation(histories, predictions, embeddings, class_sizes(model.plan))
+        seen = [model.plan.train, model.plan.val, *[model.plan.test] * (len(tested) > 1)]
+        evaluation = replace(evaluation, training=placed_rows(model.plan, model.ensemble, seen))
+    made_from = bundle.made_from | ending.facts | ({"refit": True} if ending.refit else {})
+    bundle = bundle.model_copy(update={"scores": scores, "made_from": made_from})
+    name = session.register(bundle, members, evaluation, ending.run)
+    if bundle.targets:
+        _summarise(bundle, name, len(tested), ending.advice)
+    else:
+        _summarise_pretraining(first, scores, name)
+    return Trained(name, (ending.run or session.run).id, scores)
 
 
-def _scores_without_doubtful_rows(plans: Sequence[Plan], predictions: pa.Table) -> Scores:
+def _scores_without_doubtful_rows(problem: Problem, plans: Sequence[Plan], predictions: pa.Table) -> Scores:
     """`<target>/copies` counts such test rows, and `<target>/without_copies/<score>` leaves them out."""
-    problem, targets = plans[0].recipe.problem, plans[0].bundle.targets
+    targets = plans[0].bundle.targets
     tested = np.concatenate([plan.test.numbers for plan in plans])
     copies = np.concatenate([problem.copies(plan.train.numbers, plan.test.numbers) for plan in plans])
     outliers = np.concatenate(
         [
             problem.outliers(split)[plan.test.numbers]
-            for split, plan in zip(problem.splits, plans, strict=True)
+            for split, plan in zip(problem.splits, plans, strict=False)
         ]
     )
     scores: Scores = {}
@@ -76,35 +104,26 @@ def _scores_without_doubtful_rows(plans: Sequence[Plan], predictions: pa.Table) 
         for kind, doubtful in {"copies": copies & labelled, "outliers": outliers[:, column]}.items():
             if doubtful.any():
                 scores[f"{target.name}/{kind}"] = float(doubtful.sum())
-                rest = all_scores(predictions.filter(~doubtful), targets)
-                for name in LABELS:
-                    if (score := rest.get(f"{target.name}/{name}")) is not None:
-                        scores[f"{target.name}/without_{kind}/{name}"] = score
+                scores |= part_scores(predictions.filter(~doubtful), target, targets, f"without_{kind}")
     return scores
 
 
-def _summarise(plan: Plan, scores: Scores, model: str, folds: int) -> None:
-    if not plan.bundle.targets:
-        say(
-            f"Validation loss {scores['best_val_loss']:.3g}; {scores['best_val_retrieval']:.0%} of "
-            f"{len(plan.val.numbers):,} held-out MOFs retrieve their own twin.\nRegistered {model}.\n"
-            f"Next: mofkit finetune --corpus CORPUS --target COLUMN --model {plan.bundle.blueprint.kind} "
-            f"--from {model} --name NAME"
-        )
-        return
-    for target in plan.bundle.targets:
-        rows = counted(int(scores.get(f"{target.name}/rows", 0)), "test row")
-        say(f"{target.name}, on {rows}" + (f" in {folds} folds:" if folds > 1 else ":"))
-        _say_scores(scores, target)
-        for kind, which in DOUBTFUL.items():
-            if count := int(scores.get(f"{target.name}/{kind}", 0)):
-                rest = replace(target, name=f"{target.name}/without_{kind}")
-                say(f"{which}: {count:,} of those rows." + " Without them:" * bool(described(scores, rest)))
-                _say_scores(scores, rest)
-    say(f"Registered {model}{', the model of the first fold' if folds > 1 else ''}.")
-    say(f"Next: mofkit predict {model} INPUT, or mofkit report {model}")
+def _summarise(bundle: Bundle, name: str, tested_folds: int, advice: str) -> None:
+    say_scores(bundle.scores, bundle.targets, advice, tested_folds)
+    if bundle.calibration and any(one.width is None for one in bundle.calibration.intervals):
+        say(f"Too few rows were held out for the predictions to have intervals. {advice}")
+    what = ""
+    if bundle.made_from.get("refit"):
+        what = f", refitted on all {counted(bundle.training_rows, 'row')}; the scores are from before that"
+    elif bundle.folds > 1:
+        what = f", an ensemble of the {len(bundle.blend)} models of its {bundle.folds} folds"
+    say(f"Registered {name}{what}.\nNext: mofkit predict {name} INPUT, or mofkit report {name}")
 
 
-def _say_scores(scores: Scores, target: Target) -> None:
-    for label, text in described(scores, target).items():
-        say(f"  {label:<36}{text}")
+def _summarise_pretraining(plan: Plan, scores: Scores, name: str) -> None:
+    say(
+        f"Validation loss {scores['best_val_loss']:.3g}; {scores['best_val_retrieval']:.0%} of "
+        f"{len(plan.val.numbers):,} held-out MOFs retrieve their own twin.\nRegistered {name}.\n"
+        f"Next: mofkit finetune --corpus CORPUS --target COLUMN --model {plan.bundle.blueprint.kind} "
+        f"--from {name} --name NAME"
+    )

@@ -40,7 +40,7 @@ def identify_run(
     views = [reading.view.revision for reading in recipe.readings()]
     revision = _digest([code_version(), views, *Plugins(recipe.config.blueprint()).revisions()])
     facts = _as_stored(recipe.facts() | dict(more_facts))
-    records = _records(home, recipe)
+    records = stored_runs(home, recipe)
     open_runs = {
         key: record["facts"]
         for key, record in records.items()
@@ -52,16 +52,16 @@ def identify_run(
             return Identity(key, recipe, facts, revision)
     of_the_split = {"split_hash", "outliers"}
     for key, stored in open_runs.items():
-        if set(_differences(stored, facts)) <= {*of_the_split, *optional}:
+        if set(differences(stored, facts)) <= {*of_the_split, *optional}:
             with suppress(InputError):
                 legacy = replace(recipe, problem=recipe.problem.legacy())
                 its_facts = _as_stored(legacy.facts() | dict(more_facts))
-                if all(name in optional and name not in stored for name in _differences(stored, its_facts)):
+                if all(name in optional and name not in stored for name in differences(stored, its_facts)):
                     return Identity(key, legacy, stored, revision)
 
     name = home.uri.rpartition("/")[2]
     for record in records.values():
-        changed = _differences(record["facts"], facts)
+        changed = differences(record["facts"], facts)
         if not record["finished"]:
             listed = ", ".join(changed) or "its classes"
             say(f"An unfinished run of {name} differs in {listed}: starting a new one.")
@@ -72,7 +72,7 @@ def identify_run(
     return Identity(_digest([facts, revision]), recipe, facts, revision)
 
 
-def _records(home: Location, recipe: Recipe) -> dict[str, dict[str, Any]]:
+def stored_runs(home: Location, recipe: Recipe) -> dict[str, dict[str, Any]]:
     files = {key: home / key / RECORD for key in home.names() if not key.startswith(".")}
     records = {key: file.read_json() for key, file in files.items() if file.exists()}
     return {
@@ -81,7 +81,7 @@ def _records(home: Location, recipe: Recipe) -> dict[str, dict[str, Any]]:
     }
 
 
-def _differences(stored: Facts, facts: Facts) -> list[str]:
+def differences(stored: Facts, facts: Facts) -> list[str]:
     return [name for name in facts | stored if stored.get(name) != facts.get(name)]
 
 

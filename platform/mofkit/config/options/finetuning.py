@@ -7,7 +7,7 @@ from mofkit.config.options.base import Option, Text, many, number
 from mofkit.config.options.training import Training
 
 # Not from the registry, whose search for plug-ins would slow `--help` down by a quarter.
-MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
+MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "pores-xgb", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
 SPLITS = ("random", "metal", "scaffold", "net")
 TASKS = ("regression", "classification")
 
@@ -25,7 +25,9 @@ class Finetune(Training):
     pretrained: Annotated[Text, Option("--from", help="Pretrained encoders to start from.")] = None
     split_column: Annotated[Text, Option(help="A column of train, val and test.")] = None
     split: Annotated[Text, Option(help=f"Else split 70/15/15 by: {', '.join(SPLITS)}.")] = None
-    folds: Annotated[int | None, number("Cross-validate over this many folds.", least=2)] = None
+    folds: Annotated[
+        int | None, number("Cross-validate, and register the folds' models as one.", least=2)
+    ] = None
     ensemble: Annotated[int, number("The number of members.")] = 1
     features: Annotated[list[str], Option(help="Extra input columns, such as pressure.", several=True)] = (
         many()
@@ -36,9 +38,15 @@ class Finetune(Training):
     )
     log: Annotated[bool, Option("--log", help="Learn the logarithm of the targets.")] = False
     minimum: Annotated[float | None, Option(help="Never predict below this, such as 0 for an uptake.")] = None
-    unit: Annotated[Text, Option(help="The targets' unit, for scores and reports.")] = None
+    unit: Annotated[
+        list[str], Option(help="One unit for all targets, one for each, or TARGET=UNIT.", several=True)
+    ] = many()
     rare_class: Annotated[int, number("Leave out classes with at most this many rows.", least=0)] = 0
+    balance: Annotated[bool, Option("--balance", help="Weight rare classes up, so that all count alike.")] = (
+        False
+    )
     train_rows: Annotated[int | None, number("Use only this many training rows.")] = None
+    refit: Annotated[bool, Option("--refit", help="After scoring, train again on every row.")] = False
 
 
 @dataclass(kw_only=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mofkit.config.options import SPLITS, Finetune
@@ -22,7 +23,7 @@ from mofkit.data.labels.targets import (
     number_columns,
     numbers_and_classes,
     quantities,
-    refuse_conflicts,
+    replicates,
 )
 from mofkit.data.migrations import LegacySplitter
 from mofkit.runtime.console import counted, say
@@ -42,6 +43,8 @@ class Problem:
     splits: list[Split]
     legacy: "Callable[[], Problem]"
     """The same as mofkit 0.4.0 split it."""
+    rows: np.ndarray
+    """All that may be learnt. The splits may drop some, to keep their sides apart."""
 
     @property
     def tasks(self) -> list[str]:
@@ -60,6 +63,12 @@ class Problem:
     def split_hash(self) -> str:
         parts = [part for split in self.splits for part in (split.train, split.val, split.test)]
         return hashlib.sha256(b"|".join(part.astype(np.int64).tobytes() for part in parts)).hexdigest()[:12]
+
+    def target_facts(self) -> dict[str, object]:
+        """What a run's facts lack, as they describe only the first target."""
+        units = [target.unit for target in self.targets if not target.classes]
+        facts: dict[str, object] = {"units": units} if len(set(units)) > 1 else {}
+        return facts | ({"balance": True} if any(target.class_weights for target in self.targets) else {})
 
     def outliers(self, split: Split) -> np.ndarray:
         """A mask of `labels`. Test labels have no say in which of the others are outliers."""
@@ -90,7 +99,7 @@ def pretraining_problem(corpus: Corpus, validation_share: float, seed: int, lega
     )
     split = Split(*splitter.validation(rows, validation_share, least=2), rows[:0])
     again = partial(pretraining_problem, corpus, validation_share, seed, legacy=True)
-    return Problem(corpus, [], nothing, [], nothing, [split], again)
+    return Problem(corpus, [], nothing, [], nothing, [split], again, rows)
 
 
 def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) -> Problem:
@@ -98,6 +107,8 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     columns = table.column_names[1:]
     if not options.target:
         raise InputError(f"name a --target; the corpus has: {', '.join([*columns, NET])}")
+    if options.refit and options.train_rows:
+        raise InputError("--refit trains on every row, and --train-rows on some: give one of them")
     available = columns if NET in map(str.lower, columns) else [*columns, NET]
     names = list(dict.fromkeys(find_column(available, name) for name in options.target))
     feature_names = list(dict.fromkeys(find_column(columns, name) for name in options.features))
@@ -115,7 +126,7 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
         keys, groups = mof_keys(corpus), corpus.index["group"].to_numpy()
     targets, labels = quantities(table, number_names, options)
     for name in class_names:
-        target, numbered = classes(name, cells[name], options.rare_class)
+        target, numbered = classes(name, cells[name], options.rare_class, options.balance)
         targets, labels = [*targets, target], np.column_stack([labels, numbered])
 
     tell = (lambda _: None) if legacy else say
@@ -123,9 +134,14 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     if lacking := int((labelled & np.isnan(features).any(1)).sum()):
         tell(f"Leaving out {counted(lacking, 'row')} with a blank in {' or '.join(feature_names)}.")
     rows = np.flatnonzero(labelled & ~np.isnan(features).any(1))
-    refuse_conflicts(table["id"].take(rows).to_pylist(), labels[rows], features[rows], names)
     splitter = (LegacySplitter if legacy else Splitter)(keys, groups, options.seed)
     chosen = _splits(corpus, rows, splitter, options, tell)
+    repeats = replicates(table["id"].to_pylist(), features)
+    _name_replicates(table["id"].take(rows), repeats[rows], labels[rows], tell)
+    if options.split_column:
+        [marked] = chosen
+        rows = np.sort(np.concatenate([marked.seen, marked.test]))
+        chosen = chosen if legacy else [splits.reunited(marked, repeats)]
     if options.train_rows:
         values = np.column_stack([features, labels[:, : len(number_names)]])
         chosen = [
@@ -134,10 +150,24 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     if names[0].lower() == NET or not (legacy or options.split_column):
         chosen = [splits.kept_apart(split, groups) for split in chosen]
     again = partial(labelled_problem, corpus, options, legacy=True)
-    problem = Problem(corpus, targets, labels, feature_names, features, chosen, again)
+    problem = Problem(corpus, targets, labels, feature_names, features, chosen, again, rows)
     for split in chosen:
         check_split(problem, split)
     return problem
+
+
+def _name_replicates(
+    ids: pa.ChunkedArray, repeats: np.ndarray, labels: np.ndarray, tell: Callable[[str], None]
+) -> None:
+    low, high = np.full((2, repeats.max(initial=0) + 1, labels.shape[1]), np.nan)
+    np.fmin.at(low, repeats, labels)
+    np.fmax.at(high, repeats, labels)
+    if count := int((differ := (low < high).any(1)).sum()):
+        tell(
+            f"Found {counted(count, 'id')} with several labels, such as {ids[differ[repeats].argmax()]}. "
+            "They count as replicates, and stay on one side of the split. If a column such as the pressure "
+            "tells them apart, name it with --features."
+        )
 
 
 def _precedence(corpus: Corpus, options: Finetune) -> list[int]:

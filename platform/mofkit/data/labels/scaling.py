@@ -18,20 +18,38 @@ class Target:
     classes: list[str] = field(default_factory=list)
     mean: float = 0.0
     std: float = 1.0
+    offset: float = 0.0
+    """Added before the logarithm, so that a member of a blend can learn that of labels that reach zero."""
+    class_weights: list[float] = field(default_factory=list)
+    """If any: classes are ranked by their probabilities times these."""
 
     def fitted(self, values: np.ndarray) -> "Target":
+        if self.class_weights:
+            sizes = self.class_sizes(values)
+            return replace(
+                self, class_weights=[sum(sizes) / len(sizes) / size if size else 0 for size in sizes]
+            )
         if self.classes:
             return self
-        plain = np.log(values) if self.log else values
+        plain = np.log(values + self.offset) if self.log else values
         return replace(self, mean=float(np.nanmean(plain)), std=float(np.nanstd(plain)))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return ((np.log(values) if self.log else values) - self.mean) / self.std
+        return ((np.log(values + self.offset) if self.log else values) - self.mean) / self.std
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         values = outputs * self.std + self.mean
-        values = np.exp(values) if self.log else values
+        values = np.exp(values) - self.offset if self.log else values
         return values if self.minimum is None else np.maximum(values, self.minimum)
+
+    def class_sizes(self, values: np.ndarray) -> list[int]:
+        return np.bincount(values[~np.isnan(values)].astype(int), minlength=len(self.classes)).tolist()
+
+    def guess(self, values: np.ndarray) -> float:
+        """What a model that learnt nothing says: the median, or the number of the commonest class."""
+        if self.classes or np.isnan(values).all():
+            return float(np.argmax(self.class_sizes(values) or [0]))
+        return float(np.nanmedian(values))
 
 
 @dataclass(frozen=True)
@@ -55,9 +73,24 @@ class Feature:
         plain = np.arcsinh(values / self.log_above) if self.log_above else values
         return (plain - self.mean) / self.std
 
+    def decode(self, inputs: np.ndarray) -> np.ndarray:
+        plain = inputs * self.std + self.mean
+        return np.sinh(plain) * self.log_above if self.log_above else plain
+
 
 def encoded(scales: Sequence[Target | Feature], values: np.ndarray) -> np.ndarray:
     result = np.empty(values.shape)
     for column, scale in enumerate(scales):
         result[:, column] = scale.encode(values[:, column])
+    return result
+
+
+def rescaled(
+    values: np.ndarray, old: Sequence[Target | Feature], new: Sequence[Target | Feature]
+) -> np.ndarray:
+    """The first columns go from the `old` scales to the `new` ones."""
+    result = values.astype(np.float64)
+    for column, (source, goal) in enumerate(zip(old, new, strict=True)):
+        if source != goal:
+            result[:, column] = goal.encode(source.decode(result[:, column]))
     return result

@@ -166,6 +166,14 @@ def by_column(column: pa.ChunkedArray, name: str, rows: np.ndarray, splitter: Sp
     return Split(train, val, test)
 
 
+def reunited(split: Split, groups: np.ndarray) -> Split:
+    """Where a split cuts a group, all its rows go to the side that is held out most."""
+    rows = np.sort(np.concatenate([split.seen, split.test]))
+    tested = np.isin(groups[rows], groups[split.test])
+    validated = np.isin(groups[rows], groups[split.val]) & ~tested
+    return Split(rows[~tested & ~validated], rows[validated], rows[tested])
+
+
 def kept_apart(split: Split, groups: np.ndarray) -> Split:
     """Where a split cuts a group, as a user's own column may, only its held-out rows stay."""
     val = split.val[~np.isin(groups[split.val], groups[split.test])]

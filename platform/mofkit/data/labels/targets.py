@@ -1,6 +1,7 @@
 """A table's columns as quantities or classes."""
 
 from collections import Counter
+from itertools import cycle
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +32,9 @@ def numbers_and_classes(table: pa.Table, names: list[str], options: Finetune) ->
 
     class_names = [*filter(is_class, names)]
     number_names = [name for name in names if name not in class_names]
-    if options.rare_class and not class_names:
-        raise InputError("--rare-class is for --task classification, or for --classes")
+    of_classes = {"--rare-class": options.rare_class, "--balance": options.balance}
+    if not class_names and (option := next(filter(of_classes.get, of_classes), None)):
+        raise InputError(f"{option} is for --task classification, or for --classes")
     given = {"--log": options.log, "--minimum": options.minimum is not None, "--unit": options.unit}
     if not number_names and (option := next(filter(given.get, given), None)):
         raise InputError(f"{option} does not apply to classification")
@@ -70,28 +72,39 @@ def quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[li
         refuse(labels <= 0, "--log needs positive labels")
     if options.minimum is not None:
         refuse(labels < options.minimum, f"--minimum {options.minimum:g} allows no label below it")
-    return [Target(name, options.unit, options.log, options.minimum) for name in names], labels
+    units = _units(names, options.unit)
+    return [Target(name, units.get(name), options.log, options.minimum) for name in names], labels
 
 
-def classes(name: str, cells: list[str | None], rare: int) -> tuple[Target, np.ndarray]:
+def _units(names: list[str], given: list[str]) -> dict[str, str]:
+    """One for all targets, one for each in their order, or TARGET=UNIT for some."""
+    if all("=" in unit for unit in given):
+        pairs = (unit.rpartition("=") for unit in given)
+        return {find_column(names, name): unit for name, _, unit in pairs}
+    if len(given) not in (1, len(names)) or any("=" in unit for unit in given):
+        raise InputError(
+            f"--unit takes one unit for all targets, one for each of {', '.join(names)}, or TARGET=UNIT pairs"
+        )
+    return {name: unit for name, unit in zip(names, cycle(given)) if unit}
+
+
+def classes(
+    name: str, cells: list[str | None], rare: int, balance: bool = False
+) -> tuple[Target, np.ndarray]:
     counts = Counter(filter(None, cells))
     kept = sorted((cell for cell in counts if counts[cell] > rare), key=lambda cell: (-counts[cell], cell))
     if len(kept) > max(20, counts.total() / 2):
         raise InputError(f"{name} has {len(kept):,} different values in {counts.total():,} rows: no classes")
     number: dict[str | None, int] = {cell: position for position, cell in enumerate(kept)}
-    return Target(name, classes=kept), np.array([number.get(cell, np.nan) for cell in cells], float)
+    target = Target(name, classes=kept, class_weights=[1.0] * len(kept) if balance else [])
+    return target, np.array([number.get(cell, np.nan) for cell in cells], float)
 
 
-def refuse_conflicts(ids: list[str], labels: np.ndarray, features: np.ndarray, names: list[str]) -> None:
-    repeated = Counter(ids)
-    seen: dict[tuple[str, bytes, str], float] = {}
-    for row in (row for row, name in enumerate(ids) if name and repeated[name] > 1):
-        for name, label in zip(names, labels[row], strict=True):
-            if (
-                not np.isnan(label)
-                and seen.setdefault((ids[row], features[row].tobytes(), name), label) != label
-            ):
-                raise InputError(
-                    f"the id {ids[row]!r} has two different labels for {name}; keep one, or name the column "
-                    "that tells them apart with --features"
-                )
+def replicates(ids: list[str], features: np.ndarray) -> np.ndarray:
+    """A number for each row, which the rows with one id and the same features share."""
+    numbers: dict[object, int] = {}
+    keys = (
+        (name, own.tobytes()) if name else row
+        for row, (name, own) in enumerate(zip(ids, features, strict=True))
+    )
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
