@@ -28,7 +28,7 @@ class Model(Protocol):
 @dataclass(frozen=True)
 class Blueprint:
     models: dict[str, dict[str, Any]]
-    """The config of each kind of model: two for twins, otherwise one."""
+    """The config of each model, by its name in the registry: two for twins, otherwise one."""
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The config of each task of a network. Trees learn the targets alone."""
     numbers: int = 0

@@ -24,6 +24,8 @@ TREES = {
     "fingerprint-xgb": "mofkit_models.trees:FingerprintTrees",
 }
 KINDS = ENCODERS | TREES
+# An encoder goes by the name of its kind. Where a pair is of one kind, the second has a name of its own.
+SECOND_ENCODERS = {"bondnet-mofid": "bondnet"}
 
 # The command and its targets choose among these. A setting adds any other task to a run.
 MAIN_TASKS = {
@@ -34,8 +36,12 @@ MAIN_TASKS = {
 TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | {"masked": "mofkit_models.tasks.masked:Masked"})
 
 
-def model_class(kind: str) -> Any:
-    return _resolved(KINDS, kind)
+def kind_of(name: str) -> str:
+    return SECOND_ENCODERS.get(name, name)
+
+
+def model_class(name: str) -> Any:
+    return _resolved(KINDS, kind_of(name))
 
 
 def task_class(name: str) -> Any:
