@@ -49,7 +49,7 @@ class PoreGeometry:
     volumetric_surface_area: float
     """m²/cm³."""
     clearance_histogram: np.ndarray
-    """The cell's share by distance to the nearest atom's surface, in steps from 0. The last bin has no end."""
+    """The share of the cell at each step of distance from the atoms, from 0. The last bin has no end."""
 
     @property
     def pore_limiting_diameter(self) -> float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined, kernel
 
 STEP_A, STEP_B, STEP_C = 1, 2**15, 2**30
 """A shift by whole cells is packed into one integer, as a sum of these."""
@@ -36,7 +36,7 @@ def percolate_grid(grid: np.ndarray, floor: float = -np.inf) -> Percolation:
     return Percolation(levels, np.minimum(grid, of_basin[basin].reshape(grid.shape)))
 
 
-@kernel
+@inlined
 def unpacked(shift: int) -> tuple[int, int, int]:
     c = (shift + STEP_C // 2) // STEP_C
     b = (shift - c * STEP_C + STEP_B // 2) // STEP_B
@@ -81,7 +81,7 @@ def _join(vertices: int, edges: np.ndarray, heights: np.ndarray) -> tuple[np.nda
     return levels, escape
 
 
-@kernel
+@inlined
 def _extend(spans: np.ndarray, rank: np.ndarray, root: int, shift: int) -> None:
     """Adds the shift to the set's directions if it is independent of them."""
     known = rank[root]
@@ -95,7 +95,7 @@ def _extend(spans: np.ndarray, rank: np.ndarray, root: int, shift: int) -> None:
         rank[root] += 1
 
 
-@kernel
+@inlined
 def _step(index: int, by: int, size: int, stride: int, cell: int) -> tuple[int, int]:
     """How the flat index and the packed cell change with one step along an axis."""
     if 0 <= index + by < size:

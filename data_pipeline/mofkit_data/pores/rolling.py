@@ -9,7 +9,7 @@ is given as `cot(θ / 2)`, which falls from infinity.
 
 import numpy as np
 
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined
 from mofkit_data.pores.tiles import Tiles, tile_at
 from mofkit_data.pores.vectors import Sphere, Vector, column, cross, distance, dot, plus, scaled, unit
 
@@ -18,14 +18,14 @@ NO_IMAGE = -(2**62)
 _START, _NEVER = 1e100, -1e100
 
 
-@kernel
+@inlined
 def away_from(pivot: Sphere, point: Vector) -> Path:
     """Straight away from the pivot."""
     nearness = 1 / distance(point, pivot)
     return unit(plus(point, -1.0, pivot)), (0.0, 0.0, 0.0, nearness), (0.0, 0.0, 0.0, 0.0)
 
 
-@kernel
+@inlined
 def between_two(pivot: Sphere, other: Sphere, point: Vector) -> Path:
     """The steepest way out from between two atoms."""
     contact, along = _contact(pivot, other), unit(plus(point, -1.0, pivot))
@@ -33,7 +33,7 @@ def between_two(pivot: Sphere, other: Sphere, point: Vector) -> Path:
     return _touching(contact, (0.0, 0.0, 0.0, 0.0), along, across)
 
 
-@kernel
+@inlined
 def between_three(pivot: Sphere, second: Sphere, third: Sphere, point: Vector) -> Path:
     """Along an edge of the Voronoi network, in either direction."""
     contact = _contact(pivot, second)
@@ -44,18 +44,18 @@ def between_three(pivot: Sphere, second: Sphere, third: Sphere, point: Vector) -
     return _touching(contact, scaled(height, axis), along, cross(axis, along))
 
 
-@kernel
+@inlined
 def growing(path: Path) -> Path:
     return path[0], path[1], scaled(-1.0 if path[2][3] > 0 else 1.0, path[2])
 
 
-@kernel
+@inlined
 def leaving(path: Path, pivot: Sphere, atom: Sphere) -> Path:
     approaches = _cut(plus(atom, -1.0, pivot), path[2]) > 0
     return path[0], path[1], scaled(-1.0 if approaches else 1.0, path[2])
 
 
-@kernel
+@inlined
 def roll(
     tiles: Tiles, pivot: Sphere, path: Path, touched: tuple[int, int, int], places: np.ndarray
 ) -> tuple[int, Sphere, float]:
@@ -86,7 +86,7 @@ def roll(
         visits += 1
 
 
-@kernel
+@inlined
 def _first_met(
     tiles: Tiles, tile: int, pivot: Sphere, path: Path, own: tuple[int, int, int], places: np.ndarray
 ) -> tuple[int, float]:
@@ -103,12 +103,12 @@ def _first_met(
     return images[met], first
 
 
-@kernel
+@inlined
 def _cut(atom: Sphere, part: Vector) -> float:
     return 2 * dot(atom, part) - (dot(atom, atom) - atom[3] ** 2) * part[3]
 
 
-@kernel
+@inlined
 def _entry(constant: float, cosine: float, sine: float) -> float:
     """Where `constant + cosine cos θ + sine sin θ` first turns positive."""
     room, opposite = max(-constant - cosine, 1e-30), constant - cosine
@@ -119,14 +119,14 @@ def _entry(constant: float, cosine: float, sine: float) -> float:
     return place if square > 0 else _NEVER
 
 
-@kernel
+@inlined
 def _contact(pivot: Sphere, other: Sphere) -> Vector:
     """A sphere touches the other atom where `s` is `e` times the first three parts, plus the fourth."""
     atom = plus(other, -1.0, pivot)
     return scaled(2 / (dot(atom, atom) - atom[3] ** 2), atom)
 
 
-@kernel
+@inlined
 def _touching(contact: Vector, middle: Vector, along: Vector, across: Vector) -> Path:
     return (
         (middle[0], middle[1], middle[2], dot(middle, contact) + contact[3]),
@@ -135,7 +135,7 @@ def _touching(contact: Vector, middle: Vector, along: Vector, across: Vector) ->
     )
 
 
-@kernel
+@inlined
 def _sphere_at(pivot: Sphere, path: Path, place: float) -> Sphere:
     share = 2 / (place**2 + 1)
     x, y, z, nearness = plus(plus(path[0], 1 - share, path[1]), share * place, path[2])

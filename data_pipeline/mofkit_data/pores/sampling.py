@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined, kernel
 from mofkit_data.pores.tiles import STEP_ATOM, Bins, Tiles, atom_of, gather, room_for, tile_centre
 from mofkit_data.pores.vectors import column, plus, set_column
 from mofkit_data.pores.voronoi import Network, vertex_above
@@ -15,7 +15,7 @@ _PATTERNS = 13
 """Tiles take turns among them, so that a symmetric cell is not sampled at the same places over and over."""
 _STRIDES = 1.2207440846057596 ** -np.arange(1, 4)  # The golden ratio's counterpart in three dimensions.
 _IN_TILE = (np.arange(_PATTERNS * _POINTS_PER_TILE).reshape(_PATTERNS, 1, -1) * _STRIDES[:, None]) % 1 - 0.5
-_SURFACE_POINTS, _POINTS_PER_ATOM = 40_000, 256
+_SURFACE_POINTS, _POINTS_PER_ATOM = 60_000, 512
 """At least, for each."""
 _NEARLY_OPEN = -0.4
 
@@ -108,12 +108,12 @@ def _measure_clearances(tiles: Tiles, samples: Samples) -> None:
                 least[point] = min(clearance, least[point])
 
 
-@kernel
+@inlined
 def _single(vector: tuple[float, float, float, float]) -> tuple[np.float32, ...]:
     return np.float32(vector[0]), np.float32(vector[1]), np.float32(vector[2]), np.float32(vector[3])
 
 
-@kernel
+@inlined
 def _position(tiles: Tiles, samples: Samples, tile: int, point: int) -> tuple[float, float, float, float]:
     offsets, pattern = samples.offsets, tile % _PATTERNS
     x, y, z, _ = tile_centre(tiles, tile)

@@ -11,7 +11,7 @@ import numpy as np
 from mofkit_data.crystal.neighbours import volume
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_CAVITY_DIAMETER, MAX_PORE_NEIGHBOURS
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined, kernel
 from mofkit_data.pores.percolation import STEP_A, STEP_B, STEP_C
 from mofkit_data.pores.vectors import Sphere, Vector, column, combined, distance, dot, plus, set_column
 
@@ -21,9 +21,10 @@ _TOO_OPEN = (
     "the cell is too large and too empty: its pores have more than "
     f"the limit of {MAX_PORE_NEIGHBOURS:,} pairs of a place and a nearby atom"
 )
-_ATOMS_PER_BIN, _FEWEST_BINS = 8, 32
+_ATOMS_PER_BIN, _FEWEST_BINS = 8, 16
 _USUAL_NEIGHBOURS = 200
 _HALF_DIAGONALS = np.array(list(product([0.5], [0.5, -0.5], [0.5, -0.5])))
+_LANES = 8
 _FULL, _EMPTY = -1, -2
 
 
@@ -90,12 +91,12 @@ def room_for(neighbours: int) -> tuple[np.ndarray, np.ndarray]:
     return np.empty((4, neighbours)), np.empty(neighbours, np.int64)
 
 
-@kernel
+@inlined
 def atom_of(image: int) -> int:
     return (image + STEP_ATOM // 2) // STEP_ATOM
 
 
-@kernel
+@inlined
 def tile_index(shape: tuple[int, int, int], a: int, b: int, c: int) -> int:
     """The eight tiles of a bin follow each other."""
     return (
@@ -103,7 +104,7 @@ def tile_index(shape: tuple[int, int, int], a: int, b: int, c: int) -> int:
     )
 
 
-@kernel
+@inlined
 def tile_centre(tiles: Tiles, tile: int) -> Vector:
     rest, c = divmod(tile // 8, tiles.shape[2] // 2)
     a, b = divmod(rest, tiles.shape[1] // 2)
@@ -112,7 +113,7 @@ def tile_centre(tiles: Tiles, tile: int) -> Vector:
     )
 
 
-@kernel
+@inlined
 def tile_at(tiles: Tiles, point: Vector) -> tuple[int, int, Vector]:
     """The tile that holds any point in space, the packed cell that it lies in, and its centre there."""
     x, y, z, _ = combined(point[0], point[1], point[2], tiles.to_tiles)
@@ -122,7 +123,7 @@ def tile_at(tiles: Tiles, point: Vector) -> tuple[int, int, Vector]:
     return tile, int(a * STEP_A + b * STEP_B + c * STEP_C), combined(x, y, z, tiles.edges)
 
 
-@kernel
+@inlined
 def gather(bins: Bins, ball: Sphere, spheres: np.ndarray, images: np.ndarray) -> int:
     """Lists the atoms that reach into the ball, as seen from its centre. Negative if they do not fit."""
     (na, nb, nc), to_bins = bins.shape, bins.to_bins
@@ -147,18 +148,19 @@ def gather(bins: Bins, ball: Sphere, spheres: np.ndarray, images: np.ndarray) ->
     return count
 
 
-@kernel
+@inlined
 def _bins_within(middle: float, reach: float, to_bins: np.ndarray, axis: int) -> range:
     width = reach * np.sqrt(to_bins[0, axis] ** 2 + to_bins[1, axis] ** 2 + to_bins[2, axis] ** 2)
     return range(int(np.floor(middle - width)), int(np.floor(middle + width)) + 1)
 
 
-@kernel
+@inlined
 def _clearances(point: Vector, spheres: np.ndarray, count: int, clearances: np.ndarray) -> float:
     """Fills in the distance to each atom's surface, and gives the least."""
-    least = np.inf
     for index in range(count):
         clearances[index] = distance(point, column(spheres, index)) - spheres[3, index]
+    least = np.inf
+    for index in range(count):  # Apart, since a minimum keeps a loop from using SIMD.
         least = min(least, clearances[index])
     return least
 
@@ -168,7 +170,7 @@ def _list_neighbours(
     bins: Bins, tiles: Tiles, half_diagonal: float, spheres: np.ndarray, images: np.ndarray
 ) -> int:
     """A clearance changes no faster than the point moves, which bounds how far the nearest atom can be."""
-    clearances, chosen = np.empty(len(images)), np.empty(len(images), np.uint32)
+    clearances, chosen = np.empty(len(images)), np.empty(len(images) + _LANES, np.uint32)
     listed = 0
     for first in range(0, len(tiles.reaches), 8):
         x, y, z, _ = middle = plus(tile_centre(tiles, first), 1.0, combined(0.5, 0.5, 0.5, tiles.edges))
@@ -190,6 +192,9 @@ def _list_neighbours(
             for index in range(count):
                 chosen[np.uint64(kept)] = index
                 kept += clearances[index] <= reach
+            while kept % _LANES:  # Repeats spare each loop over the list its slow, scalar end.
+                chosen[kept] = chosen[0]
+                kept += 1
             if listed + kept > len(tiles.images):
                 return _FULL
             for index in range(kept):

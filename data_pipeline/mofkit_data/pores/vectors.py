@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined
 
 Vector = tuple[float, float, float, float]
 Sphere = Vector
 """A centre and a radius."""
 
 
-@kernel
+@inlined
 def plus(one: Vector, times: float, other: Vector) -> Vector:
     return (
         one[0] + times * other[0],
@@ -19,34 +19,34 @@ def plus(one: Vector, times: float, other: Vector) -> Vector:
     )
 
 
-@kernel
+@inlined
 def scaled(times: float, vector: Vector) -> Vector:
     return times * vector[0], times * vector[1], times * vector[2], times * vector[3]
 
 
-@kernel
+@inlined
 def dot(one: Vector, other: Vector) -> float:
     return one[0] * other[0] + one[1] * other[1] + one[2] * other[2]
 
 
-@kernel
+@inlined
 def cross(one: Vector, other: Vector) -> Vector:
     (a, b, c, _), (x, y, z, _) = one, other
     return b * z - c * y, c * x - a * z, a * y - b * x, 0.0
 
 
-@kernel
+@inlined
 def unit(vector: Vector) -> Vector:
     return scaled(1 / np.sqrt(dot(vector, vector)), (vector[0], vector[1], vector[2], 0.0))
 
 
-@kernel
+@inlined
 def distance(one: Vector, other: Vector) -> float:
     between = plus(one, -1.0, other)
     return np.sqrt(dot(between, between))
 
 
-@kernel
+@inlined
 def combined(a: float, b: float, c: float, rows: np.ndarray) -> Vector:
     """`(a, b, c) @ rows`."""
     return (
@@ -57,11 +57,11 @@ def combined(a: float, b: float, c: float, rows: np.ndarray) -> Vector:
     )
 
 
-@kernel
+@inlined
 def column(table: np.ndarray, index: int) -> Vector:
     return table[0, index], table[1, index], table[2, index], table[3, index]
 
 
-@kernel
+@inlined
 def set_column(table: np.ndarray, index: int, vector: Vector) -> None:
     table[0, index], table[1, index], table[2, index], table[3, index] = vector

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mofkit_data.errors import InputError
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined, kernel
 from mofkit_data.pores.percolation import unpacked
 from mofkit_data.pores.rolling import NO_IMAGE, away_from, between_three, between_two, growing, leaving, roll
 from mofkit_data.pores.tiles import STEP_ATOM, Bins, Tiles, atom_of
@@ -95,7 +95,7 @@ def _trace(
     return vertices, edges
 
 
-@kernel
+@inlined
 def _follow(
     bins: Bins, tiles: Tiles, network: Network, vertex: int, left: int
 ) -> tuple[Corners, Sphere, float]:
@@ -109,23 +109,26 @@ def _follow(
     return (first, second, third, fourth), sphere, waist
 
 
-@kernel
+@inlined
 def _climb(
     bins: Bins, tiles: Tiles, scratch: np.ndarray, point: Vector, first: int
 ) -> tuple[Corners, Sphere]:
-    pivot = _atom(bins, first)
-    second, sphere, _ = roll(tiles, pivot, away_from(pivot, point), (first, first, first), scratch)
-    third = fourth = NO_IMAGE
-    if second != NO_IMAGE:
-        path = between_two(pivot, _atom(bins, second), sphere)
-        third, sphere, _ = roll(tiles, pivot, path, (first, second, second), scratch)
-    if third != NO_IMAGE:
-        path = growing(between_three(pivot, _atom(bins, second), _atom(bins, third), sphere))
-        fourth, sphere, _ = roll(tiles, pivot, path, (first, second, third), scratch)
-    return (first, second, third, fourth), sphere
+    """Grows a sphere until it touches a second atom, a third and a fourth. `NO_IMAGE` if it finds none."""
+    pivot, sphere, second, third, met = _atom(bins, first), point, first, first, NO_IMAGE
+    for touched in range(1, 4):
+        if touched == 1:
+            path = away_from(pivot, sphere)
+        elif touched == 2:
+            second, path = met, between_two(pivot, _atom(bins, met), sphere)
+        else:
+            third, path = met, growing(between_three(pivot, _atom(bins, second), _atom(bins, met), sphere))
+        met, sphere, _ = roll(tiles, pivot, path, (first, second, third), scratch)
+        if met == NO_IMAGE:
+            break
+    return (first, second, third, met), sphere
 
 
-@kernel
+@inlined
 def _enter(bins: Bins, network: Network, new: int, corners: Corners, sphere: Sphere) -> tuple[int, int]:
     """The vertex's number, which is `new` unless it is known, and the packed cell in which it lies."""
     corners, sphere, shift = _brought_home(bins, corners, sphere)
@@ -137,7 +140,7 @@ def _enter(bins: Bins, network: Network, new: int, corners: Corners, sphere: Sph
     return int(network.table[slot]), shift
 
 
-@kernel
+@inlined
 def _slot(network: Network, corners: Corners, sphere: Sphere) -> int:
     """Where the table has the vertex, or has room for it. Four atoms can share two vertices."""
     mark, last = _mark(corners), len(network.table) - 1
@@ -151,7 +154,7 @@ def _slot(network: Network, corners: Corners, sphere: Sphere) -> int:
     return slot
 
 
-@kernel
+@inlined
 def _mark(corners: Corners) -> int:
     """A hash that ignores their order."""
     mark = 0
@@ -161,7 +164,7 @@ def _mark(corners: Corners) -> int:
     return mark
 
 
-@kernel
+@inlined
 def _brought_home(bins: Bins, corners: Corners, sphere: Sphere) -> tuple[Corners, Sphere, int]:
     a, b, c, d = corners
     least = min(a, b, c, d)
@@ -169,13 +172,13 @@ def _brought_home(bins: Bins, corners: Corners, sphere: Sphere) -> tuple[Corners
     return (a - shift, b - shift, c - shift, d - shift), plus(sphere, -1.0, _moved(bins, shift)), shift
 
 
-@kernel
+@inlined
 def _atom(bins: Bins, image: int) -> Sphere:
     atom = atom_of(image)
     return plus(column(bins.atoms, atom), 1.0, _moved(bins, image - atom * STEP_ATOM))
 
 
-@kernel
+@inlined
 def _moved(bins: Bins, shift: int) -> Vector:
     a, b, c = unpacked(shift)
     return combined(float(a), float(b), float(c), bins.cell)
