@@ -7,11 +7,13 @@ from benchmarks.rigs.stores import BUCKET, Stores
 
 INTERRUPTED = f"""
 from tests.platform.test_corpus_safety import stop_at_each_step
+from tests.platform.test_update import stop_each_update
 stop_at_each_step("s3://{BUCKET}/corpus", stride=3)
+stop_each_update("s3://{BUCKET}/updated", stride=4)
 """
 
 
-def test_an_interrupted_overwrite_leaves_the_old_corpus_or_the_new(tmp_path):
+def test_an_interrupted_overwrite_or_update_leaves_the_old_corpus_or_the_new(tmp_path):
     with Stores(tmp_path) as stores:
         stores.start_s3()
         run(sys.executable, "-c", INTERRUPTED, env=stores.environment("ray-head"), cwd=ROOT)

@@ -31,10 +31,14 @@ OLD, NEW = [1, 2, 3, 4, 5], [9, 8, 7]
 NOBODY = 65534
 
 
+def chain_mofids(lengths):
+    return [f"[Zn].[O-]{'C' * length}[O-]&&pcu.cat0" for length in lengths]
+
+
 def write(out, chains):
     """A corpus of two rows in each shard. A row's id, label and linker all tell the length of its chain."""
     ids = [str(length) for length in chains]
-    mofids = [f"[Zn].[O-]{'C' * length}[O-]&&pcu.cat0" for length in chains]
+    mofids = chain_mofids(chains)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "SHARD_ROWS", 2)
         write_records(out, pa.table({"id": ids, "mofid": mofids}), pa.table({"id": ids, "chain": ids}))
@@ -61,8 +65,8 @@ def viewed(corpus):
     return [tokens and tokens.count("C") for tokens in rows["tokens"].to_pylist()]
 
 
-def stop_at_each_step(out, stride=1):
-    """Kills the overwriting before each change that it makes in turn, and looks at what is left."""
+def stop_at_each_step(out, stride=1, rewrite=lambda out: write(out, NEW), new=NEW):
+    """Kills the rewriting before each change that it makes in turn, and looks at what is left."""
     seen = []
     for steps in count(0, stride):
         if seen[-1:] != [OLD]:
@@ -81,14 +85,14 @@ def stop_at_each_step(out, stride=1):
             for name in ("write", "remove"):
                 patch.setattr(Location, name, mortal(getattr(Location, name)))
             try:
-                write(out, NEW)
+                rewrite(out)
                 break
             except KeyboardInterrupt:
                 seen.append(chains(Corpus(out)))
-    assert seen == [OLD] * seen.count(OLD) + [NEW] * seen.count(NEW)
-    assert min(seen.count(OLD), seen.count(NEW)) > 5 // stride
-    assert chains(Corpus(out)) == NEW
-    assert Location.of(f"{out}/shards").names() == ["00000.parquet", "00001.parquet"]
+    assert seen == [OLD] * seen.count(OLD) + [new] * seen.count(new)
+    assert min(seen.count(OLD), seen.count(new)) > 5 // stride
+    assert chains(corpus := Corpus(out)) == new
+    assert Location.of(f"{out}/shards").names() == [f"{n:05}.parquet" for n in range(len(corpus.shard_rows))]
     assert not any(Location.of(f"{out}/.staging/{name}/index.parquet").exists() for name in "ab")
 
 
@@ -110,7 +114,7 @@ def test_a_second_prepare_is_refused_while_the_first_writes(tmp_path, monkeypatc
         raise KeyboardInterrupt
 
     write(tmp_path, OLD)
-    monkeypatch.setattr(writing, "_structure_groups", second)
+    monkeypatch.setattr(writing, "structure_groups", second)
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, NEW)
     assert chains(Corpus(tmp_path)) == OLD

@@ -10,7 +10,7 @@ from mofkit.config.options.base import FRAME, IdColumn, MofidColumn, Option, Opt
 class Prepare(Options):
     """Turn a table, CIFs, or both joined by id, into a corpus."""
 
-    out: Annotated[str, Option(help="The corpus to write: a folder, or s3://BUCKET/PATH.")]
+    out: Annotated[str, Option(help="The corpus to write or update: a folder, or s3://BUCKET/PATH.")]
     table: Annotated[
         Text, Option(help="Ids, MOFids and labels. Its rows decide what is in the corpus.", objects=FRAME)
     ] = None
@@ -21,5 +21,14 @@ class Prepare(Options):
     mofid_column: MofidColumn = None
     sheet: Sheet = None
     identify: Annotated[bool, Option(help="Find the MOFids that the table does not give.")] = True
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the corpus at --out.")] = False
+    update: Annotated[
+        bool, Option("--update", help="Add labels or MOFs to the corpus at --out, and keep its views.")
+    ] = False
+    overwrite: Annotated[
+        bool,
+        Option(
+            "--overwrite",
+            help="Replace the corpus at --out; with --update, only labels and MOFs that differ.",
+        ),
+    ] = False
     ray: Annotated[bool, Option("--ray", help="Start Ray even for a few rows.")] = False

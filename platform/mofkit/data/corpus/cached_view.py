@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mofkit.data.corpus.store import MANIFEST, Corpus, shard_name
+from mofkit.data.corpus.store import Corpus, shard_name
 from mofkit.runtime.storage import Location
 from mofkit_data.errors import InputError
 
@@ -27,6 +27,8 @@ class CachedView:
     shard_rows: list[int]
     fields: list[str]
     bytes_per_row: float
+    files: list[str] | None = None
+    """The name for each shard, if it is not the shard's own."""
 
     def read(self, rows: np.ndarray) -> pa.Table:
         """The model's fields of the given rows, in that order. Only their row groups are read."""
@@ -65,7 +67,7 @@ class CachedView:
 
     def _open(self, shard: int) -> pq.ParquetFile:
         try:
-            return (self.location / shard_name(shard)).parquet()
+            return (self.location / (self.files[shard] if self.files else shard_name(shard))).parquet()
         except FileNotFoundError:
             raise InputError(
                 f"the view {self.location} was deleted while in use, or its corpus replaced; "
@@ -76,13 +78,12 @@ class CachedView:
 def cached_view(corpus: Corpus, reading: "ViewSpec") -> CachedView:
     """Looked up once for each opened corpus, so that all folds and trials of a run see the same rows."""
     if reading.key not in corpus.open_views:
-        from mofkit.data.corpus.viewing import (
-            up_to_date,  # Training reads views without the chemistry libraries.
-        )
+        # Training reads views without the chemistry libraries.
+        from mofkit.data.corpus.viewing import manifest_name, up_to_date
 
         location = up_to_date(corpus, reading)
-        size = (location / MANIFEST).read_json()["bytes_per_row"]
+        size = (location / manifest_name(corpus)).read_json()["bytes_per_row"]
         corpus.open_views[reading.key] = CachedView(
-            location, corpus.shard_rows, [*reading.view.fields, "size"], size
+            location, corpus.shard_rows, [*reading.view.fields, "size"], size, corpus.view_files
         )
     return corpus.open_views[reading.key]

@@ -1,6 +1,6 @@
 """Structure files and corpora as chunks of records, which whoever sees them can read."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
@@ -38,10 +38,10 @@ def _tables(source: Path, folder: Path, report: Report, silent: bool) -> Iterato
     return chunked(map(file_record, cif_files(source, None if silent else report, folder)))
 
 
-def count_structures(sources: Iterable[Path], enough: int) -> int:
-    """Up to `enough`. A small file counts as one, unread."""
+def count_structures(sources: Iterable[Path], enough: int, is_known: Callable[[str], bool]) -> int:
+    """Those whose id is not known, up to `enough`. A small file counts as one, unread."""
     count = 0
-    for file in chain.from_iterable(map(listed_files, sources)):
+    for file in (file for file in chain.from_iterable(map(listed_files, sources)) if not is_known(file.id)):
         count += len(file.read()) if isinstance(file, FileOnDisk) and file.size > _LARGEST_SINGLE_FILE else 1
         if count >= enough:
             break
@@ -76,11 +76,13 @@ class _Entries:
         return chunked(chain.from_iterable(map(records_of, self.entries)))
 
 
-def corpus_chunks(corpus: Corpus, carried: Mapping[str, pa.ChunkedArray] | None = None) -> Iterator[Chunk]:
-    """`carried` are further columns, of all the corpus's rows."""
+def corpus_chunks(
+    corpus: Corpus, carried: Mapping[str, pa.ChunkedArray] | None = None, skipped: Collection[int] = ()
+) -> Iterator[Chunk]:
+    """`carried` are further columns, of all the corpus's rows. `skipped` are shards."""
     stamp, bare, first = Stamp.of(corpus.location / MANIFEST), corpus.unloaded(), 0
     for shard, rows in enumerate(corpus.shard_rows):
-        for start in range(0, rows, CHUNK_ROWS):
+        for start in range(0, 0 if shard in skipped else rows, CHUNK_ROWS):
             count = min(CHUNK_ROWS, rows - start)
             columns = pa.table(carried or {}).slice(first + start, count)
             yield _ShardRows(stamp, bare, shard, range(start, start + count), columns)

@@ -1,7 +1,8 @@
-"""Where a new corpus is written. Whenever `prepare` stops, the folder holds the old one whole, or the new.
+"""Where a corpus is written. Whenever `prepare` stops, the folder holds the old one whole, or the new.
 
 S3 cannot rename a folder, so the one atomic step is always the writing of the manifest. A replacement is
 built in a staging folder, the manifest is pointed there, and only then are the files copied to their places.
+An update stages only the files that change; its manifest lists the others as `unstaged`.
 """
 
 from collections.abc import Callable
@@ -14,12 +15,14 @@ from mofkit.data.corpus.store import (
     LABELS,
     MANIFEST,
     REJECTED,
+    REPLACED,
     SHARDS,
     STAGING,
     UNFINISHED,
     VIEWS,
+    Corpus,
     shard_name,
-    views_name,
+    views_of,
 )
 from mofkit.runtime.distributed.rows import Writers, writing_in
 from mofkit.runtime.locking import exclusive
@@ -36,7 +39,9 @@ _LOCK = ".lock"
 def check_destination(out: Location, overwrite: bool) -> None:
     if _holds_corpus(out):
         if not overwrite:
-            raise InputError(f"{out} is a corpus already; choose another --out, or add --overwrite")
+            raise InputError(
+                f"{out} is a corpus already; add --update or --overwrite, or choose another --out"
+            )
     elif out.exists() and not out.is_folder():
         raise InputError(f"{out} is a file; --out names a new or empty folder")
     elif not _is_empty(out) and not (out / UNFINISHED).exists():
@@ -54,6 +59,15 @@ def new_corpus(out: Location, overwrite: bool, write: Writer, on_ray: bool) -> M
             if was_empty:  # A wrong call leaves nothing behind.
                 _keep_only(out, []) if existed else out.remove()
             raise
+
+
+def updated_corpus(out: Location, plan: Callable[[Corpus], tuple[Writer, bool]]) -> Manifest:
+    """`plan` gets the corpus once no other `prepare` can change it, and says whether to write on Ray."""
+    Corpus(out.uri)  # Or the lock would make a folder.
+    with exclusive(out / _LOCK, f"`mofkit prepare --out {out}`"):
+        if "staged" in (manifest := (out / MANIFEST).read_json()):
+            _settle(out, manifest)
+        return _write(out, *plan(Corpus(out.uri)))
 
 
 def _write(out: Location, write: Writer, on_ray: bool) -> Manifest:
@@ -90,20 +104,34 @@ def _replace(out: Location, write: Callable[[Location], Manifest]) -> Manifest:
     staged = "b" if old.get("staged") == "a" else "a"
     (staging := out / STAGING / staged).remove()
     try:
-        manifest = write(staging)
+        manifest = write(staging) | {"staged": staged}
     except BaseException:
         with suppress(OSError):
             staging.remove()
         raise
-    (out / MANIFEST).write_json(manifest | {"staged": staged})
+    (out / MANIFEST).write_json(manifest)
+    manifest = _settle(out, manifest)
+    if "views" not in manifest:
+        # The last corpus's views stay, so that a run which is reading them can finish.
+        _keep_only(out / VIEWS, [views_of(old), views_of(manifest)])
+    return manifest
+
+
+def _settle(out: Location, manifest: Manifest) -> Manifest:
+    """Copies a staged corpus to its place."""
+    staging, unstaged = out / STAGING / manifest["staged"], manifest.get("unstaged", [])
     shards = [shard_name(number) for number in range(len(manifest["shards"]))]
     for name in (REJECTED, DUPLICATES, INDEX, LABELS, *(f"{SHARDS}/{shard}" for shard in shards)):
-        (out / name).write((staging / name).read())
+        if name not in unstaged:
+            (out / name).write((staging / name).read())
+    if "views" in manifest:
+        (out / REPLACED).write((staging / REPLACED).read())
+    else:
+        (out / REPLACED).remove()
     _keep_only(out / SHARDS, shards)
+    manifest = {key: value for key, value in manifest.items() if key not in ("staged", "unstaged")}
     (out / MANIFEST).write_json(manifest)
     (out / STAGING).remove()
-    # The last corpus's views stay, so that a run which is reading them can finish.
-    _keep_only(out / VIEWS, [views_name(one.get("hash", "")) for one in (old, manifest)])
     return manifest
 
 

@@ -15,10 +15,11 @@ from mofkit.config.options import Prepare
 from mofkit.data.corpus.chunks import count_structures, file_entries, gathered
 from mofkit.data.corpus.naming import Names
 from mofkit.data.inputs import CORE_MOF, cif_source, frame_table, roles, with_columns
-from mofkit.runtime.console import counted, say
+from mofkit.runtime.console import counted, progress, say
 from mofkit.runtime.distributed.chunks import Chunk
+from mofkit.runtime.distributed.connection import ray_at_hand
 from mofkit.runtime.distributed.parts import Part
-from mofkit.runtime.distributed.rows import RowFunction, Writers
+from mofkit.runtime.distributed.rows import FEW_STRUCTURES, RowFunction, Writers, needs_ray
 from mofkit_data import core_mof
 from mofkit_data.chem.mofid import VERSION_2
 from mofkit_data.errors import InputError, unknown_name
@@ -37,7 +38,9 @@ _CLAIM = pa.schema({"id": pa.string()} | dict.fromkeys(("place", "row", "digest"
 class Sources:
     """`parts` gives each MOF with its `row` in `labels`, or with none."""
 
-    def __init__(self, options: Prepare) -> None:
+    def __init__(self, options: Prepare, in_corpus: Callable[[str | None], bool] = lambda _: False) -> None:
+        """A row whose id is `in_corpus` needs no CIF."""
+        self.in_corpus, self.updating = in_corpus, options.update
         table, cifs = options.table, options.cifs
         id_column, mofid_column = options.id_column, options.mofid_column
         if table is None and not cifs:
@@ -62,7 +65,10 @@ class Sources:
             raise InputError("the data frame holds its structures already; leave out cifs")
         if cifs and not has_ids(self.table):
             raise InputError(f"{table} has no id column to match the CIFs by; name it with --id-column")
-        if not cifs and not {"mofid", "cif"} & set(self.table.column_names):
+        names_mofs = {"mofid", "cif"} & set(self.table.column_names)
+        if options.update and not names_mofs and not has_ids(self.table):
+            raise InputError(f"{table} has no id column to match the corpus by; name it with --id-column")
+        if not (cifs or names_mofs or options.update):
             raise InputError(f"{table} has no MOFid column; name it with --mofid-column, or give --cifs")
         self.labels = self.table.select(
             [name for name in self.table.column_names if name not in ("mofid", "cif")]
@@ -79,12 +85,22 @@ class Sources:
             if name not in taken:
                 self.labels = self.labels.append_column(name, core[name].take(rows))
 
-    def size(self, enough: int) -> tuple[int, int]:
-        """The numbers of structures and of rows. Files are counted only up to `enough`."""
+    def need_ray(self) -> bool:
+        return ray_at_hand() or needs_ray(*self._size(FEW_STRUCTURES + 1))
+
+    def _size(self, enough: int) -> tuple[int, int]:
+        """The numbers of new structures and of new rows. Files are counted only up to `enough`."""
         if self.table is None:
-            count = count_structures(self.paths, enough)
+            count = count_structures(self.paths, enough, self.in_corpus)
             return count, count
-        return len(self.table) if self.paths or "cif" in self.table.column_names else 0, len(self.table)
+        count = sum(not self.in_corpus(id) for id in self.table["id"].to_pylist())
+        return count if self.paths or "cif" in self.table.column_names else 0, count
+
+    def parsed(self, parse: RowFunction, writers: Writers) -> Iterator[Part]:
+        with progress("Preparing", len(self.table) if self.table else None) as bar:
+            for part in self.parts(parse, writers):
+                bar.update(len(part))
+                yield part
 
     def parts(self, parse: RowFunction, writers: Writers) -> Iterator[Part]:
         if self.table is None:
@@ -122,8 +138,13 @@ class Sources:
             yield from take(lambda file: rows_by_name.get(same_id(file["id"]), []), silent=True)
             unused = [name for name in unused if same_id(name) not in rows_by_name]
         missing = np.flatnonzero(digests == 0).tolist()
-        if unused and len(missing) < len(table):
+        unused = [name for name in unused if not self.in_corpus(name)]
+        if unused and (self.updating or len(missing) < len(table)):
             say(f"Passed over {counted(len(unused), 'structure')} that no row names, such as {unused[0]}.")
+        if known := [row for row in missing if self.in_corpus(table["id"][row].as_py())]:
+            records = table.take(known).append_column("row", pa.array(known))
+            yield from (part for part, _ in writers.parts(partial(_keeping_rows, parse), slices(records), ()))
+            missing = sorted({*missing} - {*known})
         if missing:
             ids = table["id"].take(missing)
             causes = [

@@ -1,5 +1,6 @@
 """The work that `prepare` does on each record."""
 
+import hashlib
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,27 @@ if TYPE_CHECKING:
 STORED = pa.schema(
     {"id": pa.string(), "mofid": pa.string()} | STRUCTURE_FIELDS | {"note": pa.string(), "doubt": pa.string()}
 )
-PARSED = pa.schema(
-    [*STORED, ("error", pa.string()), ("key", pa.string()), ("vector", pa.list_(pa.float32()))]
-)
+SIGNATURE = pa.schema({"key": pa.string(), "vector": pa.list_(pa.float32())})
+PARSED = pa.schema([*STORED, ("error", pa.string()), *SIGNATURE])
 
 
 def parse(records: pa.Table, identify: bool) -> pa.Table:
-    return pa.Table.from_pylist(each_mof(partial(_parse_one, identify=identify), records), PARSED)
+    parsed = pa.Table.from_pylist(each_mof(partial(_parse_one, identify=identify), records), PARSED)
+    return parsed.append_column("checksum", checksums(records))
+
+
+def checksums(records: pa.Table) -> pa.Array:
+    """Of each file's name and content, by which an update knows the file without parsing it."""
+    if "cif" not in records.column_names:
+        return pa.nulls(len(records), pa.int64())
+    files = zip(records["id"].to_pylist(), records["cif"].cast(pa.large_binary()).to_pylist(), strict=True)
+    return pa.array(
+        [None if cif is None else checksum(f"{id}/".encode() + cif) for id, cif in files], pa.int64()
+    )
+
+
+def checksum(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
 
 
 def _parse_one(mof: "MOF", identify: bool) -> Record:

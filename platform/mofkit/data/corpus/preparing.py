@@ -1,7 +1,6 @@
 """From the sources that `prepare` is given to a corpus."""
 
 import shlex
-from collections.abc import Iterator
 from functools import partial
 
 from mofkit.config.options import Prepare
@@ -12,10 +11,7 @@ from mofkit.data.corpus.store import DUPLICATES, MANIFEST, REJECTED, Corpus
 from mofkit.data.corpus.writing import write_corpus
 from mofkit.data.inputs import CORE_MOF
 from mofkit.runtime import project
-from mofkit.runtime.console import counted, progress, say
-from mofkit.runtime.distributed.connection import ray_at_hand
-from mofkit.runtime.distributed.parts import Part
-from mofkit.runtime.distributed.rows import FEW_STRUCTURES, Writers, needs_ray
+from mofkit.runtime.console import counted, say
 from mofkit.runtime.storage import Location
 
 
@@ -23,10 +19,8 @@ def prepare(options: Prepare) -> Corpus:
     out = project.lasting(options.out)
     check_destination(out, options.overwrite)
     sources = Sources(options)
-    on_ray = options.ray or ray_at_hand() or needs_ray(*sources.size(FEW_STRUCTURES + 1))
-    manifest = write_corpus(
-        out, partial(_parsed, sources, options.identify), sources.labels, options.overwrite, on_ray
-    )
+    parsed = partial(sources.parsed, partial(parse, identify=options.identify))
+    manifest = write_corpus(out, parsed, sources.labels, options.overwrite, options.ray or sources.need_ray())
     say(
         f"Prepared {counted(manifest['rows'], 'MOF')} in {options.out}: "
         f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid.\n"
@@ -39,13 +33,6 @@ def prepare(options: Prepare) -> Corpus:
     else:
         say(f"Next: mofkit pretrain --corpus {corpus} --name twins")
     return Corpus(out.uri)
-
-
-def _parsed(sources: Sources, identify: bool, writers: Writers) -> Iterator[Part]:
-    with progress("Preparing", len(sources.table) if sources.table else None) as bar:
-        for part in sources.parts(partial(parse, identify=identify), writers):
-            bar.update(len(part))
-            yield part
 
 
 def open_corpus(name: str, storage: str | None) -> Corpus:

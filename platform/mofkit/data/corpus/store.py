@@ -2,11 +2,13 @@
 
 import bisect
 import copy
+import csv
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -21,9 +23,11 @@ INDEX = "index.parquet"
 LABELS = "labels.parquet"
 REJECTED = "rejected.csv"
 DUPLICATES = "duplicates.csv"
+REPLACED = "replaced.csv"
 SHARDS = "shards"
 VIEWS = "views"
 STAGING = ".staging"
+Content = TypeVar("Content")
 
 
 def shard_name(number: int) -> str:
@@ -37,6 +41,11 @@ def is_corpus(location: Location) -> bool:
 def views_name(corpus_hash: str) -> str:
     """Views are kept by the content that they show, so that none outlives its rows under the same name."""
     return corpus_hash[:16]
+
+
+def views_of(manifest: dict[str, Any]) -> str:
+    """An updated corpus goes on with the views of the corpus that it began as."""
+    return manifest.get("views") or views_name(manifest.get("hash", ""))
 
 
 def _rows_of(shard: Location, rows: range) -> pa.Table:
@@ -67,13 +76,26 @@ class Corpus:
 
     @cached_property
     def index(self) -> pa.Table:
-        """`id`, `mofid`, and a `group` number that copies of one MOF share."""
-        return self._read(INDEX)
+        """`id`, `mofid`, a `group` number that copies of one MOF share, and perhaps its file's `checksum`."""
+        return self._read(INDEX, Location.read_table)
 
     @cached_property
     def labels(self) -> pa.Table:
         """`id` and the user's other columns, as text."""
-        return self._read(LABELS)
+        return self._read(LABELS, Location.read_table)
+
+    def listed(self, name: str) -> list[dict[str, str]]:
+        """The rows of one of its CSV files."""
+        content = self._read(name, lambda file: file.read() if file.exists() else b"")
+        return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
+
+    def revisions(self, shard: int) -> list[tuple[str, list[int]]]:
+        """Each version of a shard, oldest first: its views' file name, and the rows that it changed."""
+        return [(shard_name(shard), []), *self.manifest.get("revisions", {}).get(str(shard), [])]
+
+    @property
+    def view_files(self) -> list[str]:
+        return [self.revisions(shard)[-1][0] for shard in range(len(self.shard_rows))]
 
     def unloaded(self) -> "Corpus":
         """A copy that is cheap to send to a worker."""
@@ -84,32 +106,35 @@ class Corpus:
         return bare
 
     def shard(self, number: int, rows: range | None = None) -> pa.Table:
-        return self._read(f"{SHARDS}/{shard_name(number)}", rows)
+        name = f"{SHARDS}/{shard_name(number)}"
+        return self._read(name, lambda file: _rows_of(file, rows) if rows else file.read_table())
 
     def records(self) -> Iterator[pa.Table]:
         for number in range(len(self.shard_rows)):
             yield from slices(self.shard(number))
 
-    def _read(self, name: str, rows: range | None = None) -> pa.Table:
+    def _read(self, name: str, read: Callable[[Location], Content]) -> Content:
         """The manifest changes before any file does, so a file is ours if it is still the same afterwards."""
         while True:
-            folder = self._folder()
+            file = self._file(name)
             try:
-                table = _rows_of(folder / name, rows) if rows else (folder / name).read_table()
+                content = read(file)
             except (OSError, pa.ArrowException):
-                if self._folder() == folder:
+                if self._file(name) == file:
                     raise
             else:
-                if self._folder() == folder:
-                    return table
+                if self._file(name) == file:
+                    return content
 
-    def _folder(self) -> Location:
+    def _file(self, name: str) -> Location:
         try:
             manifest = (self.location / MANIFEST).read_json()
         except FileNotFoundError:
             manifest = {}
         if manifest.get("hash") != self.hash:
             raise InputError(
-                f"the corpus {self.location} was replaced or deleted while in use; run the command again"
+                f"the corpus {self.location} was updated, replaced or deleted while in use; "
+                "run the command again"
             )
-        return self.location / STAGING / manifest["staged"] if "staged" in manifest else self.location
+        is_staged = "staged" in manifest and name not in manifest.get("unstaged", ())
+        return (self.location / STAGING / manifest["staged"] if is_staged else self.location) / name

@@ -1,0 +1,38 @@
+"""A table of mofkit's own results, into which the user has written labels."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mofkit.runtime.console import counted, say
+from mofkit_data.io.table import numbers
+
+_SUFFIXES = ("_std", "_lo", "_hi")
+_RESULT_COLUMNS = ("in_domain", "score", "note", "error")
+
+
+def without_predictions(table: pa.Table) -> pa.Table:
+    """A prediction has its target's name, and one that was not written over must not pass for a label."""
+    names = table.column_names
+    targets = [name[:-3] for name in names if name.endswith("_lo") and f"{name[:-3]}_hi" in names]
+    if not targets or not {"in_domain", "score"} & set(names):
+        return table
+    for target in (target for target in targets if target in names):
+        if (predicted := _is_predicted(table, target)).any():
+            say(
+                f"Left out {counted(predicted.sum(), 'prediction')} of {target}, such as that for "
+                f"{table['id'].filter(predicted)[0]}. Write each label over its prediction."
+            )
+            table = table.set_column(names.index(target), target, pc.if_else(predicted, None, table[target]))
+    results = [*_RESULT_COLUMNS, *(target + suffix for target in targets for suffix in _SUFFIXES)]
+    return table.drop_columns([name for name in results if name in names])
+
+
+def _is_predicted(table: pa.Table, target: str) -> np.ndarray:
+    """A prediction lies amid its interval, and the score of `suggest` is one standard deviation beyond it."""
+    value, std, low, high, score = (
+        numbers(table[name], name, table["id"]) if name in table.column_names else np.full(len(table), np.nan)
+        for name in (target, *(target + suffix for suffix in _SUFFIXES), "score")
+    )
+    predictions = [score - std, std - score, (low + high) / 2, np.sqrt(np.abs(low * high))]
+    return np.isclose(value, predictions, rtol=1e-5, atol=np.nan_to_num(1e-5 * std)).any(0)
