@@ -42,6 +42,8 @@ class Finetuning(Optimisation):
 class Pretraining(Optimisation):
     validation_share: float = Field(default=0.05, gt=0, lt=1)
     """The share of rows that is held out."""
+    family_rows: PositiveInt | None = None
+    """The most rows with the same elements and net in one epoch. The others take turns."""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ class Job:
     scales: list[float]
     """The standard deviation of each target."""
     pretrained: Weights | None = None
+    chances: np.ndarray | None = None
+    """Each training row's chance to be in an epoch, unless every epoch has them all."""
 
     @property
     def weights_file(self) -> Location:

@@ -43,7 +43,8 @@ class Loop:
         self.report, self.checkpoints = report, checkpoints
         self.job, self.group, self.batch_size = job, group, job.settings.batch_size
         self.pace = PACES[group.device.type]
-        self.epoch_steps = order.steps_per_epoch(len(job.train.numbers), self.batch_size)
+        self.turns = order.Turns(np.ones(len(job.train.numbers)) if job.chances is None else job.chances)
+        self.epoch_steps = order.steps_per_epoch(self.turns.count, self.batch_size)
         self.steps = self.epoch_steps * job.settings.epochs
         self.learner = Learner(job, group, self.steps)
         self.state = checkpoints.restore()
@@ -51,20 +52,19 @@ class Loop:
             self.learner.restore(self.state)
 
         self.lanes = order.own_lanes(self.batch_size, group.rank, group.size)
-        own = np.concatenate(self.windows(0), axis=None)
+        own = self.turns.of_lanes(self.lanes, self.batch_size)
         # Rows that are read only once are not worth keeping.
         memory_mb = job.running.memory_mb if job.settings.epochs > 1 else 0
-        self.train = Source(
-            job.views, job.train, np.sort(own[own != order.EMPTY]), memory_mb, self.pace.readers
-        )
+        self.train = Source(job.views, job.train, own, memory_mb, self.pace.readers)
         self.own_val = np.array_split(np.arange(len(job.val.numbers)), group.size)[group.rank]
         self.val = Source(job.views, job.val, self.own_val, memory_mb, self.pace.readers)
         self.sums: dict[str, torch.Tensor] = {}
         self.polled = self.saved = self.reported = time.monotonic()
 
     def windows(self, epoch: int) -> list[np.ndarray]:
-        windows = order.epoch_order(self.job.train.sizes, self.batch_size, self.job.seed, epoch)
-        return [window[:, self.lanes] for window in windows]
+        rows = self.turns.rows(epoch)
+        windows = order.epoch_order(self.job.train.sizes[rows], self.batch_size, self.job.seed, epoch)
+        return [np.where(window == order.EMPTY, window, rows[window])[:, self.lanes] for window in windows]
 
     def run(self) -> None:
         while self.state.step < self.steps:
@@ -109,7 +109,7 @@ class Loop:
         self.require_finite(epoch)
         if epoch["val_error"] < min((old["val_error"] for old in self.state.history), default=math.inf):
             self.state.best = self.learner.weights()
-        cost = {"seconds": seconds, "mofs_per_second": len(self.job.train.numbers) / seconds}
+        cost = {"seconds": seconds, "mofs_per_second": self.turns.count / seconds}
         cost["memory_mb"] = psutil.Process().memory_info().rss / 2**20
         self.state.history.append(epoch | cost | {"time": time.time()})
 

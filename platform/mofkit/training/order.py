@@ -21,6 +21,24 @@ def own_lanes(batch_size: int, rank: int, workers: int) -> slice:
     return slice(batch_size * rank // workers, batch_size * (rank + 1) // workers)
 
 
+class Turns:
+    """The rows of each epoch. Those whose chance is below 1 take turns, and always in the same lanes."""
+
+    def __init__(self, chances: np.ndarray) -> None:
+        self.ends = np.cumsum(chances)
+        self.count = int(round(self.ends[-1], 4))
+
+    def rows(self, epoch: int) -> np.ndarray:
+        return np.searchsorted(self.ends, np.arange(self.count) + epoch * GOLDEN_RATIO % 1, side="right")
+
+    def of_lanes(self, lanes: slice, batch_size: int) -> np.ndarray:
+        """All that any epoch puts in them."""
+        start, stop = (self.count * lane // batch_size for lane in (lanes.start, lanes.stop))
+        return np.arange(
+            np.searchsorted(self.ends, start, side="right"), np.searchsorted(self.ends, stop) + 1
+        )
+
+
 def epoch_order(sizes: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
     """Windows of (steps, lanes) positions in the training rows. A short lane is EMPTY at one step."""
     random = np.random.default_rng([seed, epoch])
