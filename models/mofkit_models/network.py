@@ -53,6 +53,8 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Outputs]:
         """Each task's outputs. The tasks that corrupt nothing share one pass of the encoders."""
+        for task in self.tasks.values() if self.training else ():
+            batch = task.augment(batch)
         own = {name: batch | batch["tasks"][name] for name in self.tasks}
         corrupted = {name: task.corrupt(own[name], self.training) for name, task in self.tasks.items()}
         sharing = [task for name, task in self.tasks.items() if not corrupted[name]]
@@ -110,10 +112,12 @@ class Network(nn.Module):
         self.eval()
 
     def start_from(self, pretrained: Weights) -> None:
-        """Take the encoders' weights. Rows for tokens that are new keep their random start."""
+        """Take the encoders' weights. Those of new tokens, and of an input that is new, keep their start."""
         for name, tensor in self.encoders.state_dict(prefix="encoders.").items():
-            old = torch.tensor(pretrained[name])
-            (tensor[: len(old)] if old.ndim else tensor).copy_(old)
+            if name in pretrained:
+                old = torch.tensor(pretrained[name])
+                shared = slice(min(len(old), len(tensor))) if old.ndim else ...
+                tensor[shared] = old[shared]
 
     @torch.inference_mode()
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,7 +33,11 @@ MAIN_TASKS = {
     "classification": "mofkit_models.tasks.classification:Classification",
     "twins": "mofkit_models.tasks.twins:BarlowTwins",
 }
-TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | {"masked": "mofkit_models.tasks.masked:Masked"})
+_ADDED_TASKS = {
+    "masked": "mofkit_models.tasks.masked:Masked",
+    "descriptors": "mofkit_models.tasks.descriptors:Descriptors",
+}
+TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | _ADDED_TASKS)
 
 
 def kind_of(name: str) -> str:

@@ -52,6 +52,10 @@ class Task(ABC):
         """The task's own host tensors, from the rows of its config's `views` or from the run's labels."""
         return {}
 
+    def augment(self, batch: Batch) -> Batch:
+        """The batch that all the run's tasks train on. Unlike `corrupt`, it costs no second pass."""
+        return batch
+
     def corrupt(self, batch: Batch, training: bool) -> Batch | None:
         """The batch, with other input under some encoders' names. `outputs` then gets their vectors of it."""
         return None

@@ -7,7 +7,7 @@ from mofkit.training.setup import pretraining_recipe
 
 
 def run(options: Pretrain) -> Trained:
-    recipe = pretraining_recipe(options, options.models)
+    recipe = pretraining_recipe(options, options.models, options.base)
     with open_session(options, recipe, {}, models=1) as session:
         plan = session.recipe.plan()
         job = plan.job(session.folder / "twins")

@@ -1,5 +1,6 @@
 """A run's settings: the preset, then `--config`, then `--set`, checked against one strict schema."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from mofkit_models.settings import Settings
 
 Flat = dict[str, Any]
 """Settings by their dotted names, such as `train.epochs`."""
+FEW_ROWS, MANY_ROWS = 250, 4_000
+BASE_SOURCES = {"bondnet": "structure", "bondnet-mofid": "mofid"}
 
 
 @dataclass(frozen=True)
@@ -190,20 +193,49 @@ def _default_config(kinds: dict[str, str], schema: type | None, tasks: Sequence[
 
 
 def finetuning_config(
-    kind: str, preset: str, pretrained: bool, tasks: Sequence[str] = ("regression",)
+    kind: str, preset: str, pretrained: bool, tasks: Sequence[str] = ("regression",), rows: int = MANY_ROWS
 ) -> Config:
-    chosen = _model_preset(kind, preset)
-    when_pretrained = chosen.pop("pretrained", {})
-    train = chosen.pop("train", {}) | (when_pretrained if pretrained else {})
-    # A preset serves numbers and classes alike.
-    chosen["train"] = {
-        name: value for name, value in train.items() if _main_task_with(name) in (None, *tasks)
-    }
+    """With fewer training `rows`, the settings move towards the preset's `few_rows`."""
+
+    def settings(chosen: dict[str, Any]) -> Flat:
+        when_pretrained = chosen.pop("pretrained", {})
+        train = chosen.pop("train", {}) | (when_pretrained if pretrained else {})
+        # A preset serves numbers and classes alike.
+        train = {name: value for name, value in train.items() if _main_task_with(name) in (None, *tasks)}
+        return dict(flatten(chosen | {"train": train}))
+
     config = _default_config({kind: "model"}, None if kind in TREES else Finetuning, tasks)
-    return config.updated(dict(flatten(chosen)))
+    config = config.updated(settings(_model_preset(kind, preset)))
+    for_few, for_many = settings(_preset(preset).get("few_rows", {}).get(kind, {})), config.flat()
+    return config.updated({name: _between(value, for_many[name], rows) for name, value in for_few.items()})
+
+
+def _between(for_few: float, for_many: float, rows: int) -> float:
+    """On logarithmic scales, and in round numbers."""
+    share = math.log(min(max(rows, FEW_ROWS), MANY_ROWS) / FEW_ROWS, MANY_ROWS / FEW_ROWS)
+    value = float(f"{for_few ** (1 - share) * for_many**share:.2g}")
+    return round(value) if isinstance(for_many, int) else value
 
 
 def pretraining_config(kinds: Sequence[str], preset: str) -> Config:
     chosen = {kind: _model_preset(kind, preset).get("model", {}) for kind in kinds}
     config = _default_config({kind: kind for kind in kinds}, Pretraining, ["twins"])
     return config.updated(dict(flatten(chosen | {"train": _preset(preset)["pretrain"]})))
+
+
+def base_config(preset: str) -> Config:
+    """The default model's two encoders, in the sizes with which `finetune` takes them."""
+    sizes = _model_preset("bondnet", preset)["model"]
+    chosen = {name: sizes | {"source": source} for name, source in BASE_SOURCES.items()}
+    config = _default_config({name: name for name in chosen}, Pretraining, ["twins"])
+    return config.updated(dict(flatten(chosen | _preset(preset)["base"])))
+
+
+def for_both_encoders(settings: Flat) -> Flat:
+    """In a base, `model.width` stands for the width of each."""
+    expanded = {}
+    for key, value in settings.items():
+        section, _, field = key.partition(".")
+        names = [f"{name}.{field}" for name in BASE_SOURCES] if section == "model" else [key]
+        expanded |= dict.fromkeys(names, value)
+    return expanded

@@ -23,7 +23,7 @@ from mofkit_data.errors import InputError
 from mofkit_data.view_spec import ViewSpec, as_rows
 from mofkit_data.views import VIEWS
 from mofkit_models.blueprint import Blueprint, Weights
-from mofkit_models.registry import KINDS, TASKS
+from mofkit_models.registry import KINDS, TASKS, kind_of
 
 BUNDLE_FILE = "bundle.json"
 LANDMARKS_FILE = "landmarks.safetensors"
@@ -96,7 +96,9 @@ class Bundle(BaseModel):
 
     @property
     def kinds(self) -> list[str]:
-        return list(dict.fromkeys(kind for blueprint in self.blueprints for kind in blueprint.models))
+        return list(
+            dict.fromkeys(kind_of(name) for blueprint in self.blueprints for name in blueprint.models)
+        )
 
     @property
     def all_readings(self) -> list[ViewSpec]:

@@ -1,40 +1,93 @@
-"""The encoders that a run starts from."""
+"""The encoder that a run starts from."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mofkit.inference.bundle import BUNDLE_FILE, read_bundle
+from mofkit.data.labels.problem import Problem
+from mofkit.inference.bundle import read_bundle
 from mofkit_data.errors import InputError
+from mofkit_data.views import view
 from mofkit_models.blueprint import Blueprint, Weights
-from mofkit_models.registry import ENCODERS
+from mofkit_models.registry import ENCODERS, kind_of
+from mofkit_models.settings import ModelConfig
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """The encoders that `--from` names: those of twins, or of a finetuned network."""
+    """One encoder of the model that `--from` names: of a pretrained pair, or of a finetuned network."""
 
     name: str
     blueprint: Blueprint
+    """Of that encoder alone."""
     weights: Weights
-
-    @classmethod
-    def read(cls, name: str, folder: Path) -> "Pretrained":
-        if not (folder / BUNDLE_FILE).exists():
-            raise InputError(f"{name} holds several models; --from takes the folder of one, under {folder}")
-        bundle, members = read_bundle(folder)
-        return cls(name, bundle.blueprint, members[0])
+    hash: str
+    labels: list[str]
+    """Those that the model has learnt, or any model that it started from."""
 
     @property
-    def hash(self) -> str:
-        arrays = b"".join(self.weights[name].tobytes() for name in sorted(self.weights))
-        return hashlib.sha256(arrays).hexdigest()[:12]
+    def reads_structure(self) -> bool:
+        return _reads_structure(self.blueprint.config(self.blueprint.kind))
+
+    @property
+    def reads(self) -> str:
+        return "structures" if self.reads_structure else "MOFids"
 
     def sizes(self, kind: str) -> dict[str, Any]:
-        """The settings of one encoder that its weights fix."""
-        held = [held for held in self.blueprint.models if held in ENCODERS]
-        if kind not in held:
-            raise InputError(f"{self.name} has no {kind} encoder; it has {' and '.join(held) or 'none'}")
+        """The settings that its weights fix."""
         config = self.blueprint.config(kind)
         return {name: value for name, value in asdict(config).items() if name not in config.free_fields}
+
+    def fits(self, problem: Problem) -> bool:
+        counts = problem.corpus.manifest
+        if self.reads_structure:
+            return counts["with_structure"] > 0 and not problem.predicts_net
+        return counts["with_mofid"] > 0
+
+
+def fitting_encoder(
+    name: str, bundles: Sequence[Path], problem: Problem, kind: str | None, structures: bool
+) -> Pretrained:
+    """Of `kind`, or else of the first kind that fits. Of two, `structures` says which."""
+    held = [encoder for bundle in bundles for encoder in _encoders(name, bundle)]
+    if not held:
+        raise InputError(f"{name} holds trees, and --from needs a network")
+    of_kind = [encoder for encoder in held if kind in (None, encoder.blueprint.kind)]
+    if not of_kind:
+        kinds = dict.fromkeys(encoder.blueprint.kind for encoder in held)
+        raise InputError(f"{name} has no {kind} encoder; it has {' and '.join(kinds)}")
+    fitting = [encoder for encoder in of_kind if encoder.fits(problem)]
+    if not fitting:
+        cause = "would give the net away" if problem.predicts_net else "the corpus lacks"
+        raise InputError(f"the {of_kind[0].blueprint.kind} of {name} reads {of_kind[0].reads}, which {cause}")
+    alike = [encoder for encoder in fitting if encoder.blueprint.kind == fitting[0].blueprint.kind]
+    return next((encoder for encoder in alike if encoder.reads_structure == structures), alike[0])
+
+
+def _encoders(name: str, folder: Path) -> Iterator[Pretrained]:
+    """Those of each member in turn."""
+    bundle, members = read_bundle(folder)
+    for member, weights in zip(bundle.all_members, members, strict=True):
+        whole = member.blueprint
+        digest = hashlib.sha256(b"".join(weights[key].tobytes() for key in sorted(weights))).hexdigest()[:12]
+        is_base = len({*map(kind_of, whole.models)}) < len(whole.models)
+        for encoder, config in whole.models.items():
+            if (kind := kind_of(encoder)) in ENCODERS:
+                own = {
+                    key.replace(f".{encoder}.", f".{kind}.", 1): array
+                    for key, array in weights.items()
+                    if key.startswith(f"encoders.{encoder}.")
+                }
+                # A base has one vocabulary, which only the MOFid's encoder reads.
+                tokens = [] if is_base and _reads_structure(whole.config(encoder)) else whole.tokens
+                blueprint = replace(whole, models={kind: config}, tasks={}, tokens=tokens)
+                yield Pretrained(name, blueprint, own, digest, bundle.labels_seen)
+
+
+def _reads_structure(config: ModelConfig) -> bool:
+    return any(
+        own.get("source") == "structure" or view(name, **own).of_structure
+        for name, own in config.views.items()
+    )

@@ -14,6 +14,7 @@ from mofkit.inference.bundle import Bundle
 from mofkit.runtime.console import counted, say
 from mofkit.runtime.distributed.resources import Allocation, allocate, with_a_spare_core
 from mofkit.runtime.storage import Location
+from mofkit.training.balance import chances
 from mofkit.training.job import Job, Rows
 from mofkit.training.pretrained import Pretrained
 from mofkit_data.elements import element_features
@@ -35,11 +36,8 @@ class Recipe:
 
     def with_settings(self, settings: Flat) -> "Recipe":
         config = self.config.updated(settings)
-        counts = self.problem.corpus.manifest
-        has_structures = counts["with_structure"] >= counts["with_mofid"] and not self.problem.predicts_net
-        resolved = {
-            config.kinds[kind]: model.for_corpus(has_structures) for kind, model in config.models.items()
-        }
+        structures = has_structures(self.problem)
+        resolved = {config.kinds[kind]: model.for_corpus(structures) for kind, model in config.models.items()}
         config = replace(config, sections=config.sections | resolved)
         if self.pretrained:
             [(kind, model)] = config.models.items()
@@ -100,14 +98,18 @@ class Recipe:
                 views[0].count("traits", split.train),
             ),
             training_rows=len(split.train),
-            made_from=self.facts()
-            | {"preset": self.preset, "pretrained": self.pretrained and self.pretrained.name},
+            made_from=self.facts() | {"preset": self.preset} | self._ancestry(),
         )
         labels, inputs = encoded(targets, problem.labels), encoded(features, problem.features)
         train, val, test = (
             Rows(part, sizes[part], labels[part], inputs[part]) for part in vars(split).values()
         )
         return Plan(self, bundle, views, train, val, test)
+
+    def _ancestry(self) -> Flat:
+        if not self.pretrained:
+            return {"pretrained": None}
+        return {"pretrained": self.pretrained.name, "pretrained_labels": self.pretrained.labels}
 
     def _blueprint(self, views: list[CachedView], train: np.ndarray, fold: int) -> Blueprint:
         problem = self.problem
@@ -128,6 +130,12 @@ class Recipe:
 
 
 _element_features = cache(element_features)
+
+
+def has_structures(problem: Problem) -> bool:
+    """Whether a model that can read either should read the structures, and not the MOFids."""
+    counts = problem.corpus.manifest
+    return counts["with_structure"] >= counts["with_mofid"] and not problem.predicts_net
 
 
 def _usable(problem: Problem, split: Split, views: list[CachedView]) -> tuple[Split, np.ndarray]:
@@ -163,6 +171,7 @@ class Plan:
     def job(self, folder: Location, member: int = 0) -> Job:
         recipe = self.recipe
         seed = int(np.random.SeedSequence([recipe.seed, member]).generate_state(1)[0] >> 1)
+        most = getattr(recipe.config.train, "family_rows", None)
         return Job(
             folder=folder,
             blueprint=self.bundle.blueprint,
@@ -174,4 +183,5 @@ class Plan:
             val=self.val,
             scales=[target.std for target in self.bundle.targets],
             pretrained=recipe.pretrained.weights if recipe.pretrained else None,
+            chances=chances(self.views, self.train.numbers, most) if most else None,
         )

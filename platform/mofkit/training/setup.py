@@ -2,52 +2,140 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from mofkit.config.options import Finetune, Training
-from mofkit.config.resolving import finetuning_config, known_kind, overrides, pretraining_config
+from mofkit.config.options import Finetune, Training, Tune
+from mofkit.config.resolving import (
+    Flat,
+    base_config,
+    finetuning_config,
+    flatten,
+    for_both_encoders,
+    known_kind,
+    overrides,
+    pretraining_config,
+    read_yaml,
+)
 from mofkit.data.corpus.preparing import open_corpus
 from mofkit.data.labels.problem import Problem, labelled_problem, pretraining_problem
+from mofkit.data.migrations import migrated_facts
 from mofkit.runtime.console import counted, say
-from mofkit.tracking.finding import find_bundle, shipped_models
-from mofkit.training.pretrained import Pretrained
-from mofkit.training.recipe import Recipe
+from mofkit.tracking.finding import SHIPPED, bundles_in, find_bundle, shipped_models
+from mofkit.training.earlier import is_begun_by_0_4_0
+from mofkit.training.pretrained import Pretrained, fitting_encoder
+from mofkit.training.recipe import Recipe, has_structures
 from mofkit_data.errors import InputError
 from mofkit_models.registry import ENCODERS
 
 DEFAULT_KIND = "bondnet"
 DEFAULT_PRESET = "cpu"
 DEFAULT_TWINS = ("moformer", "cgcnn")
+BASE, SCRATCH = "mofkit-base", "none"
 NAMED_OUTLIERS = 20
 
 
 def finetuning_recipe(options: Finetune) -> Recipe:
     _check_name(options.name)
-    pretrained = (
-        Pretrained.read(options.pretrained, find_bundle(options.pretrained)) if options.pretrained else None
-    )
-    kind = known_kind(options.model or (pretrained.blueprint.kind if pretrained else DEFAULT_KIND))
-    sizes = {f"model.{name}": size for name, size in pretrained.sizes(kind).items()} if pretrained else {}
     problem = labelled_problem(open_corpus(options.corpus, options.storage), options)
-    preset = options.preset or DEFAULT_PRESET
-    config = finetuning_config(kind, preset, pretrained is not None, problem.tasks).updated(sizes)
-    recipe = Recipe(problem, config, preset, options.seed, options.workers, pretrained)
-    settings = overrides(options.config, options.set)
-    recipe = recipe.with_settings(settings)
-    recipe.config.require_use(settings)
+    recipe = recipe_for(problem, options)
+    if DEFAULT_KIND in recipe.config.kinds and is_begun_by_0_4_0(
+        old := _as_in_0_4_0(recipe, options), options
+    ):
+        say(f"mofkit 0.4.0 began {options.name}, so it goes on with that release's defaults.")
+        recipe = old
+    else:
+        _name_start(recipe, options)
     _name_outliers(problem)
     return recipe
 
 
-def pretraining_recipe(options: Training, models: Sequence[str]) -> Recipe:
+def recipe_for(problem: Problem, options: Finetune) -> Recipe:
+    """It prints nothing. The default model starts from the base, if that has its size."""
+    kind, name = known_kind(options.model) if options.model else None, options.pretrained
+    settings = overrides(options.config, options.set)
+    source = next((str(value) for key, value in settings.items() if key.split(".")[-1] == "source"), "auto")
+    structures = has_structures(problem) if source == "auto" else source == "structure"
+
+    def recipe(kind: str, start: Pretrained | None) -> Recipe:
+        preset, rows = options.preset or DEFAULT_PRESET, len(problem.splits[0].train)
+        defaults = finetuning_config(kind, preset, start is not None, problem.tasks, rows)
+        return _as_set(Recipe(problem, defaults, preset, options.seed, options.workers, start), settings)
+
+    if name and name.lower() != SCRATCH:
+        start = fitting_encoder(name, bundles_in(find_bundle(name)), problem, kind, structures)
+        return recipe(start.blueprint.kind, start)
+    scratch = recipe(kind or DEFAULT_KIND, None)
+    # The base has read the nets of the public MOFs, so a score on their nets would be too good.
+    if _wants_base(scratch, options) and not problem.predicts_net:
+        base = fitting_encoder(BASE, [SHIPPED / BASE], problem, DEFAULT_KIND, structures)
+        sizes, model = base.sizes(DEFAULT_KIND), scratch.config.models[DEFAULT_KIND]
+        if sizes.items() <= vars(model).items() and not sizes.keys() & _searched(options):
+            return recipe(DEFAULT_KIND, base)
+    return scratch
+
+
+def _as_set(recipe: Recipe, settings: Flat) -> Recipe:
+    """With the sizes of its pretrained encoder, and then the user's settings."""
+    [kind] = recipe.config.kinds
+    sizes = recipe.pretrained.sizes(kind) if recipe.pretrained else {}
+    config = recipe.config.updated({f"model.{name}": size for name, size in sizes.items()})
+    recipe = replace(recipe, config=config).with_settings(settings)
+    recipe.config.require_use(settings)
+    return recipe
+
+
+def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe:
+    """There the default model had no base, and one schedule for any start and any number of rows."""
+    defaults = finetuning_config(DEFAULT_KIND, recipe.preset, False, recipe.problem.tasks)
+    defaults = defaults.updated(migrated_facts({}, defaults))
+    old = replace(recipe, config=defaults, pretrained=recipe.pretrained if options.pretrained else None)
+    return _as_set(old, overrides(options.config, options.set))
+
+
+def _wants_base(recipe: Recipe, options: Finetune) -> bool:
+    return not options.pretrained and DEFAULT_KIND in recipe.config.kinds and BASE in shipped_models()
+
+
+def _searched(options: Finetune) -> set[str]:
+    """The words in the keys of a sweep's own space."""
+    space = read_yaml(options.space) if isinstance(options, Tune) and options.space else {}
+    return {word for key, _ in flatten(space) for word in key.split(".")}
+
+
+def _name_start(recipe: Recipe, options: Finetune) -> None:
+    if start := recipe.pretrained:
+        seen = f"the labels {', '.join(start.labels)}" if start.labels else "no labels"
+        say(
+            f"Starting from the {start.blueprint.kind} of {start.name}, "
+            f"which reads {start.reads} and has seen {seen}."
+            + " Scores on the MOFs that it was trained on may be too good." * bool(start.labels)
+            + f" --from {SCRATCH} starts from scratch." * (not options.pretrained)
+        )
+    elif _wants_base(recipe, options):
+        is_net = recipe.problem.predicts_net
+        cause = "has read the nets of public MOFs" if is_net else "has no encoder of this size"
+        say(f"Starting from scratch, since {BASE} {cause}.")
+
+
+def pretraining_recipe(options: Training, models: Sequence[str], base: bool = False) -> Recipe:
     _check_name(options.name)
+    if base and models:
+        raise InputError("--base pretrains the default model's two encoders, so it takes no --models")
     kinds = [known_kind(name) for name in models or DEFAULT_TWINS]
     if len(kinds) != 2 or len(set(kinds) & set(ENCODERS)) != 2:
-        raise InputError(f"--models takes two different ones of {', '.join(ENCODERS)}")
+        raise InputError(
+            f"--models takes two different ones of {', '.join(ENCODERS)}; "
+            f"--base pairs {DEFAULT_KIND} with itself"
+        )
     preset = options.preset or DEFAULT_PRESET
     settings = overrides(options.config, options.set)
-    config = pretraining_config(kinds, preset).updated(settings)
+    if base:
+        config, settings = base_config(preset), for_both_encoders(settings)
+    else:
+        config = pretraining_config(kinds, preset)
+    config = config.updated(settings)
     corpus = open_corpus(options.corpus, options.storage)
     problem = pretraining_problem(corpus, config.train.validation_share, options.seed)
     recipe = Recipe(problem, config, preset, options.seed, options.workers).with_settings({})

@@ -31,3 +31,6 @@ class Pretrain(Training):
     models: Annotated[
         list[str], Option(help="The two kinds of encoder. Default: moformer cgcnn.", several=True)
     ] = many()
+    base: Annotated[
+        bool, Option("--base", help="Make a base like mofkit-base: the default model for either input.")
+    ] = False

@@ -2,6 +2,10 @@
 pretrain:
   {epochs: 15, batch_size: 32, learning_rate: 1.0e-5, schedule: constant, optimiser: adam,
    weight_decay: 1.0e-6, clip: null}
+# The paper has no base. This schedule suits a GPU.
+base:
+  train: {epochs: 100, batch_size: 256, optimiser: muon, learning_rate: 3.0e-3, weight_decay: 0.05, projector: 128, family_rows: 200}
+  descriptors: {weight: 50}
 
 moformer:
   train: &published

@@ -1,5 +1,8 @@
 # Under a minute on 1,000 MOFs: for trying things out.
 pretrain: {epochs: 3, batch_size: 32, learning_rate: 3.0e-3, projector: 64}
+base:
+  train: {epochs: 3, batch_size: 32, learning_rate: 6.0e-3, projector: 32, family_rows: 200}
+  descriptors: {weight: 12}
 
 moformer:
   model: {width: 32, heads: 2, layers: 2, feedforward: 64, dropout: 0.0}

@@ -1,0 +1,107 @@
+"""Which encoder a run starts from, and which defaults it gets."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mofkit
+from benchmarks.rigs.running import ROOT
+from mofkit.config.options import Finetune, Tune
+from mofkit.inference.bundle import read_bundle
+from mofkit.runtime.storage import Location
+from mofkit.tracking.finding import SHIPPED
+from mofkit.training import order
+from mofkit.training.identity import identify_run
+from mofkit.training.setup import finetuning_recipe
+from tests.platform.corpora import corpus_of, made_up_mofs
+
+STORED = ROOT / "tests/stored/format-3"
+
+
+@pytest.fixture
+def recipe_of(tmp_path):
+    """On a corpus of MOFids, or on one that has their structures too."""
+    corpus_of(tmp_path / "mofids", made_up_mofs(100))
+
+    def recipe(corpus="mofids", command=Finetune, **options):
+        rows = {"corpus": tmp_path / "mofids", "target": "y"}
+        if corpus == "structures":
+            rows = {"corpus": STORED / "corpus", "target": "density"}
+        return finetuning_recipe(command(**rows | {"name": "new", "storage": tmp_path / "runs"} | options))
+
+    return recipe
+
+
+@pytest.mark.parametrize(
+    ("corpus", "settings", "folder"),
+    [
+        ("structures", {}, "1-structure"),
+        ("structures", {"source": "mofid"}, "2-mofid"),
+        ("mofids", {}, "2-mofid"),
+    ],
+)
+def test_a_shipped_model_gives_the_encoder_that_fits(recipe_of, corpus, settings, folder, capsys):
+    recipe = recipe_of(corpus, pretrained="qmof-bandgap", set=settings)
+    assert "has seen the labels band_gap" in capsys.readouterr().err
+    start = recipe.pretrained.blueprint
+    network = recipe.config.blueprint(numbers=1, tokens=start.tokens, elements=start.elements).build()
+    network.start_from(recipe.pretrained.weights)
+    _, [shipped, *_] = read_bundle(SHIPPED / "qmof-bandgap" / folder)
+    for name in ("encoders.bondnet.elements", "encoders.bondnet.rounds.3.update.weight"):
+        np.testing.assert_equal(network.state_dict()[name].numpy(), shipped[name])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"pretrained": "mofkit-twins", "model": "bondnet"},
+            "has no bondnet encoder; it has moformer and cgcnn",
+        ),
+        ({"pretrained": "mofkit-twins", "model": "cgcnn"}, "reads structures, which the corpus lacks"),
+        ({"pretrained": STORED / "bundles/stoich-xgb"}, "holds trees"),
+        ({"pretrained": "qmof-bandgap", "set": {"layers": 1}}, "fixes model.layers at 4"),
+    ],
+)
+def test_an_encoder_that_does_not_fit_is_refused(recipe_of, options, message):
+    with pytest.raises(mofkit.InputError, match=message):
+        recipe_of(**options)
+
+
+@pytest.mark.parametrize("command", [Finetune, Tune])
+def test_what_0_4_0_began_keeps_its_defaults(recipe_of, command, tmp_path, capsys):
+    today, home = recipe_of("structures", command), Location.of(tmp_path / "runs/new")
+    made_from = json.loads((STORED / "bundles/bondnet/bundle.json").read_text())["made_from"]
+    # That release's settings, with the values of its `cpu` preset.
+    facts = {name: value for name, value in made_from.items() if name not in ("preset", "pretrained")}
+    facts |= {"model.width": 96, "model.layers": 4, "model.dropout": 0.05, "train.head": [64]}
+    facts |= {"train.epochs": 40, "train.batch_size": 64, "train.learning_rate": 5e-3}
+    facts |= {"train.optimiser": "muon", "train.weight_decay": 0.1}
+    more = {"ensemble": 1} if command is Finetune else {"space.model.width": {"choices": [64, 96]}}
+    (home / "begun/run.json").write_json({"format": 1, "facts": facts | more, "finished": command is Tune})
+    resumed = recipe_of("structures", command)
+    assert "0.4.0 began new" in capsys.readouterr().err
+    assert (resumed.pretrained, resumed.config.train.epochs) == (None, 40)
+    assert identify_run(home, resumed, more, command is Tune, ()).key == "begun"
+    assert recipe_of("structures", command, seed=1).facts() | {"seed": 0, "split_hash": 0} == (
+        today.facts() | {"split_hash": 0}
+    )
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=12), st.integers(1, 20), st.integers(1, 4))
+def test_rows_of_large_families_take_turns_and_stay_with_their_worker(sizes, most, workers):
+    families = np.random.default_rng(0).permutation(np.repeat(range(len(sizes)), sizes))
+    chances, batch_size, epochs = np.minimum(1, most / np.array(sizes))[families], 8, 144
+    turns = order.Turns(chances)
+    assert turns.count == np.minimum(sizes, most).sum()
+    counts = np.bincount(np.concatenate([*map(turns.rows, range(epochs))]), minlength=len(families))
+    np.testing.assert_allclose(counts, chances * epochs, atol=2)
+    for epoch in range(3):
+        rows = turns.rows(epoch)
+        steps = np.concatenate(order.epoch_order(np.ones(len(rows)), batch_size, 0, epoch))
+        for lanes in (order.own_lanes(batch_size, rank, workers) for rank in range(workers)):
+            own = steps[:, lanes]
+            assert set(rows[own[own != order.EMPTY]]) <= set(turns.of_lanes(lanes, batch_size))
