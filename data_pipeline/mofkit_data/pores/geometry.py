@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mofkit_data.crystal.composition import density
 from mofkit_data.crystal.neighbours import volume
 from mofkit_data.crystal.structure import Structure
-from mofkit_data.elements import GRAMS_PER_CM3, MASSES
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_CAVITY_DIAMETER
+from mofkit_data.pores import NITROGEN_RADIUS
 from mofkit_data.pores.percolation import percolate_graph
 from mofkit_data.pores.radii import RADII
 from mofkit_data.pores.sampling import (
@@ -21,8 +22,6 @@ from mofkit_data.pores.sampling import (
 from mofkit_data.pores.tiles import TOO_EMPTY, Bins, cut_into_tiles, sort_into_bins
 from mofkit_data.pores.voronoi import trace_network
 
-NITROGEN_RADIUS = 1.655
-"""In Å: the probe of CoRE MOF's surface areas."""
 CLEARANCE_STEP, CLEARANCE_BINS = 0.25, 32
 _JITTER = 1e-5
 """In Å. In a symmetric crystal more than four atoms touch one sphere; moved a little, they do not."""
@@ -82,7 +81,7 @@ def measure_pores(structure: Structure, probe: float = NITROGEN_RADIUS) -> PoreG
     )
     size = volume(structure.cell)
     return PoreGeometry(
-        density=float(MASSES[structure.numbers].sum() * GRAMS_PER_CM3 / size),
+        density=density(structure),
         largest_cavity_diameter=2 * float(radii.max(initial=0)),
         limiting_diameters=2 * np.maximum(channels.levels, 0),
         largest_free_path_diameter=2 * float(radii[on_free_path].max(initial=0)),

@@ -2,33 +2,19 @@
 
 import pyarrow as pa
 
-from mofkit.commands.files import check_files
+from mofkit.commands.structures import row_for_each
 from mofkit.config.options import Identify
-from mofkit.data.inputs import input_chunks
 from mofkit.data.outputs import Results
 from mofkit_data.errors import InputError
 from mofkit_data.identify import identify
 from mofkit_data.mof import MOF
-from mofkit_data.records import Record, each_mof, joined
+from mofkit_data.records import Record, joined
 
-TEXT = pa.string()
-SCHEMA = pa.schema(
-    dict.fromkeys(("id", "mofid", "nodes", "linkers", "net"), TEXT)
-    | {"catenation": pa.int64(), "note": TEXT, "error": TEXT}
-)
+FIELDS = dict.fromkeys(("mofid", "nodes", "linkers", "net"), pa.string()) | {"catenation": pa.int64()}
 
 
 def run(options: Identify) -> Results:
-    check_files(options)
-    chunks = input_chunks(options.inputs, (), options.id_column, options.mofid_column, options.sheet)
-    return Results(_identify_chunk, chunks, options.ray)
-
-
-def _identify_chunk(records: pa.Table) -> pa.Table:
-    rows = each_mof(_identify_one, records)
-    return pa.Table.from_pylist(
-        [row | {"note": joined([row.get("doubt"), row.get("note")])} for row in rows], SCHEMA
-    )
+    return row_for_each(options, _identify_one, FIELDS)
 
 
 def _identify_one(mof: MOF) -> Record:
