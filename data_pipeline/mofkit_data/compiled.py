@@ -32,6 +32,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
+def expect_many() -> None:
+    """Spares the time in Python, where the work ahead is known to be large."""
+    global _items_seen
+    _items_seen = INTERPRETED_ITEMS
+
+
 def helper(function: Function) -> Function:
     """For a function that kernels call. numba's cache of a kernel notices edits to its own file alone."""
     _new_helpers.append(function)

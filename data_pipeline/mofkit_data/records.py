@@ -4,12 +4,14 @@ A record has an `id` and any of `mofid`, `cif` (the file's bytes), the columns o
 a `note`, a `doubt` and an `error`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from mofkit_data.compiled import expect_many
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 
@@ -33,6 +35,7 @@ RECORD = pa.schema(
 UNEXPECTED = "mofkit failed on this row"
 CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
+_MANY_ROWS = 128
 
 
 def structure_record(structure: Structure) -> Record:
@@ -78,15 +81,26 @@ def read_mof(record: Record) -> "MOF":
 
 def each_mof(function: Callable[["MOF"], Record], records: pa.Table) -> list[Record]:
     """`function` of each record's MOF, with `id`, all notes and all doubts. A failure costs only its row."""
+    return [row for (row,) in each_mof_by([function], records)]
+
+
+def each_mof_by(functions: Sequence[Callable[["MOF"], Record]], records: pa.Table) -> Iterator[list[Record]]:
+    """As `each_mof`, for several functions that share one reading of each record."""
+    if len(records) >= _MANY_ROWS:
+        expect_many()
     used = [name for name in RECORD.names if name in records.column_names]
-    return [{"id": record["id"]} | _attempt(function, record) for record in records.select(used).to_pylist()]
+    for record in records.select(used).to_pylist():
+        read: list[MOF] = []
+        yield [{"id": record["id"]} | _attempt(function, record, read) for function in functions]
 
 
-def _attempt(function: Callable[["MOF"], Record], record: Record) -> Record:
+def _attempt(function: Callable[["MOF"], Record], record: Record, read: list["MOF"]) -> Record:
+    """`read` keeps the record's MOF for the next function."""
     if record.get("error"):
         return {"error": record["error"]}
     try:
-        mof = read_mof(record)
+        read[:] = read or [read_mof(record)]
+        mof = replace(read[0], notes=[])
         result = function(mof)
     except InputError as error:
         return {"error": str(error)}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from mofkit_data import views
 from mofkit_data.mof import MOF
-from mofkit_data.records import Record, each_mof
+from mofkit_data.records import Record, each_mof_by
 from mofkit_data.views.profile import PROFILE_FIELDS, mofid_profile, structure_profile
 
 
@@ -26,7 +27,7 @@ class ViewSpec:
     def view(self) -> views.View:
         return views.view(self.name, **self.settings)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for readings that give equal rows."""
         hidden = self.blocks_only and [*self.own_fields]
@@ -38,7 +39,7 @@ class ViewSpec:
         """Nets are fitted to the blocks themselves, whatever the view makes of them."""
         return {"blocks": pa.string()} if self.blocks_only else {}
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         """A `doubt` says why a row is out of every model's domain."""
         verdicts = dict.fromkeys(("doubt", "error"), pa.string())
@@ -47,7 +48,7 @@ class ViewSpec:
         )
 
     def __call__(self, records: pa.Table) -> pa.Table:
-        return pa.Table.from_pylist(each_mof(self._row, records), self.schema)
+        return read_views([self], records)[0]
 
     def _row(self, mof: MOF) -> Record:
         mof = mof.checked(note_protons=not self.blocks_only)
@@ -62,6 +63,12 @@ class ViewSpec:
     def _seen(self, mof: MOF) -> Record:
         row = self.view.compute(mof)
         return row | (structure_profile(mof) if self.view.reads_structure(mof) else mofid_profile(mof.mofid))
+
+
+def read_views(specs: Sequence[ViewSpec], records: pa.Table) -> list[pa.Table]:
+    """A table for each view. They share the work of reading a file and of finding its bonds."""
+    found = list(each_mof_by([spec._row for spec in specs], records))
+    return [pa.Table.from_pylist([rows[n] for rows in found], spec.schema) for n, spec in enumerate(specs)]
 
 
 def as_rows(table: pa.Table) -> pa.StructArray:

@@ -40,12 +40,12 @@ def _loadable(location: str) -> str:
     """MLflow decodes a model's path once too often, so one with a % in it is reached through a link."""
     if not location.startswith("file:///") or "%25" not in location:
         return location
-    model, link = Path(unquote(location.removeprefix("file://"))), _scratch_folder() / "artifacts"
+    model, link = Path(unquote(location.removeprefix("file://"))), scratch_folder() / "artifacts"
     link.symlink_to(model.parent)
     return str(link / model.name)
 
 
-def _scratch_folder() -> Path:
+def scratch_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="mofkit-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
@@ -65,7 +65,7 @@ def relocated(uri: str) -> str:
     except sqlite3.OperationalError as error:
         if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
             raise
-        copy = shutil.copyfile(file, _scratch_folder() / file.name)
+        copy = shutil.copyfile(file, scratch_folder() / file.name)
         _rewrite(copy, moves)
         copy.chmod(0o400)  # What is written there would be lost.
         return make_url(uri).set(database=str(copy)).render_as_string()

@@ -9,7 +9,7 @@ import numpy as np
 from rdkit import Chem
 
 from mofkit_data.chem.binding_sites import site_pattern
-from mofkit_data.chem.block_atoms import metals_of
+from mofkit_data.chem.block_atoms import block_graph, metals_of
 from mofkit_data.chem.block_symmetry import symmetry_count
 from mofkit_data.chem.building_blocks import framework_of
 from mofkit_data.chem.linker_paths import span_measures, span_of, turns_of
@@ -55,9 +55,8 @@ class Shape(NamedTuple):
 
 @lru_cache(maxsize=2**14)
 def block_shape(fragment: str) -> Shape:
-    mol = molecule(framework_of(fragment))
-    atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]
-    return _node(atoms) if metals_of(fragment) else _linker(mol, atoms)
+    framework = framework_of(fragment)
+    return _node(block_graph(framework).atoms) if metals_of(fragment) else _linker(framework)
 
 
 def _node(atoms: list[Chem.Atom]) -> Shape:
@@ -78,7 +77,8 @@ def _node(atoms: list[Chem.Atom]) -> Shape:
     return Shape(True, kind, words, dict(zip(NODE_MEASURES, map(float, values), strict=True)), 1)
 
 
-def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
+def _linker(fragment: str) -> Shape:
+    mol, atoms = molecule(fragment), block_graph(fragment).numbers.tolist()
     found = {name: [atom for (atom,) in mol.GetSubstructMatches(form)] for name, form in _PATTERNS.items()}
     sites = {atom: name for name in _STRONG for atom in found[name]}
     rings = mol.GetRingInfo()
@@ -120,12 +120,12 @@ def _linker(mol: Chem.Mol, atoms: list[Chem.Atom]) -> Shape:
     acids = len(found["carboxylate"]) + len(found["oxyanion"])
     measures["donors"] = len(sites) + acids + len(found["oxyanion"])
     role = _role(atoms, acids, len(sites) - acids)
-    return Shape(False, kind, words, measures, symmetry_count(mol), role)
+    return Shape(False, kind, words, measures, symmetry_count(fragment), role)
 
 
-def _role(atoms: list[Chem.Atom], acids: int, bases: int) -> str:
+def _role(numbers: list[int], acids: int, bases: int) -> str:
     """Acids balance the metal's charge, and neutral bases then join what they have made."""
-    if len(atoms) <= 4 or sum(atom.GetAtomicNum() == 6 for atom in atoms) <= 1:
+    if len(numbers) <= 4 or numbers.count(6) <= 1:
         return "small"
     return "both" if acids and bases else "acid" if acids else "base" if bases else "other"
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from rdkit import Chem
 
-from mofkit_data.chem.block_atoms import matches
+from mofkit_data.chem.block_atoms import atoms_and_bonds, block_graph, matches
 from mofkit_data.chem.linking import check_blocks
 from mofkit_data.chem.mofid import MOFid, molecule
 from mofkit_data.errors import InputError
@@ -33,19 +33,32 @@ def lacking(mofid: MOFid) -> bool:
     return False
 
 
-@lru_cache(maxsize=2**16)
+class _Framework(str):
+    """Marks what `framework_of` has written, and so would only write again."""
+
+
 def framework_of(fragment: str) -> str:
     """Which atom is bonded to which, without charges, bond orders or acidic hydrogens."""
+    return fragment if isinstance(fragment, _Framework) else _framework_of(fragment)
+
+
+@lru_cache(maxsize=2**16)
+def _framework_of(fragment: str) -> str:
     mol = molecule(fragment)
-    acidic = matches(mol, _ACIDIC)
-    plain = Chem.RWMol()
-    for index in range(mol.GetNumAtoms()):
-        atom = mol.GetAtomWithIdx(index)
-        bare = Chem.Atom(atom.GetAtomicNum())
-        bare.SetNoImplicit(True)
-        bare.SetNumExplicitHs(0 if index in acidic else atom.GetTotalNumHs())
-        plain.AddAtom(bare)
-    for bond in map(mol.GetBondWithIdx, range(mol.GetNumBonds())):
-        plain.AddBond(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), Chem.BondType.SINGLE)
+    hydrogens = block_graph(fragment).hydrogens.tolist()
+    for index in matches(mol, _ACIDIC):
+        hydrogens[index] = 0
+    plain = Chem.Mol(mol, True)
+    atoms, bonds = atoms_and_bonds(plain)
+    for atom, count in zip(atoms, hydrogens, strict=True):
+        atom.SetNoImplicit(True)
+        atom.SetNumExplicitHs(count)
+        atom.SetFormalCharge(0)
+        atom.SetNumRadicalElectrons(0)
+        atom.SetIsAromatic(False)
+    for bond in bonds:
+        bond.SetBondType(Chem.BondType.SINGLE)
+        bond.SetIsAromatic(False)
+    plain.ClearComputedProps()
     plain.UpdatePropertyCache(strict=False)
-    return Chem.MolToSmiles(plain, isomericSmiles=False, allHsExplicit=True)
+    return _Framework(Chem.MolToSmiles(plain, isomericSmiles=False, allHsExplicit=True))

@@ -1,5 +1,6 @@
 """One building block of a MOFid: its molecule and its canonical SMILES."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,14 +16,20 @@ SMILES_TOKEN = re.compile(
 
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
+_KEKULIZE = Chem.SANITIZE_SYMMRINGS | Chem.SANITIZE_KEKULIZE
 _RING_DOUBLE_BOND = Chem.MolFromSmarts("*=@*")
 _OXO = Chem.MolFromSmarts("O=[#7,Cl,Br,I;+0]")
 _MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
 # Ring perception slows steeply past these. CoRE MOF's worst tangles of overlapping atoms have 623 and 2,048.
 _MAX_CLOSURES, _MAX_RINGS = 1_000, 4_096
+_FEW_CLOSURES = 12  # Too few for so many rings.
 _MAX_READINGS = 4
 _NO_KEKULE_FORM = "no Kekulé form"
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
+_ONE_FORM = "reads alike in any atom order"
+RECENT_BLOCKS = 2**7
+"""The size of caches of whole molecules. They are large, and what is derived from them is cached longer."""
+_just_written: dict[str, Chem.Mol] = {}
 
 
 @lru_cache(maxsize=2**17)
@@ -34,19 +41,30 @@ def canonical_smiles(fragment: str) -> str:
             mol = _read(before := smiles)
             smiles = Chem.MolToSmiles(mol, isomericSmiles=False)
             # RDKit may read these two kinds differently from how it wrote them.
-            if smiles == before or not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO)):
+            stable = not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO))
+            if stable and mol.HasProp(_ONE_FORM):
+                if len(_just_written) >= RECENT_BLOCKS:
+                    _just_written.clear()
+                _just_written[smiles] = mol
+            if stable or smiles == before:
                 break
         return smiles
 
 
-@lru_cache(maxsize=2**12)
+@lru_cache(maxsize=RECENT_BLOCKS)
 def molecule(fragment: str) -> Chem.Mol:
     """The fragment with rings, aromaticity and H counts set, whatever its valences. Shared: do not edit."""
     with _quietly(fragment):
-        mol = _read(fragment)
+        written = _just_written.pop(fragment, None)
+        mol = _read(fragment) if written is None else _in_written_order(written)
         Chem.SetConjugation(mol)
         Chem.SetHybridization(mol)
     return mol
+
+
+def _in_written_order(mol: Chem.Mol) -> Chem.Mol:
+    """What reading its SMILES would give, in half the time."""
+    return Chem.RenumberAtoms(mol, json.loads(mol.GetProp("_smilesAtomOutputOrder").replace(",]", "]")))
 
 
 @contextmanager
@@ -61,12 +79,13 @@ def _quietly(fragment: str) -> Iterator[None]:
 def _read(fragment: str) -> Chem.Mol:
     """RDKit's sanitization without its valence check, which bridging atoms and MOFid's radicals fail."""
     mol = _parse(fragment)
-    if _NEEDS_PLAIN_ATOMS.search(fragment):
-        _make_plain(mol)
-    if "H]" in fragment:
-        mol = Chem.RemoveHs(mol, sanitize=False, updateExplicitCount=True)
-    Chem.RemoveStereochemistry(mol)
-    mol.UpdatePropertyCache(strict=False)
+    # For most blocks one call does it, as no Kekulé form is left to choose.
+    if mol.GetNumBonds() - mol.GetNumAtoms() < _FEW_CLOSURES:
+        failed = Chem.SanitizeMol(mol, _PERCEIVE | _KEKULIZE, catchErrors=True)
+        if not (failed or mol.HasSubstructMatch(_RING_DOUBLE_BOND)):
+            mol.SetBoolProp(_ONE_FORM, True)
+            return mol
+        mol = _parse(fragment)
     _check_count(fragment, len(Chem.GetSymmSSSR(mol)), _MAX_RINGS, "rings")
     kekulized = _kekulized(mol)
     if kekulized is None:
@@ -116,6 +135,12 @@ def _parse(fragment: str) -> Chem.Mol:
     _check_count(fragment, mol.GetNumBonds() - mol.GetNumAtoms() + 1, _MAX_CLOSURES, "ring closures")
     mol.UpdatePropertyCache(strict=False)
     Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
+    if _NEEDS_PLAIN_ATOMS.search(fragment):
+        _make_plain(mol)
+    if "H]" in fragment:
+        mol = Chem.RemoveHs(mol, sanitize=False, updateExplicitCount=True)
+    Chem.RemoveStereochemistry(mol)
+    mol.UpdatePropertyCache(strict=False)
     return mol
 
 

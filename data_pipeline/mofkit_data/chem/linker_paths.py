@@ -1,9 +1,9 @@
 """The ways between a linker's binding sites: their turns and angles, from the bonds alone."""
 
+from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-import numpy as np
 from rdkit import Chem
 
 
@@ -33,12 +33,12 @@ def span_of(bonds: int, turns: list[Turn]) -> Span:
 def span_measures(spans: list[Span]) -> dict[str, float]:
     if not spans:
         return {}
-    table = np.array(spans, float)
-    summaries = {
+    columns = [*zip(*spans, strict=True)]
+    summaries: dict[str, Iterable[float]] = {
         "farthest": max(spans),
-        "lowest": table.min(0),
-        "highest": table.max(0),
-        "mean": table.mean(0),
+        "lowest": map(min, columns),
+        "highest": map(max, columns),
+        "mean": (sum(column) / len(spans) for column in columns),
     }
     return {
         f"{how} {name}": float(value)
@@ -54,8 +54,10 @@ def turns_of(mol: Chem.Mol, path: tuple[int, ...]) -> list[Turn]:
     crossed = [list(run) for in_ring, run in groupby(sizes, bool) if in_ring]
     turns = [_ring_turn(len(run), min(run)) for run in crossed if 2 * len(run) != min(run)]
     for index, around in zip(path[1:-1], pairwise(sizes), strict=True):
+        if any(around):
+            continue
         atom = mol.GetAtomWithIdx(index)
-        if not any(around) and (atom.GetAtomicNum(), atom.GetTotalDegree()) != (6, 2):
+        if (atom.GetAtomicNum(), atom.GetTotalDegree()) != (6, 2):
             is_flat = atom.GetAtomicNum() in (6, 7) and atom.GetTotalDegree() < 4
             turns.append(Turn("flat", 60) if is_flat else Turn("hinge", 70))
     return turns

@@ -6,7 +6,7 @@ import numpy as np
 from rdkit import Chem
 
 from mofkit_data.chem.binding_sites import any_atom
-from mofkit_data.chem.block_atoms import CARBOXYLATE, atomic_numbers, matches, metals_of
+from mofkit_data.chem.block_atoms import CARBOXYLATE, block_graph, matches, metals_of
 from mofkit_data.chem.fragment import canonical_smiles
 from mofkit_data.chem.mofid import NODES, UNKNOWN, MOFid, molecule
 from mofkit_data.crystal.bonds import is_metal
@@ -102,7 +102,7 @@ def _is_open(node: str, clusters_too: bool) -> bool:
 @lru_cache(maxsize=2**16)
 def _is_ligand(fragment: str) -> bool:
     """Whether it has carbon or is an ion such as sulfate, unlike a node, an oxide or a halide."""
-    numbers = atomic_numbers(molecule(fragment))
+    numbers = block_graph(fragment).numbers
     if 6 in numbers:
         return True
     return len(numbers) > 1 and not is_metal(numbers).any() and not np.isin(numbers, (1, 8)).all()

@@ -1,6 +1,7 @@
 """The bonds of a crystal, and the frameworks that they form."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import gemmi
 import numpy as np
@@ -52,6 +53,11 @@ def find_bonds(structure: Structure, reach: float = 0.0) -> Pairs:
 
     Bonds from a metal to a donor atom may be `reach` Å longer than usual.
     """
+    return _bonds(structure, reach)
+
+
+@lru_cache(maxsize=2)  # The checks, `identify` and each view ask for those of one structure in turn.
+def _bonds(structure: Structure, reach: float) -> Pairs:
     bonds = _close_pairs(structure, reach)
     if structure.listed_bonds is not None:
         return without_far_contacts(structure, _listed_or_reached(structure, structure.listed_bonds, bonds))

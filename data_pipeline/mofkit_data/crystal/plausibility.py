@@ -63,6 +63,8 @@ def checked(
         )
     if len(bare):
         doubts.append(f"the structure is missing hydrogens, at {name(bare[0])}{_more(len(bare))}")
+    if (tuple(notes), tuple(doubts)) == (structure.notes, structure.doubts):
+        return structure
     return replace(structure, notes=tuple(notes), doubts=tuple(doubts))
 
 

@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 from rdkit import Chem
 
-from mofkit_data.chem.block_atoms import CARBOXYLATE, atomic_numbers, matches, metals_of
+from mofkit_data.chem.block_atoms import CARBOXYLATE, block_graph, matches, metals_of
 from mofkit_data.chem.building_blocks import framework_of
 from mofkit_data.chem.fragment import canonical_smiles
 from mofkit_data.chem.mofid import UNKNOWN, MOFid, molecule
@@ -76,7 +77,7 @@ def _is_anion(fragment: str) -> bool:
 @lru_cache(maxsize=2**16)
 def _is_node(fragment: str) -> bool:
     return fragment in ("[O]", "[OH]", "O") or (
-        bool(metals_of(fragment)) and 6 not in atomic_numbers(molecule(fragment))
+        bool(metals_of(fragment)) and 6 not in block_graph(fragment).numbers
     )
 
 
@@ -127,7 +128,7 @@ def _deprotonated(fragment: str, setting: _Setting) -> str:
     azoles = matches(mol, _AZOLE)
     if azoles and len(acids) + _basic_arms(mol) >= 2:  # It can link as it is, so the weaker acids stay.
         azoles = matches(mol, _TETRAZOLE) if setting.balanced else azoles - matches(mol, _IMIDAZOLE)
-    return _written(mol, losing | azoles) if losing or azoles else fragment
+    return _written(fragment, losing | azoles) if losing or azoles else fragment
 
 
 def _basic_arms(mol: Chem.Mol) -> int:
@@ -143,12 +144,13 @@ def _without_drawn_charges(fragment: str) -> str:
     if ion := _SIMPLE_ION.fullmatch(fragment):
         return f"[{ion[1]}]"
     if "-]" in CARBOXYLATE.sub("", fragment) and molecule(fragment).HasSubstructMatch(_DRAWN_ANION):
-        return _written(molecule(fragment), set())
+        return _written(fragment, set())
     return fragment
 
 
-def _written(drawn: Chem.Mol, losing: set[int]) -> str:
+def _written(fragment: str, losing: set[int]) -> str:
     """A MOFid charges carboxylates alone. Other anions are radicals, and a sulfonate has no double bond."""
+    drawn, numbers = molecule(fragment), block_graph(fragment).numbers
     carboxylic, anions = matches(drawn, _CARBOXYLIC), losing | matches(drawn, _DRAWN_ANION)
     mol = Chem.Mol(drawn)
     Chem.KekulizeIfPossible(mol, clearAromaticFlags=True)
@@ -162,18 +164,17 @@ def _written(drawn: Chem.Mol, losing: set[int]) -> str:
         oxygen.GetBonds()[0].SetBondType(Chem.BondType.SINGLE)
     mol.UpdatePropertyCache(strict=False)
     Chem.AssignRadicals(mol)
-    if mol.HasSubstructMatch(_OXO_ENOLATE) or 7 in atomic_numbers(mol)[sorted(anions)]:
-        return _with_new_bond_orders(mol)
+    if mol.HasSubstructMatch(_OXO_ENOLATE) or 7 in numbers[sorted(anions)]:
+        return _with_new_bond_orders(mol, numbers)
     return canonical_smiles(Chem.MolToSmiles(mol))
 
 
-def _with_new_bond_orders(mol: Chem.Mol) -> str:
+def _with_new_bond_orders(mol: Chem.Mol, numbers: np.ndarray) -> str:
     """As `identify` places them, so that it does not matter which tautomer was drawn."""
     from mofkit_data.identify.smiles import skeleton_smiles  # Slow to import, and most rows never need it.
     from mofkit_data.identify.valence import VALENCE, Atom
 
-    numbers, enolates = atomic_numbers(mol), matches(mol, _OXO_ENOLATE)
-    metal = is_metal(numbers)
+    metal, enolates = is_metal(numbers), matches(mol, _OXO_ENOLATE)
     atoms = []
     for index, number in enumerate(numbers.tolist()):
         atom = mol.GetAtomWithIdx(index)

@@ -11,7 +11,7 @@ from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 
 from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
-from mofkit_data.chem.block_atoms import atomic_numbers, bond_steps, metals_of
+from mofkit_data.chem.block_atoms import block_graph, metals_of
 from mofkit_data.chem.block_shape import block_shape, combination_words, role_measures
 from mofkit_data.chem.mofid import mofid_traits, molecule
 from mofkit_data.errors import InputError
@@ -104,9 +104,10 @@ def _morgan(radius: int) -> Any:
 @lru_cache(maxsize=2**14)
 def _block(fragment: str, radius: int) -> _Block:
     mol = molecule(fragment)
-    numbers, metals = atomic_numbers(mol), metals_of(fragment)
+    numbers, metals = block_graph(fragment).numbers, metals_of(fragment)
     role, start = ("node", _NODES) if metals else ("linker", _LINKERS)
-    counts = Counter(_index(f"{role} element {number}") for number in numbers.tolist())
+    elements = Counter(numbers.tolist())
+    counts = Counter({_index(f"{role} element {number}"): count for number, count in elements.items()})
     counts[_index(f"{role}s")] = 1
     for key, count in _morgan(radius).GetSparseCountFingerprint(mol).GetNonzeroElements().items():
         counts[start + key % _RANGE] += count
@@ -114,22 +115,23 @@ def _block(fragment: str, radius: int) -> _Block:
     if metals:
         measures |= {"metals": len(metals), "lightest": min(metals), "heaviest": max(metals)}
     else:
-        measures |= _linker_shape(mol)
+        measures |= _linker_shape(fragment)
     return _Block(role, counts, measures)
 
 
-def _linker_shape(mol: Chem.Mol) -> dict[str, int]:
+def _linker_shape(fragment: str) -> dict[str, int]:
     """A linker's length sets the size of the pores, and what hangs off it fills them."""
+    mol, graph = molecule(fragment), block_graph(fragment)
     groups = {name: mol.GetSubstructMatches(pattern) for name, pattern in _BINDING_GROUPS.items()}
     sites = [atom for matches in groups.values() for (atom,) in matches]
     length = 0
     if sites:
-        end = sites[bond_steps(mol, sites[:1])[0, sites].argmax()]
-        length = int(bond_steps(mol, [end])[0, sites].max())
+        between = graph.steps(sites)[:, sites]
+        length = int(between[between[0].argmax()].max())
     return {name: len(matches) for name, matches in groups.items()} | {
         "binding groups": len(sites),
         "length": length,
         "bulk": round(10 * mol.GetNumAtoms() / (length + 1)),
-        "aromatic atoms": len(mol.GetAromaticAtoms()),
+        "aromatic atoms": sum(map(Chem.Atom.GetIsAromatic, graph.atoms)),
         "charge": Chem.GetFormalCharge(mol),
     }

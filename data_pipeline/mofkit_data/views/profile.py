@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from rdkit import Chem
 
-from mofkit_data.chem.mofid import MOFid, molecule
+from mofkit_data.chem.block_atoms import block_graph
+from mofkit_data.chem.mofid import MOFid
 from mofkit_data.compiled import kernel
 from mofkit_data.crystal.bonds import hydrogen_counts
 from mofkit_data.crystal.neighbours import volume
@@ -30,7 +30,7 @@ PROFILE_FIELDS = {
     "environments": pa.list_(pa.int32()),
 }
 RADII = (1, 2)
-# RDKit's distance matrix takes cubic time. A larger block stands out by its count of atoms.
+# A larger block stands out by its count of atoms.
 _MOST_SPANNED = 200
 _ELEMENT_BITS, _RADIUS_BITS, _HASH_BITS = 7, 2, 22
 
@@ -71,12 +71,10 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
 
 @lru_cache(maxsize=2**14)
 def _block(fragment: str) -> _Block:
-    mol = Chem.Mol(molecule(fragment), quickCopy=True)  # The matrices would stay with the cached molecule.
-    atoms = map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))
-    numbers, hydrogens = np.array([(atom.GetAtomicNum(), atom.GetTotalNumHs()) for atom in atoms]).T.copy()
-    ends = np.array(Chem.GetAdjacencyMatrix(mol).nonzero())
-    length = int(Chem.GetDistanceMatrix(mol).max()) if len(numbers) <= _MOST_SPANNED else 0
-    return _Block(len(numbers), length, _environments(numbers, hydrogens, *ends))
+    graph = block_graph(fragment)
+    atoms = len(graph.numbers)
+    length = int(graph.steps(range(atoms)).max()) if atoms <= _MOST_SPANNED else 0
+    return _Block(atoms, length, _environments(graph.numbers, graph.hydrogens, graph.centre, graph.neighbour))
 
 
 @kernel
