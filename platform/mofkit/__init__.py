@@ -25,6 +25,7 @@ __all__ = [
     "build",
     "cluster",
     "describe",
+    "evaluate",
     "finetune",
     "identify",
     "load",
@@ -94,6 +95,11 @@ def load(model: "str | os.PathLike[str]") -> "Predictor":
 @documented(options.Predict, _ROWS)
 def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "pd.DataFrame | None":
     return _frame(options.Predict(model=str(model), inputs=inputs, **keywords), inputs)
+
+
+@documented(options.Evaluate, _ROWS)
+def evaluate(model: "str | os.PathLike[str]", **keywords: Any) -> "pd.DataFrame | None":
+    return _frame(options.Evaluate(model=str(model), **keywords))
 
 
 @documented(options.Identify, _ROWS)

@@ -17,6 +17,7 @@ from mofkit.data.conditions import Condition
 from mofkit.data.input_columns import FeatureTable
 from mofkit.data.outputs import to_frame
 from mofkit.data.shortlists import Shortlist
+from tests.data.crystals import small_cifs
 from tests.platform.corpora import made_up_mofs
 
 TABLE = pa.table(
@@ -170,3 +171,13 @@ def test_extra_inputs_are_joined_by_id(tmp_path):
     assert joined["id"] == ["a", "b", "b", "c", "runs/run7/CONTCAR"]
     assert joined["p"] == ["2", "1.5", "3", None, "4"]
     assert joined["error"] == [None, None, None, "no row of p.csv has this id", None]
+
+
+def test_a_condition_on_pores_measures_the_structures(mofs):
+    cifs = list(small_cifs(6, 70).values())
+    densities, gaps = mofkit.describe(cifs)["density"], mofkit.predict("qmof-bandgap", cifs)["band_gap"]
+    where = f"density > {densities.median()} or band_gap == {gaps[densities.idxmin()]}"
+    found = mofkit.predict("qmof-bandgap", [*cifs, mofs["mofid"]["a"]], where=where)
+    assert found["density"].tolist() == densities[densities.rank().isin([1, 4, 5, 6])].tolist()
+    with pytest.raises(mofkit.InputError, match="the row has no CIF"):
+        mofkit.predict("qmof-bandgap", mofs, where="pore_limiting_diameter > 3.3")

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mofkit.config.options import Batch, Options, Predict
+from mofkit.config.options import Batch, Build, Options, Predict
+from mofkit.config.options.base import is_page
 from mofkit.data.corpus.store import is_corpus
 from mofkit.data.inputs import items_of
+from mofkit.runtime import project
 from mofkit.runtime.storage import Location
 from mofkit_data.errors import InputError
 from mofkit_data.io.results import holds_results
@@ -14,7 +16,7 @@ from mofkit_data.io.table import is_workbook
 
 _DATA_OPTIONS = ("inputs", "table", "cifs", "nodes", "linkers", "corpus")
 _MODEL_OPTIONS = ("model", "models", "topology")
-_OUTPUT_OPTIONS = ("out", "plot")
+_OUTPUT_OPTIONS = ("out", "plot", "report")
 _NEVER_READ = (".html", ".htm", ".png", ".svg", ".pdf")
 
 
@@ -25,12 +27,24 @@ def check_files(options: Options) -> None:
     names = _names(options, (*_DATA_OPTIONS, "features") if isinstance(options, Predict) else _DATA_OPTIONS)
     if getattr(options, "sheet", None) and not any(is_workbook(Path(name)) for name in names):
         raise InputError("--sheet picks a sheet of an .xlsx workbook, and none is given")
-    for option in _OUTPUT_OPTIONS:
+    # `build` adds files to its folder, and replaces none.
+    for option in () if isinstance(options, Build) else _OUTPUT_OPTIONS:
         for out in _existing(_names(options, [option])):
             sources = [(path, False) for path in _existing(names)]
             for source, is_model in sources + [(path, True) for path in _model_folders(options)]:
                 if cause := _clash(out, source, is_model):
                     raise InputError(f"cannot write {out}: {cause}; choose another --{option}")
+
+
+def page_file(given: str, option: str = "out") -> Path:
+    if (location := project.lasting(given)).is_remote:
+        raise InputError("a page goes to a file on the machine that runs the command, not to S3")
+    out = Path(location.path)
+    if not is_page(given) or out.is_dir():
+        raise InputError(f"cannot write {given}: --{option} takes a file whose name ends in .html")
+    if not out.parent.is_dir():
+        raise InputError(f"cannot write {given}: there is no folder {out.parent}")
+    return out
 
 
 def _clash(out: Path, source: Path, is_model: bool) -> str | None:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mofkit.commands.files import check_files
+from mofkit.commands.files import check_files, page_file
 from mofkit.config.options import Report
 from mofkit.reports.page import page
 from mofkit.reports.subject import Subject, find_subjects
-from mofkit.runtime import project
 from mofkit.runtime.console import say
 from mofkit_data.errors import InputError
 
@@ -19,23 +18,12 @@ def run(options: Report) -> Path:
     if not options.models:
         raise InputError("name a MODEL to report on, or several to compare")
     check_files(options)
-    out = _destination(options.out)
+    out = page_file(options.out)
     subjects = _named_apart([one for model in dict.fromkeys(options.models) for one in find_subjects(model)])
     text = page(subjects)
     out.write_text(text, encoding="utf-8")
     say(f"Wrote {options.out}.")
     _log(text, subjects)
-    return out
-
-
-def _destination(given: str) -> Path:
-    if (location := project.lasting(given)).is_remote:
-        raise InputError("a report goes to a file on the machine that runs the command, not to S3")
-    out = Path(location.path)
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
-        raise InputError(f"cannot write {given}: --out takes a file whose name ends in .html")
-    if not out.parent.is_dir():
-        raise InputError(f"cannot write {given}: there is no folder {out.parent}")
     return out
 
 

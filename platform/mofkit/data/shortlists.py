@@ -15,8 +15,8 @@ from mofkit.runtime.console import counted, say
 from mofkit.runtime.distributed.rows import RowFunction
 from mofkit_data.errors import InputError
 from mofkit_data.io.table import find_column
-
-FIELDS: dict[str, pa.DataType] = {}
+from mofkit_data.records import each_mof
+from mofkit_data.views.description import FIELDS, describe
 
 
 class Shortlist:
@@ -63,7 +63,22 @@ class Shortlist:
         for shown, name in self.kept.items():
             if KEPT + name in records.column_names:
                 columns[shown] = typed(records[KEPT + name], self.added.field(shown).type)
-        return _with_columns(function(records), pa.table(columns))
+        results = _with_columns(function(records), pa.table(columns))
+        return self._with_description(results, records) if self.described else results
+
+    def _with_description(self, results: pa.Table, records: pa.Table) -> pa.Table:
+        """Only the rows that the rest of the condition leaves in the running are measured."""
+        assert self.where
+        later = {field.name: pa.nulls(len(results), field.type) for field in self.results}
+        possible = self.where(pa.table(later | dict(zip(results.column_names, results.columns, strict=True))))
+        wanted = np.asarray(pc.and_(possible.fill_null(True), results["error"].is_null()))
+        rows = each_mof(partial(describe, columns=self.described), records.filter(wanted))
+        places = pa.array(wanted.cumsum() - 1, mask=~wanted)
+        for field in map(results.schema.field, [*self.described, "error"]):
+            cells = pa.array([row.get(field.name) for row in rows], field.type).take(places)
+            column = pc.coalesce(results[field.name], cells)
+            results = results.set_column(results.column_names.index(field.name), field, column)
+        return results
 
     def chosen(
         self, results: Iterable[pa.Table], by: str | None, flag: str = "in_domain"

@@ -1,7 +1,8 @@
 """The one predictor behind `mofkit predict`, `mofkit.load` and `mlflow models serve`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +14,21 @@ from mofkit.data.outputs import to_frame
 from mofkit.inference.ensemble import Ensemble
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.io.table import numbers
-from mofkit_data.view_spec import as_rows
+from mofkit_data.view_spec import ViewSpec, as_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Constants = Mapping[str, float]
+View = Callable[[pa.Table, ViewSpec], pa.Table]
+
+
+class Readable(NamedTuple):
+    places: np.ndarray
+    """Among the records."""
+    ensemble: Ensemble
+    rows: pa.StructArray
+    features: np.ndarray
 
 
 class Predictor:
@@ -31,7 +41,7 @@ class Predictor:
 
     def __repr__(self) -> str:
         targets = ", ".join(target.name for target in self.bundle.targets) or "embeddings"
-        return f"<mofkit model {self.name}: {' and '.join(self.bundle.blueprint.models)} for {targets}>"
+        return f"<mofkit model {self.name}: {' and '.join(self.bundle.kinds)} for {targets}>"
 
     @property
     def schema(self) -> pa.Schema:
@@ -80,28 +90,34 @@ class Predictor:
             raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
         return self.constants(dict(pair.split("=", 1) for pair in pairs))
 
-    def predict_records(self, records: pa.Table, constants: Constants) -> pa.Table:
+    def predict_records(self, records: pa.Table, constants: Constants, view: View | None = None) -> pa.Table:
         schema = self.schema
+        parts, errors = self.read(records, constants, view)
+        tables = [schema.empty_table().drop_columns(["id", "error"])]
+        for _, ensemble, rows, features in parts:
+            tables.append(pa.table(ensemble.results(ensemble.outputs(rows, features), rows, features)))
+        answered = pa.array([place for part in parts for place in part.places.tolist()], pa.int64())
+        results = pa.concat_tables(tables).take(pc.index_in(np.arange(len(records)), answered))
+        return pa.table([records["id"], *results.columns, pa.array(errors, pa.string())], schema=schema)
+
+    def read(
+        self, records: pa.Table, constants: Constants, view: View | None = None
+    ) -> tuple[list[Readable], list[str | None]]:
+        """What each ensemble is to answer, and each record's error. `view` may take the rows from a cache."""
         values, errors = self._features(records, constants)
-        waiting = np.flatnonzero([error is None for error in errors])
-        tables, answered = [schema.empty_table().drop_columns(["id", "error"])], []
+        waiting, parts = np.flatnonzero([error is None for error in errors]), []
         for ensemble in self.ensembles:
             if not len(waiting):
                 break
-            seen = ensemble.bundle.read(records.take(waiting))
+            seen = ensemble.bundle.joined(partial(view or _computed, records.take(waiting)))
             readable = np.asarray(seen["error"].is_null())
             for row, error in zip(waiting, seen["error"].to_pylist(), strict=True):
                 errors[row] = error
             if readable.any():
-                rows = as_rows(seen.filter(readable))
                 features = encoded(ensemble.bundle.features, values[waiting[readable]])
-                tables.append(pa.table(ensemble.results(ensemble.outputs(rows, features), rows, features)))
-                answered += waiting[readable].tolist()
+                parts.append(Readable(waiting[readable], ensemble, as_rows(seen.filter(readable)), features))
             waiting = waiting[~readable]
-        results = pa.concat_tables(tables).take(
-            pc.index_in(np.arange(len(records)), pa.array(answered, pa.int64()))
-        )
-        return pa.table([records["id"], *results.columns, pa.array(errors, pa.string())], schema=schema)
+        return parts, errors
 
     def _features(self, records: pa.Table, constants: Constants) -> tuple[np.ndarray, list[str | None]]:
         values = np.full((len(records), len(self.feature_names)), np.nan)
@@ -119,6 +135,10 @@ class Predictor:
                     errors[row] or f"the model needs {name}, as a column or as --feature {name}=VALUE"
                 )
         return values, errors
+
+
+def _computed(records: pa.Table, reading: ViewSpec) -> pa.Table:
+    return reading(records)
 
 
 def _cells(records: pa.Table, name: str) -> Iterator[tuple[int, str]]:

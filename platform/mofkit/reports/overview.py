@@ -1,12 +1,14 @@
 """What every model has: scores, training curves and settings."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from matplotlib.ticker import MaxNLocator
 
 from mofkit.data.labels.scaling import Target
-from mofkit.inference.scores import LABELS, Scores, described
+from mofkit.inference.scores import CONFIDENCE, LABELS, Scores, described
+from mofkit.inference.summary import PARTS, too_few
 from mofkit.reports.drawing import COLOURS, legend, new_axes, number, svg, with_unit
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
@@ -31,7 +33,9 @@ CURVES = {
 def summary(subject: Subject) -> str:
     bundle = subject.bundle
     names = [target.name for target in bundle.targets]
-    members = f"An ensemble of {bundle.members}" if bundle.members > 1 else "One model"
+    group = "A blend" if len(bundle.kinds) > 1 else "An ensemble"
+    members = f"{group} of {bundle.members}" if bundle.members > 1 else "One model"
+    members += f" from {bundle.folds} folds" * (bundle.folds > 1)
     if names:
         text = f"{members} ({subject.kind}) that predicts {', '.join(names)}."
     else:
@@ -39,6 +43,9 @@ def summary(subject: Subject) -> str:
     if bundle.features:
         text += f" It also reads {', '.join(feature.name for feature in bundle.features)}."
     text += f" Trained on {counted(bundle.training_rows, 'row')}."
+    if start := bundle.made_from.get("pretrained"):
+        earlier = ", ".join(bundle.made_from.get("pretrained_labels", []))
+        text += f" It started from {start}" + f", which had learnt {earlier}" * bool(earlier) + "."
     if names and not subject.folds:
         text += " No test predictions are stored with it, so the page has no plots of them."
     return text
@@ -47,7 +54,7 @@ def summary(subject: Subject) -> str:
 def headlines(subject: Subject) -> list[tuple[str, str]]:
     scores, targets = subject.bundle.scores, subject.bundle.targets
     if len(targets) == 1:
-        texts = described(scores, targets[0])
+        texts = described(scores, targets[0], intervals=False)
         return [(texts[LABELS[name]], LABELS[name]) for name in HEADLINES if LABELS[name] in texts]
     if "best_val_retrieval" not in scores:
         return []
@@ -58,10 +65,7 @@ def headlines(subject: Subject) -> list[tuple[str, str]]:
 
 
 def score_table(title: str, heading: str, entries: Mapping[str, tuple[Subject, Target]]) -> Table:
-    texts = {
-        name: _row_count(subject.bundle.scores, target) | described(subject.bundle.scores, target)
-        for name, (subject, target) in entries.items()
-    }
+    texts = {name: _cells(subject.bundle.scores, target) for name, (subject, target) in entries.items()}
     labels = [
         label for label in ("test rows", *LABELS.values()) if any(label in own for own in texts.values())
     ]
@@ -69,8 +73,13 @@ def score_table(title: str, heading: str, entries: Mapping[str, tuple[Subject, T
     return Table(title, [heading, *labels], rows)
 
 
-def _row_count(scores: Scores, target: Target) -> dict[str, str]:
-    return {"test rows": f"{count:,.0f}"} if (count := scores.get(f"{target.name}/rows")) else {}
+def _cells(scores: Scores, target: Target) -> dict[str, str]:
+    """Each score, with its interval on a second line."""
+    cells = {"test rows": f"{count:,.0f}"} if (count := scores.get(f"{target.name}/rows")) else {}
+    with_intervals = described(scores, target)
+    for label, figure in described(scores, target, intervals=False).items():
+        cells[label] = f"{figure}\n{with_intervals[label].removeprefix(figure).strip(' ()')}".strip()
+    return cells
 
 
 def scores(subject: Subject) -> list[Table]:
@@ -83,25 +92,62 @@ def scores(subject: Subject) -> list[Table]:
             if count := subject.bundle.scores.get(f"{target.name}/{kind}"):
                 rest = replace(target, name=f"{target.name}/without_{kind}")
                 entries[f"{target.name} without {words} ({count:,.0f})"] = (subject, rest)
+        for part, words in PARTS.items():
+            if subject.bundle.scores.get(f"{target.name}/{part}/rows"):
+                entries[f"{target.name}, {words.lower()}"] = (
+                    subject,
+                    replace(target, name=f"{target.name}/{part}"),
+                )
     return [score_table("", "target", entries) for entries in tables.values()]
 
 
 def scores_lead(subject: Subject) -> str:
+    bundle = subject.bundle
+    lead = "On test rows, which took no part in training, in choosing the epoch or in calibration."
     if subject.folds > 1:
-        return (
-            f"Mean ± standard deviation over {subject.folds} folds. Plots of test rows pool all the folds; "
-            "the training curves, the embeddings and the saved model are the first fold's."
-        )
-    return "On test rows, which took no part in training, in choosing the epoch or in calibration."
+        lead = f"Each row was predicted by the one of {subject.folds} folds that did not train on it."
+        if bundle.folds == 1 and not bundle.made_from.get("refit"):
+            lead += " The saved model is the first fold's."
+    if bundle.made_from.get("refit"):
+        lead += " The saved model was then trained again on every row."
+    sentences = [subject.tested_on or lead]
+    if any(name.endswith("_lo") for name in bundle.scores):
+        sentences.append(f"Under each score is its {CONFIDENCE:.0%} bootstrap interval.")
+    sentences += dict.fromkeys(filter(None, (too_few(bundle.scores, target) for target in bundle.targets)))
+    return " ".join(sentences)
 
 
 def training(subject: Subject) -> Section:
     lead = "The epoch with the lowest validation error is the one kept; a dot marks it."
     if len(subject.evaluation.histories) > 1:
-        lead += " Each member has its own lines."
+        lead += f" Each member{' like the first' * (len(_recipes(subject)) > 1)} has its own lines."
     return Section(
-        "Training", [*_curves(subject), _settings(subject)], lead * bool(subject.evaluation.histories)
+        "Training",
+        [*_members(subject), *_curves(subject), _settings(subject)],
+        lead * bool(subject.evaluation.histories),
     )
+
+
+def _recipes(subject: Subject) -> dict[tuple[str, str], list[float]]:
+    """The shares of the members of each kind and settings."""
+    shares = defaultdict(list)
+    for member, share in zip(subject.bundle.all_members, subject.bundle.shares, strict=True):
+        kind = member.blueprint.kind + ", on the logarithm" * any(target.log for target in member.targets)
+        settings = member.blueprint.models[member.blueprint.kind].items()
+        texts = [
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in settings
+        ]
+        shares[kind, ", ".join(texts)].append(share)
+    return shares
+
+
+def _members(subject: Subject) -> Iterator[Table]:
+    if len(recipes := _recipes(subject)) > 1:
+        rows = [
+            [kind, str(len(own)), f"{sum(own):.0%}", settings] for (kind, settings), own in recipes.items()
+        ]
+        yield Table("The blend", ["kind", "members", "share of the prediction", "settings"], rows, prose=1)
 
 
 def _curves(subject: Subject) -> Iterator[Plot]:

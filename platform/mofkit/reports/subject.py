@@ -8,6 +8,7 @@ import pandas as pd
 from mofkit.data.labels.columns import evaluation_column
 from mofkit.data.labels.scaling import Target
 from mofkit.inference.bundle import Bundle, read_bundle
+from mofkit.inference.domain import listed
 from mofkit.inference.evaluation import Evaluation
 from mofkit.tracking.finding import bundles_in, find, local_bundle
 from mofkit_data.errors import InputError
@@ -25,11 +26,13 @@ class Subject:
     """Of the first member."""
     evaluation: Evaluation
     run_id: str | None = None
+    tested_on: str | None = None
+    """What the scores are of, if not of the run's own test rows."""
 
     @property
     def kind(self) -> str:
         start = ", pretrained" if self.bundle.made_from.get("pretrained") else ""
-        return " and ".join(self.bundle.blueprint.models) + start
+        return listed(self.bundle.kinds) + start
 
     @property
     def folds(self) -> int:

@@ -31,7 +31,8 @@ def scores_by_cut(rows: pd.DataFrame, doubt: pd.Series) -> pd.DataFrame:
 
 def section(subject: Subject, target: Target) -> Section:
     rows = subject.rows(target)
-    doubts = {VARIANCE: rows["variance"]} if subject.bundle.members > 1 else {}
+    is_ensemble = subject.bundle.members > subject.bundle.folds
+    doubts = {VARIANCE: rows["variance"]} if is_ensemble and rows["variance"].notna().all() else {}
     doubts[PROBABILITY] = 1 - rows["probability"]
     curves = {name: scores_by_cut(rows, doubt) for name, doubt in doubts.items()}
     name = next(iter(doubts))
@@ -44,7 +45,7 @@ def section(subject: Subject, target: Target) -> Section:
     if is_net(target):
         parts.append(_staying_by_periodicity(rows["truth"], doubt, curve))
     lead = f"Test rows are dropped in falling order of {name}, and the rest are scored."
-    if name != VARIANCE:
+    if not is_ensemble:
         lead += " One model has no ensemble variance; train with --ensemble for that."
     return Section("Leaving out doubtful rows", [*parts, _needed(curves)], lead)
 

@@ -19,7 +19,7 @@ from mofkit_data.records import Record
 SCORES = ("mae", "r2", "accuracy", "mcc")
 SCHEMA = pa.schema(
     {"name": pa.string(), "version": pa.int64()}
-    | dict.fromkeys(("aliases", "created", "kind", "target", "unit"), pa.string())
+    | dict.fromkeys(("aliases", "created", "kind", "from", "target", "unit"), pa.string())
     | dict.fromkeys(("members", "training_rows", "test_rows"), pa.int64())
     | dict.fromkeys(SCORES, pa.float64())
     | {"note": pa.string()}
@@ -57,7 +57,8 @@ def _registered(version: Any) -> list[Record]:
 def _targets(file: Path) -> Iterator[Record]:
     bundle = Bundle.model_validate(migrated_bundle(json.loads(file.read_bytes())))
     facts = {
-        "kind": " ".join(bundle.blueprint.models),
+        "kind": " ".join(bundle.kinds),
+        "from": bundle.made_from.get("pretrained"),
         "members": bundle.members,
         "training_rows": bundle.training_rows,
     }

@@ -26,7 +26,7 @@ MODEL_FOLDER = "model"
 SERVING_PACKAGES = [
     *("ase", "charset-normalizer", "dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic"),
     *("pymatgen", "rdkit", "safetensors", "scipy", "spglib", "torch", "torch-geometric", "tqdm", "typer"),
-    "vesin",
+    *("numba", "vesin"),
 ]
 
 
@@ -53,7 +53,7 @@ def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
         str(shutil.copytree(folder, scratch / folder.name, ignore=ignored)) for folder in package_folders()
     ]
     predictor = load(bundle)
-    plugins = Plugins(predictor.bundle.blueprint)
+    plugins = Plugins(*predictor.bundle.blueprints)
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             scratch / MODEL_FOLDER,
@@ -70,7 +70,7 @@ def _as_mlflow_model(bundle: Path, scratch: Path) -> Path:
 def _requirements(predictor: Predictor) -> list[str]:
     """Without a build's local tag, such as `+cpu`, which no package index knows."""
     pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in SERVING_PACKAGES]
-    if any(ensemble.bundle.blueprint.is_trees for ensemble in predictor.ensembles):
+    if any(one.is_trees for ensemble in predictor.ensembles for one in ensemble.bundle.blueprints):
         from xgboost import __version__ as xgboost
 
         pins.append(f'xgboost-cpu=={xgboost}; platform_system != "Darwin"')

@@ -35,6 +35,7 @@ MOFS = "a data frame, a Series, the text of CIFs, or pymatgen's or ASE's structu
 IdColumn = Annotated[Text, Option(help="The table's id column, where that is ambiguous.")]
 MofidColumn = Annotated[Text, Option(help="The table's MOFid column, where that is ambiguous.")]
 Sheet = Annotated[Text, Option(help="The sheet to read from an .xlsx workbook that has several.")]
+Features = Annotated[list[str], Option(help="NAME=VALUE for an extra input that a row lacks.")]
 OnRay = Annotated[bool, Option(help="Spread the rows over Ray. The default in a Ray job.")]
 EVERY = "*"
 Where = Annotated[
@@ -54,6 +55,10 @@ def many() -> Any:
 
 def in_a_ray_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def is_page(name: str | None) -> bool:
+    return (name or "").lower().endswith((".html", ".htm"))
 
 
 def number(help: str, least: int = 1) -> Any:
