@@ -1,6 +1,10 @@
 """A served model's requests and answers."""
 
+import os
+import sys
+from functools import lru_cache, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +13,15 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import Array, DataType
 
+from mofkit.data.inputs import read_inputs
+from mofkit.inference.batching import Batching
 from mofkit.inference.predictor import Predictor
+from mofkit.runtime.distributed.helpers import map_tables
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
 
+_IN_A_SERVER = "_MLFLOW_IS_IN_SERVING_ENVIRONMENT"
+_FEW_ROWS = 16
 _TYPES = {"string": DataType.string, "double": DataType.double, "bool": DataType.boolean}
 # An idealised iron cyanide, since a user's own rows must not travel with a model.
 EXAMPLE_MOFID = "[C]#N.[Fe] MOFid-v1.pcu.cat0"
@@ -66,21 +75,38 @@ def example(predictor: Predictor) -> pd.DataFrame:
     return pd.DataFrame([{"id": "example", "mofid": EXAMPLE_MOFID, "cif": EXAMPLE_CIF} | features])
 
 
-def answer(predictor: Predictor, request: pd.DataFrame) -> pd.DataFrame:
+def answer(predictor: Predictor, request: pd.DataFrame) -> pd.DataFrame | list[dict[str, Any]]:
     """Predictions, or the embeddings of pretrained encoders. A blank is None, since JSON has no NaN."""
     try:
-        if len(request) > MAX_REQUEST_ROWS or request.memory_usage(deep=True).sum() > MAX_REQUEST_BYTES:
-            raise InputError(
-                f"a request holds at most {MAX_REQUEST_ROWS:,} rows and {MAX_REQUEST_BYTES >> 20} MiB"
-            )
-        request = _one_spelling(request)
-        if not predictor.bundle.targets:
-            rows = [None if np.isnan(row[0]) else row.tolist() for row in predictor.embed(request)]
-            return pd.DataFrame({"embedding": rows}, request.index)
-        results = predictor.predict(request)
+        _check_size(request)
+        rows = _rows(predictor, _one_spelling(request))
     except InputError as error:
         raise MlflowException.invalid_parameter_value(str(error)) from None
-    return results.astype(object).where(results.notna(), None)
+    # The server would only take a data frame apart again, which costs more than a prediction.
+    return rows if os.environ.get(_IN_A_SERVER) else pd.DataFrame(rows, request.index, dtype=object)
+
+
+def _rows(predictor: Predictor, request: pd.DataFrame) -> list[dict[str, Any]]:
+    if not predictor.bundle.targets:
+        return [{"embedding": None if np.isnan(row[0]) else row.tolist()} for row in predictor.embed(request)]
+    batching, chunks = _batching(predictor), read_inputs(request, predictor.feature_names)
+    tables = map(batching, chunks) if len(request) <= _FEW_ROWS else map_tables(batching.function, chunks)
+    return [row for table in tables for row in table.to_pylist()]
+
+
+@lru_cache(maxsize=1)
+def _batching(predictor: Predictor) -> Batching:
+    return Batching(partial(predictor.predict_records, constants={}))
+
+
+def _check_size(request: pd.DataFrame) -> None:
+    if (
+        len(request) > MAX_REQUEST_ROWS
+        or sum(map(sys.getsizeof, request.to_numpy().flat)) > MAX_REQUEST_BYTES
+    ):
+        raise InputError(
+            f"a request holds at most {MAX_REQUEST_ROWS:,} rows and {MAX_REQUEST_BYTES >> 20} MiB"
+        )
 
 
 def _one_spelling(request: pd.DataFrame) -> pd.DataFrame:

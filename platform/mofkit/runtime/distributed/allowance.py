@@ -14,6 +14,7 @@ MEMORY_PER_CPU = 512 * MIB
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # As a power of two, in cycles.
 
 
 def cpus() -> int:
@@ -46,6 +47,12 @@ def memory() -> int:
 
 def worker_cpus() -> int:
     return max(1, min(cpus(), memory() // MEMORY_PER_CPU))
+
+
+def own_cpus() -> int:
+    """For a command that runs without Ray. OMP_NUM_THREADS lowers it."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(worker_cpus(), int(asked)) if asked.isdecimal() and int(asked) else worker_cpus()
 
 
 def was_given_no_gpu() -> bool:

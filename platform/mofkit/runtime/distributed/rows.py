@@ -1,4 +1,4 @@
-"""Work on rows: in this process if they are few and no cluster is at hand, and otherwise on Ray."""
+"""Work on rows: on this machine if they are few and no cluster is at hand, and otherwise on Ray."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +12,9 @@ import pyarrow as pa
 from mofkit.runtime.console import say
 from mofkit.runtime.distributed.chunks import Chunk, read_here
 from mofkit.runtime.distributed.connection import connect, ray_at_hand
+from mofkit.runtime.distributed.helpers import RowFunction, map_tables
 from mofkit.runtime.distributed.parts import Part, Scratch, scratch_in
 from mofkit.runtime.storage import Location
-
-RowFunction = Callable[[pa.Table], pa.Table]
-"""Gives a failure's cause in the row's `error` column, and does no work on a row that comes with one."""
 
 CRASHED = "the process that read this row died each time it tried"
 # About the work that one core does while Ray starts.
@@ -29,7 +27,7 @@ def needs_ray(structures: int, rows: int) -> bool:
 
 def map_chunks(function: RowFunction, chunks: Iterable[Chunk], on_ray: bool) -> Iterator[pa.Table]:
     """The results in order, brought to this process."""
-    return _datasets().map_rows(function, chunks) if on_ray else map(function, read_here(chunks))
+    return _datasets().map_rows(function, chunks) if on_ray else map_tables(function, read_here(chunks))
 
 
 @dataclass(frozen=True)
