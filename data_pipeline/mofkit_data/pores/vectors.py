@@ -1,5 +1,7 @@
 """Vectors as tuples, which compiled loops keep in registers. Only the first three parts are a position."""
 
+from typing import Any
+
 import numpy as np
 
 from mofkit_data.pores.compiling import inlined
@@ -7,10 +9,12 @@ from mofkit_data.pores.compiling import inlined
 Vector = tuple[float, float, float, float]
 Sphere = Vector
 """A centre and a radius."""
+Index = int | np.integer
+"""An unsigned one spares a loop the check for negative indices."""
 
 
 @inlined
-def plus(one: Vector, times: float, other: Vector) -> Vector:
+def plus(one: Vector, times: float, other: tuple[Any, ...]) -> Vector:
     return (
         one[0] + times * other[0],
         one[1] + times * other[1],
@@ -58,10 +62,10 @@ def combined(a: float, b: float, c: float, rows: np.ndarray) -> Vector:
 
 
 @inlined
-def column(table: np.ndarray, index: int) -> Vector:
+def column(table: np.ndarray, index: Index) -> tuple[Any, Any, Any, Any]:
     return table[0, index], table[1, index], table[2, index], table[3, index]
 
 
 @inlined
-def set_column(table: np.ndarray, index: int, vector: Vector) -> None:
+def set_column(table: np.ndarray, index: Index, vector: Vector) -> None:
     table[0, index], table[1, index], table[2, index], table[3, index] = vector
