@@ -12,6 +12,7 @@ from mofkit.data.inputs import read_inputs
 from mofkit.data.labels.scaling import encoded
 from mofkit.data.outputs import to_frame
 from mofkit.inference.ensemble import Ensemble
+from mofkit.runtime.distributed.helpers import map_tables
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.io.table import numbers
 from mofkit_data.view_spec import ViewSpec, as_rows
@@ -60,7 +61,7 @@ class Predictor:
         """
         constants = self.constants(features or {})
         chunks = read_inputs(inputs, self.feature_names, **table_options)
-        return to_frame((self.predict_records(chunk, constants) for chunk in chunks), inputs)
+        return to_frame(map_tables(partial(self.predict_records, constants=constants), chunks), inputs)
 
     def embed(self, inputs: Any, encoder: str | None = None, **table_options: str | None) -> np.ndarray:
         """(inputs, width) from the first member, with NaN for an input that cannot be read."""
@@ -109,7 +110,8 @@ class Predictor:
         for ensemble in self.ensembles:
             if not len(waiting):
                 break
-            seen = ensemble.bundle.joined(partial(view or _computed, records.take(waiting)))
+            bundle, own = ensemble.bundle, records.take(waiting)
+            seen = bundle.joined(partial(view, own)) if view else bundle.read(own)
             readable = np.asarray(seen["error"].is_null())
             for row, error in zip(waiting, seen["error"].to_pylist(), strict=True):
                 errors[row] = error
@@ -135,10 +137,6 @@ class Predictor:
                     errors[row] or f"the model needs {name}, as a column or as --feature {name}=VALUE"
                 )
         return values, errors
-
-
-def _computed(records: pa.Table, reading: ViewSpec) -> pa.Table:
-    return reading(records)
 
 
 def _cells(records: pa.Table, name: str) -> Iterator[tuple[int, str]]:

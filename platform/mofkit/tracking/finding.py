@@ -1,10 +1,7 @@
 """From what a user types as MODEL to its files."""
 
-import atexit
 import os
 import re
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +40,7 @@ def find(model: str | os.PathLike[str]) -> "Found":
             say(f"{name} is the folder {Path(name).absolute()}.")
         return Found(name, folder)
     from mofkit.tracking.registry import download_bundle, find_version  # MLflow is slow to import.
+    from mofkit_mlflow import scratch_folder
 
     version = find_version(name, shipped_models())
     full_name = f"{version.name}/{version.version}"
@@ -57,12 +55,6 @@ def find_bundle(model: str) -> Path:
 
 def load(model: str | os.PathLike[str]) -> Predictor:
     return find(model).predictor()
-
-
-def scratch_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="mofkit-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
 
 
 @dataclass(frozen=True)

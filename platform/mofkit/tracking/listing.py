@@ -11,10 +11,11 @@ import pyarrow as pa
 from mofkit.data.migrations import migrated_bundle
 from mofkit.inference.bundle import BUNDLE_FILE, Bundle
 from mofkit.tracking.client import plain_errors
-from mofkit.tracking.finding import SHIPPED, bundles_in, scratch_folder, shipped_models
+from mofkit.tracking.finding import SHIPPED, bundles_in, shipped_models
 from mofkit.tracking.registry import aliases_of, download_bundle, versions_of
 from mofkit_data.errors import unknown_name
 from mofkit_data.records import Record
+from mofkit_mlflow import scratch_folder
 
 SCORES = ("mae", "r2", "accuracy", "mcc")
 SCHEMA = pa.schema(

@@ -26,7 +26,7 @@ MODEL_FOLDER = "model"
 SERVING_PACKAGES = [
     *("ase", "charset-normalizer", "dscribe", "gemmi", "mlflow", "numpy", "pandas", "pyarrow", "pydantic"),
     *("pymatgen", "rdkit", "safetensors", "scipy", "spglib", "torch", "torch-geometric", "tqdm", "typer"),
-    *("numba", "vesin"),
+    *("cloudpickle", "numba", "threadpoolctl", "vesin"),
 ]
 
 
