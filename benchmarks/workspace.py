@@ -49,6 +49,10 @@ def qmof(data: Path) -> str:
     return corpus("qmof", table=data / "qmof/gaps_mofid.csv", cifs=data / QMOF_CIFS)
 
 
+def all_qmof(data: Path) -> str:
+    return corpus("qmof-all", table=data / "qmof/gaps_all.csv", cifs=data / QMOF_CIFS, identify=False)
+
+
 def all_pairs(data: Path) -> str:
     """Every structure of QMOF and CoRE MOF, with the MOFid that mofkit finds for it."""
     return corpus("all", cifs=[data / QMOF_CIFS, "core-mof"])

@@ -14,10 +14,15 @@ from scipy import sparse
 
 from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.outputs import target_errors
-from mofkit_models.settings import ModelConfig
+from mofkit_models.settings import ModelConfig, Views
 
 ROUNDS_PER_EPOCH = 50
 SKETCH_WIDTH = 256
+FIRST_PORE_INDEX = 1_000
+"""Among the columns of `pores-xgb`, past those of the stoichiometry."""
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The row, the index and the value of each entry of a descriptor."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ class Trees:
         after_epoch: Callable[[float], bool],
     ) -> Weights:
         """The best epoch's weights. `after_epoch` gets the validation error, and says whether to go on."""
-        columns, counts = np.unique(train.rows.field("index").flatten(), return_counts=True)
+        columns, counts = np.unique(self.entries(train.rows)[1], return_counts=True)
         self.columns = columns[counts >= min(self.config.min_rows, counts.max())]
         matrix, val_matrix = self.matrix(train.rows, train.features), self.matrix(val.rows, val.features)
         val_set = xgboost.DMatrix(val_matrix)
@@ -139,9 +144,12 @@ class Trees:
             "max_bin": config.bins,
         }
 
-    def matrix(self, rows: pa.StructArray, features: np.ndarray) -> sparse.csr_matrix:
+    def entries(self, rows: pa.StructArray) -> Entries:
         index, value = (rows.field(name).flatten().to_numpy() for name in ("index", "value"))
-        row = np.repeat(np.arange(len(rows)), rows.field("index").value_lengths())
+        return np.repeat(np.arange(len(rows)), rows.field("index").value_lengths()), index, value
+
+    def matrix(self, rows: pa.StructArray, features: np.ndarray) -> sparse.csr_matrix:
+        row, index, value = self.entries(rows)
         column = np.searchsorted(self.columns, index).clip(max=len(self.columns) - 1)
         kept = self.columns[column] == index
         shape = (len(rows), len(self.columns))
@@ -161,32 +169,33 @@ class Trees:
         ]
 
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.outputs(xgboost.DMatrix(self.matrix(rows, features))), _sketch(rows)
+        matrix = self.matrix(rows, features)
+        outputs = [booster.inplace_predict(matrix, predict_type="margin") for booster in self.boosters]
+        return np.column_stack(outputs), _sketch(self.entries(rows), len(rows))
 
     def embed(self, rows: pa.StructArray, kind: str | None = None) -> np.ndarray:
         """The descriptor itself, on a scale that keeps its large entries from hiding the rest."""
         return np.arcsinh(self.matrix(rows, np.zeros((len(rows), 0))).toarray())
 
 
-def _sketch(rows: pa.StructArray) -> np.ndarray:
+def _sketch(entries: Entries, count: int) -> np.ndarray:
     """The descriptor, hashed into few columns with random signs, which keeps distances.
 
     Unlike the trees' own columns, it holds the entries that training never had.
     """
-    index, value = (rows.field(name).flatten().to_numpy() for name in ("index", "value"))
-    row = np.repeat(np.arange(len(rows)), rows.field("index").value_lengths())
+    row, index, value = entries
     # Fibonacci hashing, which parts neighbouring indices.
     slot = (index.astype(np.int64) * 2_654_435_769 % 2**32 * 2 * SKETCH_WIDTH) >> 32
-    sums = np.bincount(row * 2 * SKETCH_WIDTH + slot, np.arcsinh(value), len(rows) * 2 * SKETCH_WIDTH)
-    added, taken = sums.reshape(len(rows), 2, SKETCH_WIDTH).transpose(1, 0, 2)
+    sums = np.bincount(row * 2 * SKETCH_WIDTH + slot, np.arcsinh(value), count * 2 * SKETCH_WIDTH)
+    added, taken = sums.reshape(count, 2, SKETCH_WIDTH).transpose(1, 0, 2)
     return (added - taken).astype(np.float32)
 
 
 def _packed(booster: xgboost.Booster) -> np.ndarray:
-    """XGBoost's own format, compressed. Most of its bytes are statistics that no prediction reads."""
+    """XGBoost's own format, compressed. Without the statistics that no prediction or explanation reads."""
     model = json.loads(booster.save_raw("json"))
     for tree in model["learner"]["gradient_booster"]["model"]["trees"]:
-        for name in ("base_weights", "loss_changes", "sum_hessian"):
+        for name in ("base_weights", "loss_changes"):
             tree[name] = [0.0] * len(tree[name])
     lean = xgboost.Booster(model_file=bytearray(json.dumps(model, separators=(",", ":")).encode()))
     return np.frombuffer(zlib.compress(lean.save_raw("ubj")), np.uint8)
@@ -213,6 +222,25 @@ class FingerprintConfig(TreesConfig):
 
     radius: int = 2
     """The radius of the Morgan substructures, in bonds."""
+
+
+@dataclass(frozen=True)
+class PoresConfig(TreesConfig):
+    @property
+    def views(self) -> Views:
+        return {"stoichiometry": {}, "pores": {}}
+
+
+class PoresTrees(Trees):
+    Config = PoresConfig
+
+    def entries(self, rows: pa.StructArray) -> Entries:
+        pores = rows.field("pores_view").field("pores")
+        values = pores.flatten().to_numpy()
+        row, number = np.divmod(np.arange(len(values), dtype=np.int32), len(values) // max(len(rows), 1) or 1)
+        own = row, number + FIRST_PORE_INDEX, values
+        row, index, values = map(np.concatenate, zip(super().entries(rows), own, strict=True))
+        return row, index, values
 
 
 class SoapTrees(Trees):

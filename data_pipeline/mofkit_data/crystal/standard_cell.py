@@ -1,11 +1,12 @@
 """One form for all the ways to write a crystal, so that a grid laid over it meets the same points."""
 
+import warnings
 from itertools import product
 
 import numpy as np
 import spglib
-from numba import njit
 
+from mofkit_data.compiled import kernel
 from mofkit_data.crystal.neighbours import short_basis
 from mofkit_data.crystal.structure import Structure
 
@@ -47,7 +48,8 @@ def _in_basis(cell: np.ndarray, fractional: np.ndarray, basis: np.ndarray) -> tu
 
 
 def _shortest_basis(cell: np.ndarray) -> np.ndarray:
-    return np.round(spglib.delaunay_reduce(short_basis(cell) @ cell) @ np.linalg.inv(cell))
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of how it reports errors.
+        return np.round(spglib.delaunay_reduce(short_basis(cell) @ cell) @ np.linalg.inv(cell))
 
 
 def _of_rarest_element(numbers: np.ndarray) -> np.ndarray:
@@ -78,7 +80,7 @@ def _primitive(structure: Structure) -> tuple[np.ndarray, np.ndarray, np.ndarray
             return cell, fractional, numbers
 
 
-@njit(cache=True)
+@kernel
 def _folded(
     cell: np.ndarray,
     fractional: np.ndarray,
@@ -87,7 +89,7 @@ def _folded(
     keys: np.ndarray,
     window: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One atom of each set that `move` carries onto itself, at their mean place. None, if some atom is left."""
+    """One atom of each set that `move` carries onto itself, at their mean place; none if one is left."""
     count, found = len(numbers), 0
     kept, places, seen = np.empty(count, np.int64), fractional.copy(), np.zeros(count, np.bool_)
     gap, drift = np.empty(3), np.empty(3)

@@ -11,6 +11,8 @@ VIEWS = {one.name: one.value for one in entry_points(group="mofkit.views")} | {
     "tokens": "mofkit_data.views.tokens:Tokens",
     "crystal_graph": "mofkit_data.views.crystal_graph:CrystalGraph",
     "bond_graph": "mofkit_data.views.bond_graph:BondGraph",
+    "pores": "mofkit_data.views.pores:Pores",
+    "description": "mofkit_data.views.description:Description",
     "blocks": "mofkit_data.views.blocks:Blocks",
     "soap": "mofkit_data.views.soap:Soap",
     "stoichiometry": "mofkit_data.views.stoichiometry:Stoichiometry",

@@ -14,13 +14,14 @@ from mofkit_models.batch import Batch
 from mofkit_models.encoders.base import Encoded, Maskable, Vocabulary
 from mofkit_models.kernels import ragged
 from mofkit_models.kernels.dropout import Dropout
-from mofkit_models.kernels.linear import ROW_BLOCK, Linear, working_dtype
-from mofkit_models.settings import ModelConfig
+from mofkit_models.kernels.linear import ROW_BLOCK, Linear, full_precision, working_dtype
+from mofkit_models.settings import ModelConfig, Views
 
 # The widths of the view's tables.
 ATOM_TABLES = {"share": 1, "metal_share": 1, "atom_facts": 32, "atom_shape": 42}
 BOND_TABLES = {"weight": 1, "bond_facts": 10, "stretch": 2, "bond_shape": 7}
 OVERALL = 28
+PORES = 216
 
 _BOND_WIDTH = 32
 _SHARPNESS = 4.0
@@ -32,7 +33,7 @@ _SHAPE_NOISE = 3.0  # The noise on the other measures of shape, for each Å of n
 class BondNetConfig(ModelConfig):
     view = "bond_graph"
     view_fields = ("source",)
-    free_fields = ("dropout", "noise")
+    free_fields = ("dropout", "noise", "pores")
     space: ClassVar[dict[str, Any]] = {
         "model.width": {"choices": [64, 96, 128, 160]},
         "model.layers": {"low": 2, "high": 6},
@@ -41,6 +42,8 @@ class BondNetConfig(ModelConfig):
 
     source: Literal["auto", "structure", "mofid"] = "auto"
     """What the model reads. auto is the structure if the corpus has structures, and else the MOFid."""
+    pores: bool = True
+    """From a structure, read the sizes of its pores and the energies of gases in them too."""
     width: int = 128
     """The length of each atom's vector."""
     layers: int = 4
@@ -59,7 +62,17 @@ class BondNetConfig(ModelConfig):
                 raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
 
     def unused(self, tasks: Collection[str]) -> dict[str, str]:
-        return {"noise": "on MOFids, which have no geometry"} if self.source == "mofid" else {}
+        return dict.fromkeys(
+            ("noise", "pores") if self.source == "mofid" else (), "on MOFids, which have no geometry"
+        )
+
+    @property
+    def reads_pores(self) -> bool:
+        return self.pores and self.source == "structure"
+
+    @property
+    def views(self) -> Views:
+        return super().views | ({"pores": {}} if self.reads_pores else {})
 
     def for_corpus(self, has_structures: bool) -> Self:
         """With one source, so that a model predicts from what it was trained on."""
@@ -99,6 +112,24 @@ class Round(nn.Module):
         return atoms + self.update(dropout(F.silu(self.of_self(normed) + received + context)))
 
 
+class PoreTower(nn.Module):
+    """Many labels are nearly one of the pore numbers, so a linear path runs beside the hidden layers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(PORES, width)
+        self.hidden = nn.Sequential(
+            nn.Linear(PORES, 2 * width),
+            nn.SiLU(),
+            nn.Linear(2 * width, width),
+            nn.SiLU(),
+            nn.Linear(width, width),
+        )
+
+    def forward(self, pores: Tensor) -> Tensor:
+        return self.linear(pores) + self.hidden(pores)
+
+
 class BondNet(Maskable):
     Config = BondNetConfig
     replayable = True
@@ -129,6 +160,8 @@ class BondNet(Maskable):
         self.of_overall = nn.Linear(OVERALL, width)
         self.rounds = nn.ModuleList(Round(width) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
+        if config.reads_pores:
+            self.of_pores = PoreTower(width)
 
     def collate(self, rows: pa.StructArray) -> Batch:
         atoms = ragged.lengths(rows.field("numbers"))
@@ -146,7 +179,11 @@ class BondNet(Maskable):
             "overall": F.pad(ragged.values(rows.field("overall")).view(-1, OVERALL), (0, 0, 0, 1)),
             "tokens": self.filled(torch.from_numpy(known[known >= 0]), 2 * ROW_BLOCK),
             "token_mof": self.filled(torch.from_numpy(owners[known >= 0]), 2 * ROW_BLOCK, len(rows)),
-        }
+        } | (_pores(rows) if self.config.reads_pores else {})
+
+    def without_pores(self, batch: Batch, hidden: Tensor) -> Batch:
+        """The MOFs marked `hidden` are then read as `pores=False` reads them."""
+        return batch | {"has_pores": batch["has_pores"] * ~F.pad(hidden, (0, 1))[:, None]}
 
     def masked(self, batch: Batch, hidden: Tensor) -> Batch:
         own = {name: batch[name].masked_fill(hidden[:, None], 0) for name in ("atom_facts", "metal_share")}
@@ -163,10 +200,14 @@ class BondNet(Maskable):
         atoms = atoms + self.of_atom(torch.cat([batch["atom_facts"], batch["atom_shape"]], 1))
         graph = self._graph(batch, atoms)
         tokens = _sums(self.tokens.index_select(0, batch["tokens"]), batch["token_mof"], mofs)
-        whole = (self.of_overall(batch["overall"]) + tokens).to(graph.bonds.dtype)
-        dropout = Dropout(self.config.dropout * self.training, atoms.numel(), whole)
+        whole = self.of_overall(batch["overall"]) + tokens
+        if self.config.reads_pores:
+            with full_precision(whole.device):
+                whole = whole + self.of_pores(batch["pores"]) * batch["has_pores"]
+        context = whole.to(graph.bonds.dtype)
+        dropout = Dropout(self.config.dropout * self.training, atoms.numel(), context)
         for one_round in self.rounds:
-            atoms = one_round(atoms, whole, graph, dropout)
+            atoms = one_round(atoms, context, graph, dropout)
         atoms = self.norm(atoms)
         return Encoded(torch.cat([graph.means(atoms), _peaks(atoms, mof, mofs), whole], 1)[:-1], atoms)
 
@@ -201,6 +242,11 @@ def _sums(values: Tensor, groups: Tensor, count: int) -> Tensor:
 def _peaks(atoms: Tensor, mof: Tensor, count: int) -> Tensor:
     """A soft maximum over each MOF's atoms: a band gap is set by the extreme ones, however few they are."""
     return (_sums((atoms * _SHARPNESS).clamp(max=60).exp(), mof, count) + 1e-3).log() / _SHARPNESS
+
+
+def _pores(rows: pa.StructArray) -> Batch:
+    pores = ragged.values(rows.field("pores_view").field("pores")).view(-1, PORES)
+    return {"pores": F.pad(pores, (0, 0, 0, 1)), "has_pores": torch.ones(len(rows) + 1, 1)}
 
 
 def _tables(rows: pa.StructArray, widths: dict[str, int]) -> Batch:

@@ -1,0 +1,84 @@
+"""Sums of 1/r and r⁻⁶ over a crystal, as a near part over atoms and a smooth rest over density waves.
+
+Within `NEAR` the smooth part is the kernel's Taylor series in t = 1 - r²/NEAR², and beyond it the kernel.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+NEAR = 7.0
+"""Å."""
+DISPERSION_CUTOFF = 12.8
+"""Å, as is usual in simulations of MOFs."""
+COULOMB_SERIES = np.array([1, 1 / 2, 3 / 8, 5 / 16]) / NEAR
+DISPERSION_SERIES = np.array([1, 3, 6]) / NEAR**6
+_LARGEST_WAVE_NUMBER = 11.5 / NEAR
+# Waves times atoms in one table of phases.
+_MOST_PHASES = 2**22
+
+
+def near_coulomb(distances: np.ndarray) -> np.ndarray:
+    return 1 / distances - _series(COULOMB_SERIES, distances)
+
+
+def _series(coefficients: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    return np.polyval(coefficients[::-1], 1 - (distances / NEAR) ** 2)
+
+
+def _transform(radii: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The Fourier transform of a radial function, at `_WAVE_NUMBERS`."""
+    shells = 4 * np.pi * radii**2 * (radii[1] - radii[0])
+    return np.sinc(_WAVE_NUMBERS[:, None] * radii / np.pi) @ (shells * values)
+
+
+_WAVE_NUMBERS = np.linspace(0, _LARGEST_WAVE_NUMBER, 100)
+_INNER, _ALL = ((np.arange(200) + 0.5) / 200 * reach for reach in (NEAR, DISPERSION_CUTOFF))
+_NEAR_COULOMB = _transform(_INNER, near_coulomb(_INNER))
+_FAR_DISPERSION = _transform(_ALL, np.where(_ALL < NEAR, _series(DISPERSION_SERIES, _ALL), _ALL**-6.0))
+
+
+class Waves(NamedTuple):
+    """One of each pair of opposite waves, and the constant one."""
+
+    indices: np.ndarray
+    """(waves, 3) Miller indices."""
+    coulomb: np.ndarray
+    """The smooth part's amplitude for a unit charge, in 1/Å."""
+    dispersion: np.ndarray
+
+    @classmethod
+    def of(cls, cell: np.ndarray) -> "Waves":
+        most = (_LARGEST_WAVE_NUMBER * np.linalg.norm(cell, axis=1) / (2 * np.pi)).astype(int)
+        box = np.indices(2 * most + 1).reshape(3, -1).T - most
+        indices = box[len(box) // 2 :]
+        numbers = 2 * np.pi * np.linalg.norm(indices @ np.linalg.inv(cell).T, axis=1)
+        indices, numbers = (part[numbers < _LARGEST_WAVE_NUMBER] for part in (indices, numbers))
+        coulomb = 4 * np.pi / numbers[1:] ** 2 - np.interp(numbers[1:], _WAVE_NUMBERS, _NEAR_COULOMB)
+        dispersion = np.interp(numbers, _WAVE_NUMBERS, _FAR_DISPERSION)
+        weights = np.where(numbers > 0, 2, 1) / abs(np.linalg.det(cell))
+        return cls(indices, weights * np.append(0, coulomb), weights * dispersion)
+
+    def structure_factors(self, fractional: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(sets, waves), for (sets, atoms) of weights."""
+        places, weights = (2 * np.pi * fractional).astype(np.float32), weights.astype(np.float32)
+        parts = np.array_split(self.indices, 1 + len(self.indices) * len(places) // _MOST_PHASES)
+        phases = (places @ part.T.astype(np.float32) for part in parts)
+        return np.hstack([weights @ np.cos(one) - 1j * (weights @ np.sin(one)) for one in phases])
+
+    def on_grid(self, amplitudes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """(sets, *shape) float32. With so few waves, a product for each axis beats a Fourier transform."""
+        most = abs(self.indices).max(axis=0)
+        a, b, c = (
+            np.exp(2j * np.pi * np.outer(np.arange(size) / size, np.arange(-top, top + 1))).astype(
+                np.complex64
+            )
+            for size, top in zip(shape, most, strict=True)
+        )
+        box = np.zeros((len(amplitudes), *(2 * most + 1)), np.complex64)
+        box[:, *(self.indices + most).T] = amplitudes
+        rows = b @ (a @ box.reshape(len(box), box.shape[1], -1)).reshape(-1, *box.shape[2:])
+        # The real part of the last product.
+        return (rows.view(np.float32).reshape(-1, 2 * c.shape[1]) @ c.conj().view(np.float32).T).reshape(
+            -1, *shape
+        )
