@@ -20,7 +20,7 @@ HMOF_ROWS = 8_000
 
 
 def corpus(data: Path, hmof_rows: int) -> str:
-    """The hMOF rows keep their published MOFids, so that both spellings are learnt. mofkit finds the others."""
+    """The hMOF rows keep their published MOFids, and mofkit finds those of the others."""
     ids = pd.concat(pd.read_csv(data / table, usecols=["id"]) for table in TABLES).drop_duplicates()
     hmof = read_labels(data / HMOF_LABELS).set_index("id")
     chosen = hmof.loc[sample(hmof.query("split == 'train'").index, hmof_rows, draw=-1), ["mofid"]]

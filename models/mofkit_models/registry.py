@@ -19,6 +19,7 @@ ENCODERS = _with_plugins(
     },
 )
 TREES = {
+    "pores-xgb": "mofkit_models.trees:PoresTrees",
     "soap-xgb": "mofkit_models.trees:SoapTrees",
     "stoich-xgb": "mofkit_models.trees:StoichiometryTrees",
     "fingerprint-xgb": "mofkit_models.trees:FingerprintTrees",
@@ -35,6 +36,7 @@ MAIN_TASKS = {
 }
 _ADDED_TASKS = {
     "masked": "mofkit_models.tasks.masked:Masked",
+    "porosity": "mofkit_models.tasks.porosity:Porosity",
     "descriptors": "mofkit_models.tasks.descriptors:Descriptors",
 }
 TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | _ADDED_TASKS)

@@ -2,6 +2,7 @@
 pretrain: {epochs: 10, batch_size: 128, optimiser: muon, learning_rate: 3.0e-3}
 base:
   train: {epochs: 20, batch_size: 128, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.05, projector: 128, family_rows: 200}
+  porosity: {weight: 100}
   descriptors: {weight: 50}
 
 moformer:

@@ -2,6 +2,7 @@
 pretrain: {epochs: 3, batch_size: 32, learning_rate: 3.0e-3, projector: 64}
 base:
   train: {epochs: 3, batch_size: 32, learning_rate: 6.0e-3, projector: 32, family_rows: 200}
+  porosity: {weight: 25}
   descriptors: {weight: 12}
 
 moformer:
@@ -14,6 +15,7 @@ cgcnn:
 
 soap-xgb: &few_trees
   model: {epochs: 2, learning_rate: 0.1, depth: 5}
+pores-xgb: *few_trees
 stoich-xgb: *few_trees
 fingerprint-xgb: *few_trees
 
