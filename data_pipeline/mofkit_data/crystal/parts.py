@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mofkit_data.compiled import helper, kernel
-from mofkit_data.crystal.periodic import lattice_basis, unpack
+from mofkit_data.crystal.periodic import spanned
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Parts:
         cycles: dict[int, set[int]] = {}
         for owner, cycle in zip(self.owners.tolist(), np.abs(self.cycles).tolist(), strict=True):
             cycles.setdefault(owner, set()).add(cycle)
-        return max((len(lattice_basis(unpack([*own]).tolist())) for own in cycles.values()), default=0)
+        return max((len(spanned(own)) for own in cycles.values()), default=0)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """For each atom, the sum of the values of its part's atoms."""

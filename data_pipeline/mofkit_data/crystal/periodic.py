@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
 # A shift is packed into one integer, so that adding, negating and hashing it are single operations.
-_BASE = 2**20
-_PLACES = np.array([1, _BASE, _BASE**2])
-_MIDDLE = _BASE // 2 * _PLACES.sum()
+_BITS = 20
+_PLACES, _HALF, _MASK = 2 ** (_BITS * np.arange(3)), 2 ** (_BITS - 1), 2**_BITS - 1
+_MIDDLE = _HALF * int(_PLACES.sum())
 
 Site = tuple[int, int]
 """A vertex, and the packed shift of the cell that it lies in."""
@@ -26,8 +27,18 @@ def pack(shifts: np.ndarray) -> list[int]:
 
 
 def unpack(shifts: Sequence[int] | np.ndarray) -> np.ndarray:
-    raised = np.array(shifts, dtype=np.int64) + _MIDDLE
-    return raised[:, None] // _PLACES % _BASE - _BASE // 2
+    return np.column_stack(_digits(np.asarray(shifts, np.int64)))
+
+
+def _digits(shift: Any) -> tuple[Any, Any, Any]:
+    """Of one packed shift, or of an array of them."""
+    raised = shift + _MIDDLE
+    return (raised & _MASK) - _HALF, (raised >> _BITS & _MASK) - _HALF, (raised >> 2 * _BITS & _MASK) - _HALF
+
+
+def spanned(cycles: Iterable[int]) -> list[list[int]]:
+    """The `lattice_basis` of packed shifts."""
+    return lattice_basis(map(_digits, sorted(cycles)))
 
 
 def graph_of(vertices: Iterable[int], edges: Iterable[tuple[int, int, int]]) -> Graph:
@@ -91,5 +102,5 @@ def components(graph: Graph) -> list[Component]:
                 elif cycle := here + shift - cells[other]:
                     cycles.add(abs(cycle))
         seen.update(cells)
-        found.append(Component(cells, lattice_basis(unpack(sorted(cycles)).tolist()) if cycles else []))
+        found.append(Component(cells, spanned(cycles) if cycles else []))
     return found

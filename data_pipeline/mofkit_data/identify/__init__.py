@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mofkit_data.chem.mofid import MOFid, parse_mofid
-from mofkit_data.crystal.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
+from mofkit_data.crystal.bonds import Frameworks, find_bonds, find_frameworks, is_metal, lacks_hydrogens
 from mofkit_data.crystal.framework_check import METAL_OUTSIDE, MOLECULES, NO_LINKER, NO_METAL
+from mofkit_data.crystal.neighbours import Pairs
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.identify.blocks import building_blocks
 from mofkit_data.identify.catenation import count_frameworks
 from mofkit_data.identify.framework import C, Framework, framework_of
-from mofkit_data.identify.smiles import block_smiles
+from mofkit_data.identify.smiles import by_smiles
 from mofkit_data.identify.topology import find_topology
 
 # Some chains hold together only by the long bonds of Jahn-Teller copper, silver, mercury or lead.
@@ -31,11 +32,7 @@ class Identity:
 
 def identify(structure: Structure) -> Identity:
     """The same for any atom order, origin, cell setting or supercell."""
-    for reach in _REACHES:
-        bonds = find_bonds(structure, reach)
-        found = find_frameworks(structure, bonds)
-        if found.periodicity:
-            break
+    reach, bonds, found = _frameworks(structure)
     framework = framework_of(structure, found)
     has_metal = is_metal(structure.numbers).any()
     if not has_metal and not framework.metals:
@@ -45,9 +42,10 @@ def identify(structure: Structure) -> Identity:
     if not blocks.linkers:
         raise InputError(NO_LINKER)
     infer_hydrogens = lacks_hydrogens(structure, bonds)
+    kinds = by_smiles(framework, blocks.nodes + blocks.linkers, infer_hydrogens)
     nodes, linkers = (
-        tuple(sorted({block_smiles(framework, block, infer_hydrogens) for block in kind}))
-        for kind in (blocks.nodes, blocks.linkers)
+        tuple(sorted(smiles for smiles, copies in kinds.items() if not all(map(atoms.isdisjoint, copies))))
+        for atoms in (set().union(*blocks.nodes), set().union(*blocks.linkers))
     )
     topology = find_topology(framework, found.periodicity)
     count = count_frameworks(structure, found)
@@ -67,6 +65,23 @@ def identify(structure: Structure) -> Identity:
     mofid = parse_mofid(f"{'.'.join(nodes + linkers)} MOFid-v1.{tail}")
     told = [note for note, applies in notes.items() if applies] + ([topology.note] if topology.note else [])
     return Identity(mofid, nodes, linkers, found.periodicity, tuple(told))
+
+
+def block_atoms(structure: Structure) -> tuple[Framework, dict[str, list[set[int]]]]:
+    """The heavy atoms of each copy of each node, linker and terminal ligand, by its SMILES."""
+    _, bonds, found = _frameworks(structure)
+    _check(framework := framework_of(structure, found))
+    blocks = [block for role in building_blocks(framework) for block in role]
+    return framework, by_smiles(framework, blocks, lacks_hydrogens(structure, bonds))
+
+
+def _frameworks(structure: Structure) -> tuple[float, Pairs, Frameworks]:
+    """At the least reach that gives any."""
+    for reach in _REACHES:
+        bonds = find_bonds(structure, reach)
+        if (found := find_frameworks(structure, bonds)).periodicity:
+            break
+    return reach, bonds, found
 
 
 def _check(framework: Framework) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from math import acos, degrees, dist
 
 import numpy as np
@@ -60,20 +61,33 @@ class Framework:
     @property
     def overbonded(self) -> bool:
         """Whether a carbon has over four neighbours, as where two alternative positions are both listed."""
-        carbons = (atom for atom in self.organic if self.numbers[atom] == C)
+        crowded = (atom for atom, sites in self.organic.items() if self.hydrogens[atom] + len(sites) > 4)
         return any(
             self.hydrogens[atom] + sum(self.numbers[other] != B for other, _ in self.organic[atom]) > 4
-            for atom in carbons
+            for atom in crowded
+            if self.numbers[atom] == C
         )
 
     @cached_property
-    def arms(self) -> dict[int, list[list[float]]]:
-        """The vectors from each non-metal to its non-metal neighbours, in Å."""
-        rows = [(atom, other, shift) for atom, sites in self.organic.items() for other, shift in sites]
-        tail, head, shift = np.array(rows, dtype=np.int64).reshape(-1, 3).T
-        fractional = self.structure.fractional
-        vectors = iter(((fractional[head] + unpack(shift) - fractional[tail]) @ self.structure.cell).tolist())
-        return {atom: [next(vectors) for _ in sites] for atom, sites in self.organic.items()}
+    def edges(self) -> np.ndarray:
+        """(3, edges): the graph's vertices, their neighbours, and the shifts, in the graph's own order."""
+        sites = np.fromiter(chain.from_iterable(chain.from_iterable(self.graph.values())), np.int64)
+        centre = np.array([*self.graph], np.int64).repeat([*map(len, self.graph.values())])
+        return np.vstack([centre, sites.reshape(-1, 2).T])
+
+    def arms(self, atom: int) -> list[list[float]]:
+        """The vectors from a non-metal to its non-metal neighbours, in Å."""
+        vectors, first = self._arms
+        return vectors[first[atom] : first[atom + 1]].tolist()
+
+    @cached_property
+    def _arms(self) -> tuple[np.ndarray, list[int]]:
+        metal, fractional = np.zeros(len(self.numbers), bool), self.structure.fractional
+        metal[[*self.metals]] = True
+        edges = self.edges.compress(~(metal[self.edges[0]] | metal[self.edges[1]]), axis=1)
+        tail, head, shift = edges.take(edges[0].argsort(kind="stable"), axis=1)
+        steps = fractional.take(head, 0) + unpack(shift) - fractional.take(tail, 0)
+        return steps @ self.structure.cell, tail.searchsorted(np.arange(len(metal) + 1)).tolist()
 
 
 def angle(one: list[float], other: list[float]) -> float:

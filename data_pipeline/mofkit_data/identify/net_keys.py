@@ -45,17 +45,16 @@ def primitive_net(graph: Graph) -> PlacedNet | None:
     """A connected net in its smallest cell, or None if its shape does not tell its vertices apart."""
     net = _place(graph)
     direction = dense_ranks(net.vector @ _GENERIC[: net.periodicity])
-    if len(np.unique(net.tail * len(direction) + direction)) < len(direction):
+    if len(set((net.tail * len(direction) + direction).tolist())) < len(direction):
         return None
     kind = _translation_classes(net, direction)
-    first = np.unique(kind, return_index=True)[1]
-    cells = net.size // len(first)
-    if cells == 1:
+    if (cells := net.size // int(kind.max() + 1)) == 1:
         return net
+    first = np.unique(kind, return_index=True)[1]
     position = np.zeros((net.size, net.periodicity))
     for edge in _spanning_edges(net, 0, np.lexsort((direction, net.tail)))[1]:
         position[net.head[edge]] = position[net.tail[edge]] + net.vector[edge]
-    kept = np.isin(net.tail, first)
+    kept = first[kind[net.tail]] == net.tail
     tail, head = net.tail[kept], net.head[kept]
     # Translations of the small cell are whole multiples of 1 / cells of the large one.
     shift = np.rint(cells * (position[tail] + net.vector[kept] - position[first[kind[head]]])).astype(int)
@@ -99,7 +98,9 @@ def _edges(graph: Graph, whole: Component) -> tuple[np.ndarray, np.ndarray, np.n
     index, cell = {vertex: i for i, vertex in enumerate(graph)}, whole.cells
     rows = [(index[v], index[w], cell[v] + shift - cell[w]) for v in graph for w, shift in graph[v]]
     tail, head, packed = np.array(rows).T
-    shift = np.rint(unpack(packed) @ np.linalg.pinv(np.array(whole.lattice, dtype=float))).astype(int)
+    lattice = np.array(whole.lattice)
+    pivots = (lattice != 0).argmax(axis=1)
+    shift = np.rint(unpack(packed)[:, pivots] @ np.linalg.inv(lattice[:, pivots])).astype(int)
     return tail, head, shift
 
 
@@ -113,16 +114,14 @@ def _balance(size: int, tail: np.ndarray, head: np.ndarray, shift: np.ndarray) -
         from scipy.sparse import csc_array, linalg  # Slow to import, and few nets are this large.
 
         return linalg.spsolve(csc_array((values, (rows, columns))), pull)
-    laplacian = np.zeros((size, size))
-    np.add.at(laplacian, (rows, columns), values)
-    return np.linalg.solve(laplacian, pull)
+    laplacian = np.bincount(rows * size + columns, values, size * size)
+    return np.linalg.solve(laplacian.reshape(size, size), pull)
 
 
 def dense_ranks(values: np.ndarray) -> np.ndarray:
     """Dense ranks, equal for values that differ by rounding alone."""
-    order = np.argsort(values)
-    ranks = np.zeros(len(values), dtype=int)
-    ranks[order[1:]] = np.cumsum(np.diff(values[order]) > _TOLERANCE)
+    order, ranks = values.argsort(), np.zeros(len(values), dtype=int)
+    ranks[order[1:]] = (values[order[1:]] - values[order[:-1]] > _TOLERANCE).cumsum()
     return ranks
 
 
@@ -151,12 +150,10 @@ def _frames(vectors: np.ndarray, chosen: list[int]) -> Iterator[list[int]]:
         outside = score - (overlap @ np.linalg.inv(overlap[chosen]) * overlap).sum(axis=1)
         score = np.where(outside > 0.01, outside + overlap @ _GENERIC[1 : len(chosen) + 1], -np.inf)
     best = np.flatnonzero(score > score.max() - _TOLERANCE)
-    if (
-        chosen
-    ):  # Only the first edge says where the walk starts; of the others, the vector is all that counts.
-        best = best[
-            np.unique(dense_ranks(vectors[best] @ _GENERIC[: vectors.shape[1]]), return_index=True)[1]
-        ]
+    # Only the first edge says where the walk starts; of the others, the vector is all that counts.
+    if chosen and len(best) > 1:
+        ways = dense_ranks(vectors[best] @ _GENERIC[: vectors.shape[1]])
+        best = best[np.unique(ways, return_index=True)[1]]
     for edge in best.tolist():
         yield from _frames(vectors, [*chosen, edge])
 

@@ -11,15 +11,16 @@ Group = dict[int, int]
 def collapse(graph: Graph, groups: Iterable[Group]) -> Graph:
     """One vertex for each group, numbered in order, and one edge for all the bonds between two of them."""
     groups = list(groups)
-    place = {atom: (index, cell) for index, group in enumerate(groups) for atom, cell in group.items()}
+    owner = {atom: index for index, group in enumerate(groups) for atom in group}
     coarse = {}
     for index, group in enumerate(groups):
         sites = {
-            (place[other][0], cell + shift - place[other][1])
+            (there := owner[other], cell + shift - groups[there][other])
             for atom, cell in group.items()
             for other, shift in graph[atom]
+            if group.get(other) != cell + shift
         }
-        coarse[index] = list(sites - {(index, 0)})
+        coarse[index] = list(sites)
     return coarse
 
 

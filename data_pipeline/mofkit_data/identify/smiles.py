@@ -2,9 +2,11 @@
 
 from functools import lru_cache
 
+import numpy as np
 from rdkit import Chem, rdBase
 
 from mofkit_data.chem.fragment import canonical_smiles
+from mofkit_data.crystal.refinement import refine
 from mofkit_data.errors import InputError
 from mofkit_data.identify.bond_orders import Lewis
 from mofkit_data.identify.framework import Framework
@@ -16,12 +18,32 @@ _MAX_RINGS = 300
 _ORDERS = {1: Chem.BondType.SINGLE, 2: Chem.BondType.DOUBLE, 3: Chem.BondType.TRIPLE}
 
 
-def block_smiles(framework: Framework, block: set[int], infer_hydrogens: bool) -> str:
-    atoms = {atom: describe_atom(framework, atom, infer_hydrogens) for atom in block}
-    around = {atom: [other for other, _ in framework.graph[atom] if other in block] for atom in block}
+def by_smiles(
+    framework: Framework, blocks: list[set[int]], infer_hydrogens: bool
+) -> dict[str, list[set[int]]]:
+    """The blocks, by what they are. Of those whose atoms are bonded alike, only the first is written."""
+    atoms = {atom: describe_atom(framework, atom, infer_hydrogens) for block in blocks for atom in block}
+    kinds = {kind: number for number, kind in enumerate(set(atoms.values()), 1)}
+    colours, owner = np.zeros((2, len(framework.numbers)), np.int64)
+    colours[[*atoms]] = [*map(kinds.__getitem__, atoms.values())]
+    owner[[*atoms]] = np.arange(1, len(blocks) + 1).repeat([*map(len, blocks)])
+    centre, neighbour, _ = framework.edges
+    inside = (owner[centre] == owner[neighbour]) & (owner[centre] > 0)
+    classes = refine(colours, centre[inside], neighbour[inside]).tolist()
+    written: dict[tuple[int, ...], str] = {}
+    found: dict[str, list[set[int]]] = {}
+    for block in blocks:
+        if (key := tuple(sorted(map(classes.__getitem__, block)))) not in written:
+            written[key] = _block_smiles(framework, {atom: atoms[atom] for atom in block})
+        found.setdefault(written[key], []).append(block)
+    return found
+
+
+def _block_smiles(framework: Framework, atoms: dict[int, Atom]) -> str:
+    around = {atom: [other for other, _ in framework.graph[atom] if other in atoms] for atom in atoms}
     index = {atom: i for i, atom in enumerate(_usual_order(atoms, around))}
     bonds = {
-        (index[atom], index[other]) for atom in block for other in around[atom] if index[atom] < index[other]
+        (index[atom], index[other]) for atom in atoms for other in around[atom] if index[atom] < index[other]
     }
     if len(atoms) > _MAX_ATOMS or len(bonds) - len(atoms) >= _MAX_RINGS:
         raise InputError(

@@ -111,9 +111,8 @@ def _pieces(endless: Component, graph: Graph, metals: set[int]) -> list[Group]:
 
 
 def _names(net: Graph, periodicity: int) -> set[str]:
-    return {
-        name_net(subgraph(net, part.cells)) for part in components(net) if part.periodicity == periodicity
-    }
+    parts = (part.cells for part in components(net) if part.periodicity == periodicity)
+    return {name_net({vertex: net[vertex] for vertex in part}) for part in parts}
 
 
 def _name(net: Graph, periodicity: int) -> str:

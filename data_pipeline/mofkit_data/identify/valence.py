@@ -1,5 +1,6 @@
 """What geometry says of each atom: the valence left for multiple bonds, and hydrogens that a CIF omits."""
 
+from functools import cache
 from itertools import combinations
 from math import hypot
 from statistics import fmean
@@ -26,19 +27,22 @@ class Atom(NamedTuple):
     """Whether hydrogen takes up the valence that no multiple bond does."""
 
 
+_atom = cache(Atom)  # Faster than making one.
+
+
 def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Atom:
     number, hydrogens = framework.numbers[atom], framework.hydrogens[atom]
-    if number not in VALENCE or not framework.organic.get(atom):
-        return Atom(number, hydrogens)
+    if number not in VALENCE or not (degree := len(framework.organic.get(atom, ()))):
+        return _atom(number, hydrogens)
     infer_hydrogens = infer_hydrogens and not hydrogens
     if infer_hydrogens:
         hydrogens = _missing_hydrogens(framework, atom)
-    free = max(0, VALENCE[number] - len(framework.organic[atom]) - hydrogens)
-    if free and _has_single_bonds_only(framework, atom):
+    free = VALENCE[number] - degree - hydrogens
+    if free <= 0 or (number in (N, O) and _has_single_bonds_only(framework, atom)):
         free = 0
-    if free == len(framework.arms[atom]) == 2 and angle(*framework.arms[atom]) < _BENT:
+    if free == degree == 2 and angle(*framework.arms(atom)) < _BENT:
         free = 1  # A carbon that has lost its substituent, not an alkyne's.
-    return Atom(number, hydrogens, free, infer_hydrogens and _may_be_protonated(framework, atom))
+    return _atom(number, hydrogens, free, infer_hydrogens and _may_be_protonated(framework, atom))
 
 
 def _may_be_protonated(framework: Framework, atom: int) -> bool:
@@ -52,10 +56,10 @@ def _may_be_protonated(framework: Framework, atom: int) -> bool:
 
 def _has_single_bonds_only(framework: Framework, atom: int) -> bool:
     """Phenolates, azides and sharply bent azo groups, which published MOFids write as radicals."""
-    number, arms = framework.numbers[atom], framework.arms[atom]
+    number, arms = framework.numbers[atom], framework.arms(atom)
     if number == O:
         return hypot(*arms[0]) > _CARBONYL_LENGTH
-    if number != N or len(arms) != 2:
+    if len(arms) != 2:
         return False
     if angle(*arms) > _LINEAR:
         return all(framework.numbers[other] == N for other, _ in framework.organic[atom])
@@ -63,7 +67,7 @@ def _has_single_bonds_only(framework: Framework, atom: int) -> bool:
 
 
 def _missing_hydrogens(framework: Framework, atom: int) -> int:
-    number, arms, bound = framework.numbers[atom], framework.arms[atom], atom in framework.donors
+    number, arms, bound = framework.numbers[atom], framework.arms(atom), atom in framework.donors
     others = [framework.numbers[other] for other, _ in framework.organic[atom]]
     room = VALENCE[number] - len(arms)
     if room <= 0 or number == B or (number == C and bound):
