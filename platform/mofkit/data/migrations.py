@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from mofkit.data.labels.problem import Problem
 
 # The settings that came later than their model, with the values by which it ran until then.
-_LATER_SETTINGS = {"cg2nn": {"mol2vec": False, "counts": False, "symmetry_scale": 1.0, "input_dropout": 0.0}}
+_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+    "cg2nn": {"mol2vec": False, "counts": False, "symmetry_scale": 1.0, "input_dropout": 0.0},
+    "bondnet": {"pores": False},
+}
 # Until 0.4.0, a run recorded the settings of both of these tasks.
 _TASK_SETTINGS = {"regression": "train.loss", "classification": "train.label_smoothing"}
 # Formats 1 to 3 recorded no revisions. By format 3, only these views were past their first.

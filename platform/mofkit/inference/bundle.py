@@ -20,7 +20,7 @@ from mofkit.inference.domain import Domain
 from mofkit.inference.landmarks import Landmarks
 from mofkit.inference.views import joined_views
 from mofkit_data.errors import InputError
-from mofkit_data.view_spec import ViewSpec, as_rows
+from mofkit_data.view_spec import ViewSpec, as_rows, read_views
 from mofkit_data.views import VIEWS
 from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.registry import KINDS, TASKS, kind_of
@@ -123,14 +123,18 @@ class Bundle(BaseModel):
 
     def read(self, records: pa.Table, kind: str | None = None) -> pa.Table:
         """The rows that its members read, or only one `kind` of the first's models, each with any `error`."""
-        return self.joined(lambda reading: reading(records), kind)
+        readings = self.all_readings if self.blend and not kind else self._readings_of(kind)
+        tables = dict(zip((one.key for one in readings), read_views(readings, records), strict=True))
+        return self.joined(lambda reading: tables[reading.key], kind)
+
+    def _readings_of(self, kind: str | None) -> list[ViewSpec]:
+        readers = [name for name, views in self.blueprint.views().items() for _ in views]
+        pairs = zip(self.readings, readers, strict=False)
+        return [reading for reading, reader in pairs if reader == (kind or self.blueprint.kind)]
 
     def joined(self, view: Callable[[ViewSpec], pa.Table], kind: str | None = None) -> pa.Table:
         """The first member's rows. A blend adds each member's views, under their keys."""
-        readers = [name for name, views in self.blueprint.views().items() for _ in views]
-        pairs = zip(self.readings, readers, strict=False)
-        own = [reading for reading, reader in pairs if reader == (kind or self.blueprint.kind)]
-        for_all = bool(self.blend) and not kind
+        own, for_all = self._readings_of(kind), bool(self.blend) and not kind
         tables = {reading.key: view(reading) for reading in (self.all_readings if for_all else own)}
         rows = joined_views({reading.name: tables[reading.key] for reading in own})
         for key, table in tables.items() if for_all else ():

@@ -103,6 +103,10 @@ class Ensemble:
         members, embeddings = zip(*self.infer(rows, features), strict=True)
         landmarks = self.bundle.landmarks
         distances = landmarks.distances(embeddings[0]) if landmarks else np.zeros(len(rows))
+        return self.pooled(members, distances)
+
+    def pooled(self, members: Sequence[np.ndarray], distances: np.ndarray) -> Outputs:
+        """From each member's outputs on the common scale. Where one has NaN, the others speak for it."""
         votes = np.repeat(members, [part.votes for part in self.parts], axis=0)
         if (blank := np.isnan(votes)).any():
             votes = np.where(blank, np.nanmean(votes, 0), votes)
