@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -21,11 +22,12 @@ from mofkit_data import core_mof, views
 from mofkit_data.crystal.cif import read_cif
 from mofkit_data.crystal.standard_cell import standard_cell
 from mofkit_data.crystal.structure import Structure
+from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.pores.geometry import measure_pores
 from mofkit_data.sources import cif_files
 
-SAMPLE, TIMED = 1_000, 20
+SAMPLE, TIMED, WARM_UP = 1_000, 20, 200
 ZEO_OPTIONS = "-ha -res out.res -sa 1.655 1.655 2000 out.sa -vol 0 0 50000 out.vol"
 AGREEMENT = {
     # The absolute and the relative tolerance, of which one must hold, and the goal.
@@ -93,15 +95,16 @@ def own_seconds(work: Callable[[], object]) -> float:
 def view_pores(files: list[Path]) -> None:
     view = views.view("pores")
     for file in files:
-        view.compute(MOF(read_cif(file.read_bytes())).checked())
+        with suppress(InputError):  # A few are no MOFs.
+            view.compute(MOF(read_cif(file.read_bytes())).checked())
 
 
 def speed(files: list[Path], zeo: float) -> str:
-    """Each reads the CIFs too. The first pass, which loads the libraries, is not timed."""
-    works = {"describe": partial(mofkit.describe, files), "the pores view": partial(view_pores, files)}
+    """Each reads the CIFs too. Other files come first, untimed, until every loop runs compiled."""
     rows = []
-    for name, work in works.items():
-        seconds = [own_seconds(work) / len(files) for _ in range(6)][1:]
+    for name, work in {"describe": mofkit.describe, "the pores view": view_pores}.items():
+        work(files[-WARM_UP:])
+        seconds = [own_seconds(partial(work, files[:TIMED])) / TIMED for _ in range(9)]
         rows.append(Row(name, Timing(seconds), Timing([zeo] * len(seconds)), SPEED_UPS[name]))
     return table(rows)
 
@@ -134,7 +137,7 @@ def main() -> None:
     print(f"The command takes {one:.1f} CPU seconds for one file, and {every:.1f} for {SAMPLE:,}.\n")
     print(agreement(out / "described.csv"), end="\n\n")
     print(scaling(files[0]), end="\n\n")
-    print(speed(files[:TIMED], zeo_seconds(options.zeo, files[:TIMED], out)))
+    print(speed(files, zeo_seconds(options.zeo, files[:TIMED], out)))
 
 
 if __name__ == "__main__":
