@@ -1,0 +1,48 @@
+"""The parts that a MOFid's fragments play in a build."""
+
+from typing import NamedTuple
+
+from mofkit_data.build.cores import core_of, is_node
+from mofkit_data.build.sites import binds_twice
+from mofkit_data.chem.fragment import molecule
+from mofkit_data.crystal.plausibility import MAX_SOLVENT_ATOMS
+from mofkit_data.errors import InputError
+from mofkit_data.limits import MAX_LINKER_ATOMS
+
+_TWO_SITES = "two carboxylates, ring nitrogens, nitriles or phenolates to link with"
+_ROD_BRIDGES = ("[OH]", "[O]", "[F]")
+
+
+class Ingredients(NamedTuple):
+    nodes: list[str]
+    linkers: list[str]
+    rod_bridge: str | None
+    left_out: list[str]
+    """Solvent, ions and modulators."""
+
+    @property
+    def fragments(self) -> tuple[str, ...]:
+        return (*self.nodes, *self.linkers, *filter(None, [self.rod_bridge]))
+
+
+def ingredients(fragments: tuple[str, ...]) -> Ingredients:
+    """Of nodes that differ only in what hangs on them, the plainest is taken."""
+    cores = {}
+    for node in sorted(filter(is_node, fragments), key=len):
+        cores.setdefault((core_of(node).identity, core_of(node).metals), node)
+    nodes = list(cores.values())
+    if not nodes:
+        raise InputError("no block is a node: one of metals, with no carbon")
+    others = [fragment for fragment in fragments if not is_node(fragment)]
+    for fragment in others:
+        if (size := molecule(fragment).GetNumAtoms()) > MAX_LINKER_ATOMS:
+            raise InputError(f"a linker has {size:,} atoms besides hydrogen; the limit is {MAX_LINKER_ATOMS}")
+        if size > MAX_SOLVENT_ATOMS and not binds_twice(fragment):
+            raise InputError(f"{fragment[:80]} has no {_TWO_SITES}")
+    if not (linkers := list(filter(binds_twice, others))):
+        raise InputError(f"no linker has {_TWO_SITES}")
+    lone_metal = len(nodes) == 1 and len(core_of(nodes[0]).atoms) == 1
+    bridge = next((one for one in _ROD_BRIDGES if one in others and lone_metal), None)
+    return Ingredients(
+        nodes, linkers, bridge, [one for one in others if one not in linkers and one != bridge]
+    )
