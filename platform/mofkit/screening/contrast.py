@@ -34,12 +34,15 @@ class Contrast:
             np.column_stack([self.rows[net_column(place) + part] for place in range(polymorphs)])
             for part in ("", "_value")
         )
-        pairs = Counter(pair for own in names.tolist() for pair in combinations(sorted(own), 2))
-        [(self.nets, _)] = pairs.most_common(1)
+        names = np.where(np.isnan(values), "", names).astype(str)
+        pairs = Counter(pair for own in names.tolist() for pair in combinations(sorted(filter(None, own)), 2))
+        self.nets = max(pairs, key=pairs.__getitem__, default=("first net", "second net"))
         both = np.isin(names, self.nets).sum(1) == 2
         self.first, self.second = (values[both][names[both] == net] for net in self.nets)
 
     def summary(self) -> str:
+        if not len(self.first):
+            return "No candidate has a value in two nets, so none are compared."
         first, second = self.nets
         return (
             f"{second} against {first}, in {'a sample of ' * self.is_sample}{len(self.first):,} candidates: "
@@ -66,7 +69,8 @@ class Contrast:
                 axes.scatter(
                     across, up, s=14, alpha=0.6 if len(up) < 1000 else 0.15, linewidths=0, rasterized=True
                 )
-                axes.axline((across[0], across[0]), slope=1, color="grey", linewidth=0.8)
+                middle = np.mean(axes.get_xlim())
+                axes.axline((middle, middle), slope=1, color="grey", linewidth=0.8)
                 ends = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
                 axes.set(xlabel=names[0], ylabel=names[1], xlim=ends, ylim=ends, aspect="equal")
             figure.savefig(path, dpi=130)

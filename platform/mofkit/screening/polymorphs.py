@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mofkit.screening.assessing import Assessed, Assessor
 from mofkit.screening.nets import NetPredictor, Nets
-from mofkit.screening.properties import PropertyPredictor, Values
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof, joined
 
@@ -29,9 +29,10 @@ def _blocks(mof: MOF) -> Record:
 @dataclass(frozen=True)
 class Polymorphs:
     topology: NetPredictor
-    properties: PropertyPredictor
+    assessor: Assessor
     lowest: bool
     """Whether less is better."""
+    min_probability: float
 
     @property
     def schema(self) -> pa.Schema:
@@ -42,6 +43,7 @@ class Polymorphs:
             {"id": _TEXT, "best_net": _TEXT}
             | {way + part: kind for way in WAYS for part, kind in of_a_way.items()}
             | {net + part: kind for net in nets for part, kind in of_a_net.items()}
+            | self.assessor.fields
             | {"in_domain": _FLAG, "note": _TEXT, "error": _TEXT}
         )
 
@@ -54,44 +56,55 @@ class Polymorphs:
         results = self.schema.empty_table().drop_columns(["id", "note", "error"])
         worked: list[int | None] = [None] * len(records)
         if len(readable):
-            extra = [name for name in self.properties.model.feature_names if name in records.column_names]
-            combinations = pa.table(
-                {name: blocks[name] for name in ("id", "mofid")} | {x: records[x] for x in extra}
-            )
             nets = self.topology(seen.take(readable))
-            values = self.properties(combinations.take(readable), nets.names)
+            found = self.assessor(
+                records.take(readable), blocks["mofid"].take(readable).to_pylist(), nets.names
+            )
+            # The likeliest net counts however unlikely it is. No unlikely one stands in for it.
+            counting = ~np.isnan(found.value) & (
+                (nets.chances >= self.min_probability) | (np.arange(self.topology.count) == 0)
+            )
             for place, row in enumerate(readable.tolist()):
-                errors[row] = values.errors[place]
-                if not errors[row]:
-                    worked[row], notes[row] = (
-                        place,
-                        joined([notes[row], nets.notes[place], values.notes[place]]),
+                if counting[place].any():
+                    worked[row] = place
+                    notes[row] = joined(
+                        [notes[row], nets.notes[place], *found.notes[place], *found.errors[place]]
                     )
+                else:
+                    errors[row] = joined(found.errors[place]) or nets.notes[place] or "no net fits the blocks"
             sound = np.asarray(blocks["doubt"].is_null())[readable]
-            columns = self._columns(nets._replace(in_domain=nets.in_domain & sound), values)
+            columns = self._columns(nets._replace(in_domain=nets.in_domain & sound), found, counting)
             results = pa.table(
-                [pa.array(columns[name], from_pandas=True) for name in results.column_names], results.schema
+                [pa.array(columns[field.name], field.type, from_pandas=True) for field in results.schema],
+                results.schema,
             )
         results = results.take(pa.array(worked, pa.int64()))
         return pa.table([records["id"], *results.columns, notes, errors], schema=self.schema)
 
-    def _columns(self, nets: Nets, values: Values) -> dict[str, Any]:
-        rows = np.arange(len(nets.names))
-        best = np.argmin(values.value if self.lowest else -values.value, axis=1)
-        weights = (nets.chances + 1e-300) / (nets.chances + 1e-300).sum(1, keepdims=True)
-        trusted = values.in_domain & nets.in_domain[:, None]
-        columns = {"best_net": nets.names[rows, best]}
+    def _columns(self, nets: Nets, found: Assessed, counting: np.ndarray) -> dict[str, Any]:
+        rows, valued = np.arange(len(nets.names)), ~np.isnan(found.value)
+        wanted = counting & found.wanted
+        rivals = np.where(wanted.any(axis=1, keepdims=True), wanted, counting)
+        best = np.where(rivals, found.value if self.lowest else -found.value, np.inf).argmin(axis=1)
+        likeliest = counting.argmax(axis=1)
+        weights = np.where(valued, nets.chances, 0) + 1e-300 * valued + 1e-310
+        weights /= weights.sum(axis=1, keepdims=True)
+        trusted = found.in_domain & nets.in_domain[:, None]
+        columns = {"best_net": nets.names[rows, best]} | {
+            name: each[rows, best] for name, each in found.facts.items()
+        }
         for part, each in {
-            "": values.value,
-            "_lo": values.low,
-            "_hi": values.high,
+            "": found.value,
+            "_lo": found.low,
+            "_hi": found.high,
             "_in_domain": trusted,
         }.items():
-            columns |= {f"best{part}": each[rows, best], f"likeliest{part}": each[:, 0]}
-            columns[f"mean{part}"] = (each * weights).sum(1)
+            columns |= {f"best{part}": each[rows, best], f"likeliest{part}": each[rows, likeliest]}
+            columns[f"mean{part}"] = (np.where(valued, each, 0) * weights).sum(1)
         columns["mean_in_domain"] = columns["mean_in_domain"] >= IN_DOMAIN_WEIGHT
         columns["in_domain"] = np.all([columns[f"{way}_in_domain"] for way in WAYS], axis=0)
+        names = np.where(nets.names == "", None, nets.names)
         for place in range(self.topology.count):
-            for part, each in {"": nets.names, "_probability": nets.chances, "_value": values.value}.items():
+            for part, each in {"": names, "_probability": nets.chances, "_value": found.value}.items():
                 columns[net_column(place) + part] = each[:, place]
         return columns

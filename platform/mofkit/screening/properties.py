@@ -1,6 +1,6 @@
-"""The property of each combination of blocks in each of its nets."""
+"""The property of each polymorph."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ _ANY_MOFID = pa.table({"id": ["probe"], "mofid": ["[Zn].[O-]C=O MOFid-v1.pcu.cat
 
 
 class Values(NamedTuple):
-    """The arrays are (combinations, polymorphs); the lists have an entry for each combination."""
+    """Each has an entry for each polymorph."""
 
     value: np.ndarray
     low: np.ndarray
@@ -30,66 +30,58 @@ class Values(NamedTuple):
 
 class PropertyPredictor:
     def __init__(
-        self,
-        model: Predictor,
-        target: str | None,
-        minus: str | None,
-        catenation: int,
-        features: Mapping[str, str],
+        self, model: Predictor, target: str | None, minus: str | None, features: Sequence[str], built: bool
     ) -> None:
+        """`built` says that the polymorphs will have structures, whatever the model needs."""
         names = [target.name for target in model.bundle.targets if not target.classes]
         if not names:
             raise InputError(f"{model.name} predicts no quantity to rank by")
-        readers = [one for one in model.ensembles if one.bundle.read(_ANY_MOFID)["error"].null_count]
-        if not readers:
-            raise InputError(f"{model.name} reads structures, and screening needs a model that reads MOFids")
         if target is None and len(names) > 1:
             raise InputError(f"name a --property; {model.name} predicts {', '.join(names)}")
-        self.model, self.catenation = Predictor(model.name, readers[:1]), catenation
-        self.constants = model.constants(features)
+        readers = (one for one in model.ensembles if one.bundle.read(_ANY_MOFID)["error"].null_count)
+        reader = None if built else next(readers, None)
+        self.needs_structures = reader is None
+        reader = reader or model.ensembles[0]
+        self.model, self.constants = Predictor(model.name, [reader]), model.typed_constants(features)
         self.target = find_column(names, target or names[0])
         self.minus = minus and find_column(names, minus)
         if self.minus == self.target:
             raise InputError("--minus must name another target than --property")
-        self.difference = readers[0].calibration.difference(self.target, self.minus) if self.minus else None
+        self.difference = reader.calibration.difference(self.target, self.minus) if self.minus else None
 
     @property
     def label(self) -> str:
         unit = next(target.unit for target in self.model.bundle.targets if target.name == self.target)
         return " − ".join(filter(None, [self.target, self.minus])) + (f" ({unit})" if unit else "")
 
-    def __call__(self, combinations: pa.Table, nets: np.ndarray) -> Values:
-        """`combinations` has the blocks as `mofid`, and may have columns of the model's extra inputs."""
-        count, each_row = nets.shape[1], nets.tolist()
-        pairs = zip(combinations["mofid"].to_pylist(), each_row, strict=True)
-        mofids = [f"{blocks} MOFid-v1.{net}.cat{self.catenation}" for blocks, own in pairs for net in own]
-        records = combinations.drop_columns("mofid").take(np.repeat(np.arange(len(nets)), count))
-        predicted = self.model.predict_records(
-            records.append_column("mofid", pa.array(mofids)), self.constants
-        )
-
-        def column(name: str) -> np.ndarray:
-            return predicted[name].to_numpy().reshape(nets.shape)
+    def __call__(self, records: pa.Table, nets: list[str]) -> Values:
+        """The records may have columns of the model's extra inputs."""
+        predicted = self.model.predict_records(records, self.constants)
 
         def estimate(name: str) -> Estimate:
-            return Estimate(*(column(name + end) for end in ESTIMATE))
+            return Estimate(*(predicted[name + end].to_numpy() for end in ESTIMATE))
 
         value, low, high = estimate(self.target)
         if self.minus:
             value, low, high = (self.difference or Difference()).of(
                 estimate(self.target), estimate(self.minus)
             )
+        scarce = self._scarce(set(nets))
+        in_domain = np.asarray(predicted["in_domain"].fill_null(False)) & ~np.isin(nets, list(scarce))
+        notes = [
+            joined([note, scarce.get(net)])
+            for note, net in zip(predicted["note"].to_pylist(), nets, strict=True)
+        ]
+        return Values(value, low, high, in_domain, notes, predicted["error"].to_pylist())
 
-        seen = {net: self.model.bundle.traits.get(f"net {net}", 0) for net in np.unique(nets).tolist()}
-        scarce = {
-            net: f"training saw {net} in only {rows} rows" if rows else None  # The model names an unseen net.
+    def _scarce(self, nets: set[str]) -> dict[str, str | None]:
+        """The model itself names a net that it never saw. One that reads only structures knows of no net."""
+        traits = self.model.bundle.traits
+        if not any(trait.startswith("net ") for trait in traits):
+            return {}
+        seen = {net: traits.get(f"net {net}", 0) for net in nets}
+        return {
+            net: f"training saw {net} in only {rows} rows" if rows else None
             for net, rows in seen.items()
             if rows < ENOUGH_ROWS
         }
-        in_domain = np.asarray(predicted["in_domain"].fill_null(False)).reshape(nets.shape)
-        notes = [
-            joined([*own_notes, *map(scarce.get, own)])
-            for own_notes, own in zip(column("note").tolist(), each_row, strict=True)
-        ]
-        errors = [next(filter(None, own), None) for own in column("error").tolist()]
-        return Values(value, low, high, in_domain & ~np.isin(nets, list(scarce)), notes, errors)

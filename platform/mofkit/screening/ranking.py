@@ -14,6 +14,12 @@ from mofkit.screening.polymorphs import WAYS
 TOP = 100
 
 
+def with_ranks(schema: pa.Schema) -> pa.Schema:
+    for way in WAYS:
+        schema = schema.insert(schema.get_field_index(way), pa.field(f"{way}_rank", pa.int32()))
+    return schema
+
+
 class Ranking:
     def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema, spool: Path, lowest: bool) -> None:
         self.spool = spool
