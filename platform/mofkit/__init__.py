@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from mofkit.config import options
+from mofkit.config.options.base import is_page
 from mofkit.config.signatures import documented
 from mofkit.config.source import VERSION
 from mofkit.runtime import privacy  # noqa: F401
@@ -26,6 +27,7 @@ __all__ = [
     "cluster",
     "describe",
     "evaluate",
+    "explain",
     "finetune",
     "identify",
     "load",
@@ -100,6 +102,12 @@ def predict(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> "p
 @documented(options.Evaluate, _ROWS)
 def evaluate(model: "str | os.PathLike[str]", **keywords: Any) -> "pd.DataFrame | None":
     return _frame(options.Evaluate(model=str(model), **keywords))
+
+
+@documented(options.Explain, "A data frame, the path of the page, or nothing if the rows go to `out`.")
+def explain(model: "str | os.PathLike[str]", inputs: Any, **keywords: Any) -> Any:
+    chosen = options.Explain(model=str(model), inputs=inputs, **keywords)
+    return _run(chosen) if is_page(chosen.out) else _frame(chosen, inputs)
 
 
 @documented(options.Identify, _ROWS)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from mofkit_data.crystal.nearest import Nearest, nearest_neighbours
 from mofkit_data.crystal.refinement import refine, split_at_gaps
+from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
@@ -44,16 +45,25 @@ class CrystalGraph(View):
             )
 
     def compute(self, mof: MOF) -> Row:
-        structure = mof.structure
+        row, _ = self._graph(mof.structure)
+        return row | {"size": len(row["centre"]), "traits": element_traits(mof.structure.numbers)}
+
+    def atom_classes(self, mof: MOF) -> np.ndarray:
+        """The class in the row of each atom of the structure."""
+        return self._graph(mof.structure)[1]
+
+    def _graph(self, structure: Structure) -> tuple[Row, np.ndarray]:
         nearest = nearest_neighbours(structure, self.neighbours, self.radius)
         if not nearest.weight.any():
             raise InputError(f"no two atoms lie within {self.radius:g} Å of each other")
         tolerance = TOLERANCE
-        while (row := self._merged(structure.numbers, nearest, tolerance)) is None:
+        while (graph := self._merged(structure.numbers, nearest, tolerance)) is None:
             tolerance /= 4
-        return row | {"size": len(row["centre"]), "traits": element_traits(structure.numbers)}
+        return graph
 
-    def _merged(self, numbers: np.ndarray, nearest: Nearest, tolerance: float) -> Row | None:
+    def _merged(
+        self, numbers: np.ndarray, nearest: Nearest, tolerance: float
+    ) -> tuple[Row, np.ndarray] | None:
         """None if small steps chain unlike distances together, as in a snapshot of a vibrating crystal."""
         listed = nearest.distance < self.radius
         centre = listed.nonzero()[0]
@@ -88,4 +98,4 @@ class CrystalGraph(View):
             "neighbour": classes[neighbour[example[kinds]]].astype(np.int32),
             "distance": mean[kinds].astype(np.float32),
             "weight": (total[kinds] / members[centres]).astype(np.float32),
-        }
+        }, classes

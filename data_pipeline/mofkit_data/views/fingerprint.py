@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from rdkit.Chem import rdFingerprintGenerator
 from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
 from mofkit_data.chem.block_atoms import block_graph, metals_of
 from mofkit_data.chem.block_shape import block_shape, combination_words, role_measures
-from mofkit_data.chem.mofid import mofid_traits, molecule
+from mofkit_data.chem.mofid import MOFid, mofid_traits, molecule
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row
@@ -65,14 +66,34 @@ class Fingerprint(SparseView):
             features[_index(f"least {role} {name}")] = min(values)
             features[_index(f"mean {role} {name}")] = sum(values) / len(values)
             features[_index(f"greatest {role} {name}")] = max(values)
-        features[_index(f"net {mofid.net}")] = 1
-        features[_index(f"all-node net {mofid.nets[-1] if mofid.nets else mofid.net}")] = 1
-        features[_index("frameworks")] = 0 if mofid.catenation is None else mofid.catenation + 1
+        nets, frameworks = self.tail_indices(mofid)
+        features |= dict.fromkeys(nets, 1)
+        features[frameworks] = 0 if mofid.catenation is None else mofid.catenation + 1
         if not mofid.nets:
             features |= _shapes(mofid.fragments)
         indices = sorted(features)
         amounts = np.array([features[index] for index in indices])
         return sparse_row(np.array(indices), amounts, mofid_traits(mofid)) | {"note": mofid.note}
+
+    def tail_indices(self, mofid: MOFid) -> tuple[list[int], int]:
+        """Those of the nets, and that of the catenation."""
+        all_node = mofid.nets[-1] if mofid.nets else mofid.net
+        return [_index(f"net {mofid.net}"), _index(f"all-node net {all_node}")], _index("frameworks")
+
+    def counted_atoms(self, fragment: str) -> Iterator[tuple[int, list[int]]]:
+        """Each element and substructure of a block: its index, and its atoms."""
+        graph, (role, start) = block_graph(fragment), _role(fragment)
+        for atom, number in enumerate(graph.numbers.tolist()):
+            yield _index(f"{role} element {number}"), [atom]
+        (found := rdFingerprintGenerator.AdditionalOutput()).AllocateBitInfoMap()
+        _morgan(self.radius).GetSparseCountFingerprint(molecule(fragment), additionalOutput=found)
+        for key, places in found.GetBitInfoMap().items():
+            for centre, radius in places:
+                yield start + key % _RANGE, np.flatnonzero(graph.steps([centre])[0] <= radius).tolist()
+
+
+def _role(fragment: str) -> tuple[str, int]:
+    return ("node", _NODES) if metals_of(fragment) else ("linker", _LINKERS)
 
 
 def _shapes(fragments: tuple[str, ...]) -> dict[int, float]:
@@ -105,7 +126,7 @@ def _morgan(radius: int) -> Any:
 def _block(fragment: str, radius: int) -> _Block:
     mol = molecule(fragment)
     numbers, metals = block_graph(fragment).numbers, metals_of(fragment)
-    role, start = ("node", _NODES) if metals else ("linker", _LINKERS)
+    role, start = _role(fragment)
     elements = Counter(numbers.tolist())
     counts = Counter({_index(f"{role} element {number}"): count for number, count in elements.items()})
     counts[_index(f"{role}s")] = 1

@@ -37,6 +37,11 @@ class Tokens(View):
         return {"tokens": tokens, "size": len(tokens), "traits": traits, "note": mofid.note}
 
 
+def is_atom(token: str) -> bool:
+    """Of the blocks' tokens."""
+    return token[0].isalpha() or token[0] in "[*"
+
+
 @lru_cache(maxsize=2**14)
 def _after_a_dot(fragment: str) -> list[str]:
     return SMILES_TOKEN.findall(f".{fragment}")

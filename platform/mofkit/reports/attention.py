@@ -2,26 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
 from matplotlib import colormaps, colors
 from matplotlib.figure import Figure
-from rdkit import Chem, rdBase
-from rdkit.Chem.Draw import rdMolDraw2D
+from rdkit import Chem
 
-from mofkit.reports.drawing import ORANGE, inline, short, svg
+from mofkit.reports.drawing import ORANGE, short, svg
+from mofkit.reports.molecules import shaded_molecule
 from mofkit.reports.parts import Plot, Section, Tokens
 from mofkit.reports.subject import Subject
 from mofkit_data.view_spec import as_rows
-from mofkit_data.views.tokens import SEPARATOR
+from mofkit_data.views.tokens import SEPARATOR, is_atom
 
 KIND = "moformer"
 WITHOUT_TEST_ROWS = ("MOF-5", "[O-]C(=O)c1ccc(cc1)C(=O)[O-].[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.pcu.cat0")
 READABLE_LENGTH = 90
-_ATOM = re.compile(r"[\[A-Za-z*]")
-Rgb = tuple[float, float, float]
 
 
 def sections(subject: Subject) -> Iterator[Section]:
@@ -39,7 +38,11 @@ def sections(subject: Subject) -> Iterator[Section]:
     coloured = list(zip(tokens, map(colors.to_hex, shades), strict=True))
     parts: list[Plot | Tokens] = [Tokens("From CLS to the tokens", coloured, caption)]
     if linker := linker_span(tokens):
-        drawn = _molecule(tokens[linker], shades[linker])
+        # Unsanitised, RDKit keeps every atom, in the order in which they are written.
+        drawn = shaded_molecule(
+            Chem.MolFromSmiles("".join(tokens[linker]), sanitize=False),
+            [*compress(shades[linker], map(is_atom, tokens[linker]))],
+        )
         parts.append(
             Plot("From CLS to the linker", drawn, "The same shades, on the block with the most carbon.")
         )
@@ -85,24 +88,6 @@ def linker_span(tokens: list[str]) -> slice | None:
         return sum(bool(re.match(r"\[?[Cc](?![a-z])", token)) for token in tokens[block])
 
     return max(filter(carbons, _blocks(tokens)), key=carbons, default=None)
-
-
-def _molecule(tokens: list[str], shades: list[Rgb]) -> Markup:
-    # Unsanitised, RDKit keeps every atom, in the order in which they are written.
-    mol = Chem.MolFromSmiles("".join(tokens), sanitize=False)
-    by_atom = dict(
-        enumerate(shade for token, shade in zip(tokens, shades, strict=True) if _ATOM.match(token))
-    )
-    mol.UpdatePropertyCache(strict=False)
-    drawer = rdMolDraw2D.MolDraw2DSVG(480, 240)
-    options = drawer.drawOptions()
-    options.useBWAtomPalette()
-    options.atomHighlightsAreCircles, options.highlightRadius = True, 0.5
-    with rdBase.BlockLogs():
-        Chem.SanitizeMol(mol, Chem.SANITIZE_SYMMRINGS | Chem.SANITIZE_SETHYBRIDIZATION)
-        drawer.DrawMolecule(mol, highlightAtoms=list(by_atom), highlightAtomColors=by_atom, highlightBonds=[])
-    drawer.FinishDrawing()
-    return inline(drawer.GetDrawingText())
 
 
 def _heads(maps: np.ndarray, tokens: list[str]) -> Markup:

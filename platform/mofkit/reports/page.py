@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import jinja2
-
-from mofkit.config.source import VERSION
 from mofkit.reports import attention, classes, comparison, embedding, overview, quantities
 from mofkit.reports.drawing import styled
-from mofkit.reports.parts import Chapter, Section
+from mofkit.reports.parts import Chapter, Section, rendered
 from mofkit.reports.subject import Subject
 
 
@@ -15,15 +12,7 @@ def page(subjects: Sequence[Subject]) -> str:
     with styled():
         chapters = [comparison.chapter(subjects)] if len(subjects) > 1 else []
         chapters += map(_chapter, subjects)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("mofkit.reports", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    title = ", ".join(subject.name for subject in subjects)
-    return templates.get_template("page.html").render(title=title, chapters=chapters, version=VERSION)
+    return rendered(", ".join(subject.name for subject in subjects), chapters)
 
 
 def _chapter(subject: Subject) -> Chapter:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import jinja2
 from markupsafe import Markup
+
+from mofkit.config.source import VERSION
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,15 @@ class Chapter:
     summary: str
     sections: Sequence[Section]
     headlines: Sequence[tuple[str, str]] = field(default_factory=list)
+
+
+def rendered(title: str, chapters: Sequence[Chapter]) -> str:
+    """The first of several chapters links to the others."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("mofkit.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(title=title, chapters=chapters, version=VERSION)
