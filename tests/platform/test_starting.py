@@ -104,4 +104,8 @@ def test_rows_of_large_families_take_turns_and_stay_with_their_worker(sizes, mos
         steps = np.concatenate(order.epoch_order(np.ones(len(rows)), batch_size, 0, epoch))
         for lanes in (order.own_lanes(batch_size, rank, workers) for rank in range(workers)):
             own = steps[:, lanes]
-            assert set(rows[own[own != order.EMPTY]]) <= set(turns.of_lanes(lanes, batch_size))
+            assert (
+                set(rows[own[own != order.EMPTY]])
+                <= set(turns.of_lanes(lanes, batch_size))
+                <= set(range(len(families)))
+            )

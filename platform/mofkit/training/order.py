@@ -25,8 +25,8 @@ class Turns:
     """The rows of each epoch. Those whose chance is below 1 take turns, and always in the same lanes."""
 
     def __init__(self, chances: np.ndarray) -> None:
-        self.ends = np.cumsum(chances)
-        self.count = int(round(self.ends[-1], 4))
+        self.ends = np.cumsum(chances).round(4)  # Or the last could fall just short of a whole number.
+        self.count = int(self.ends[-1])
 
     def rows(self, epoch: int) -> np.ndarray:
         return np.searchsorted(self.ends, np.arange(self.count) + epoch * GOLDEN_RATIO % 1, side="right")
