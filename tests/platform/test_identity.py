@@ -109,6 +109,7 @@ def test_a_run_of_0_4_0_keeps_the_tokens_that_its_weights_have(project):
 
 def test_a_sweep_runs_once_at_a_time_and_newer_code_trains_its_winner_again(corpus, monkeypatch):
     options = {"corpus": corpus, "target": "density", "model": "stoich-xgb", "name": "aging", "trials": 1}
+    options["folds"] = 1
     first = mofkit.tune(**options, **ONE_THREAD)
     [lock], [record] = Path("runs/aging").glob(".*.lock"), Path("runs/aging").glob("*/run.json")
     with exclusive(Location.of(lock), ""), pytest.raises(mofkit.InputError, match="aging is already running"):
@@ -118,4 +119,5 @@ def test_a_sweep_runs_once_at_a_time_and_newer_code_trains_its_winner_again(corp
     monkeypatch.setattr(identity, "code_version", lambda: "9.0")
     models = [mofkit.tune(**options, **ONE_THREAD).model for _ in range(2)]
     assert [first.model, *models] == ["aging/1", "aging/2", "aging/2"]
-    assert len(list(record.parent.rglob("weights.safetensors"))) == 2
+    weights = record.parent.rglob("weights.safetensors")
+    assert sum("baseline" not in str(file) for file in weights) == 2

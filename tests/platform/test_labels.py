@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import mofkit
 from benchmarks.rigs.running import ONE_THREAD
-from mofkit.config.options import Tune
+from mofkit.config.options import Finetune
 from mofkit.data.labels.outliers import outliers
 from mofkit.training.setup import finetuning_recipe
 from mofkit.tuning.space import search_space
@@ -48,11 +48,11 @@ def unfit(tmp_path_factory):
 )
 def test_what_would_be_mixed_up_or_ignored_is_refused(unfit, options, message):
     with pytest.raises(mofkit.InputError, match=message):
-        finetuning_recipe(Tune(**{"corpus": unfit, "target": "y", "name": "unfit"} | options))
+        finetuning_recipe(Finetune(**{"corpus": unfit, "target": "y", "name": "unfit"} | options))
 
 
 def test_a_sweep_searches_weight_decay_under_muon_and_no_setting_of_another_task(unfit, tmp_path):
-    recipe = finetuning_recipe(Tune(corpus=unfit, target="y", name="swept", model="cg2nn"))
+    recipe = finetuning_recipe(Finetune(corpus=unfit, target="y", name="swept", model="cg2nn"))
     assert (recipe.preset, recipe.config.train.optimiser) == ("cpu", "muon")
     decay = search_space(recipe, None).ranges["train.weight_decay"]
     assert decay.low < recipe.config.train.weight_decay < decay.high

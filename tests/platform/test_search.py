@@ -12,9 +12,10 @@ import pytest
 from optuna.trial import TrialState
 from ray.tune.schedulers import FIFOScheduler
 
-from mofkit.config.options import Tune
+from mofkit.config.options import Finetune
 from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
+from mofkit.tuning.chooser import Chooser
 from mofkit.tuning.measure import ERROR, RETRIEVAL
 from mofkit.tuning.scheduler import Halving
 from mofkit.tuning.search import StudySearch
@@ -41,7 +42,7 @@ class Command:
 
     def __init__(self, name, measure=ERROR, seed=0, **budget):
         self.study = open_study(name, measure)
-        self.search = StudySearch(self.study, SPACE, Run.open(None, name, {}), seed, **budget)
+        self.search = StudySearch(self.study, Chooser({"": SPACE}), Run.open(None, name, {}), seed, **budget)
         self.scheduler = Halving(self.study, EPOCHS)
         self.search.stopped = self.scheduler.stopped
 
@@ -155,5 +156,5 @@ def test_ray_tune_cannot_store_the_address_of_the_database(tmp_path):
 def test_a_space_tells_whether_its_trials_may_need_new_views(tmp_path, text, changes):
     corpus_of(tmp_path / "corpus", made_up_mofs(100))
     (tmp_path / "space.yaml").write_text(text)
-    recipe = finetuning_recipe(Tune(corpus=tmp_path / "corpus", name="views", target="y"))
+    recipe = finetuning_recipe(Finetune(corpus=tmp_path / "corpus", name="views", target="y"))
     assert search_space(recipe, tmp_path / "space.yaml").changes_views(recipe) == changes

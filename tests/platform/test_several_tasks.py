@@ -12,11 +12,12 @@ from mofkit.config.options import PRESETS, Finetune
 from mofkit.config.resolving import _model_preset, finetuning_config, flatten, pretraining_config
 from mofkit.data.migrations import migrated_facts
 from mofkit.inference import requests
-from mofkit.inference.calibration import Outputs, misfits
 from mofkit.inference.views import joined_views
 from mofkit.reports.subject import find_subjects
 from mofkit.runtime.distributed.connection import connect
+from mofkit.training.blending import Scale
 from mofkit.training.setup import finetuning_recipe
+from mofkit.tuning.validation import Validation
 from mofkit_data.view_spec import ViewSpec
 from mofkit_models import placement
 from mofkit_models.registry import KINDS
@@ -103,14 +104,17 @@ def test_a_run_of_0_4_0_is_the_same_run_without_its_settings_that_had_no_effect(
     assert migrated_facts(stored | {"train.loss": "squared"}, recipe.config) != recipe.facts()
 
 
-def test_an_ensembles_size_is_judged_on_numbers_and_classes_alike():
-    rng = np.random.default_rng(0)
-    labels = np.column_stack([rng.normal(size=300), rng.integers(2, size=300)])
-    exact = np.column_stack([labels[:, 0] + 0.25, 50 * np.eye(2)[labels[:, 1].astype(int)]])
-    labels[:100, 1] = np.nan
-    errors, loss = misfits(Outputs(exact[None], np.zeros(300)), labels, [2])
-    np.testing.assert_allclose(errors, np.repeat([0.25, 0.125], [100, 200]), atol=1e-6)
-    assert np.isfinite(loss)
+def test_trials_are_judged_on_numbers_and_classes_alike(tmp_path):
+    problem = recipe_of(tmp_path, target=["gap", "stable"]).problem
+    validation = Validation(Scale.of(problem, problem.splits))
+    gaps, classes = np.nan_to_num(validation.labels).T
+    exact = np.column_stack([gaps + 0.25, 50 * np.eye(len(problem.targets[1].classes))[classes.astype(int)]])
+    assert validation.error(validation.means(exact)) == pytest.approx(0.125 * validation.unit)
+    assert (
+        validation.error(np.full(exact.shape, np.nan))
+        == validation.error(validation.guess)
+        > 0.4 * validation.unit
+    )
 
 
 def test_a_row_of_several_views_has_the_faults_and_traits_of_each():

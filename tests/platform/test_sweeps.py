@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import optuna
 import psutil
 import pytest
@@ -15,8 +14,7 @@ from ray import tune
 
 import mofkit
 from benchmarks.rigs.running import background, environment, run, unused_port, wait_for
-from mofkit.config.options import Finetune, Tune
-from mofkit.inference.calibration import Outputs
+from mofkit.config.options import Finetune
 from mofkit.runtime.distributed.connection import connect
 from mofkit.runtime.storage import Location
 from mofkit.tracking.client import client
@@ -24,13 +22,12 @@ from mofkit.tracking.run import Run
 from mofkit.training.setup import finetuning_recipe
 from mofkit.training.worker import train_job
 from mofkit.tuning.search import StudySearch
-from mofkit.tuning.sizes import size_curve, smallest_good_size
 from mofkit.tuning.space import search_space
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
 
 STUDIES = "sqlite:///optuna.db"
-OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept"}
+OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept", "folds": 1}
 ONE_AT_A_TIME = {"threads": 3}
 
 
@@ -95,7 +92,7 @@ def test_mlflow_has_a_child_for_each_trial_and_test_scores_for_the_winner_alone(
     assert {child.info.status for child in children} == {"FINISHED"}
     assert not any("density/mae" in child.data.metrics for child in trials)
     assert "density/mae" in record.data.metrics
-    assert [point.step for point in client().get_metric_history(parent, "size/error")] == [1, 2]
+    assert "leaderboard.csv" in {file.path for file in client().list_artifacts(parent)}
     best = min(trial.value for trial in trials_of("swept") if trial.state == TrialState.COMPLETE)
     assert sweep[1].scores["best_val_error"] == pytest.approx(best)
 
@@ -117,7 +114,7 @@ def halved(corpus, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(StudySearch, "on_trial_result", record_and_kill)
-        mofkit.tune(**options, space=space, trials=3)
+        mofkit.tune(**options, space=space, trials=3, folds=1)
     return options
 
 
@@ -241,22 +238,12 @@ print(winner.scores["best_val_retrieval"], *mofkit.load(winner.model).bundle.blu
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_has_a_space_that_holds_its_defaults(corpus, kind):
-    recipe = finetuning_recipe(Tune(corpus=corpus, name="space", target="density", model=kind, preset="cpu"))
+    recipe = finetuning_recipe(
+        Finetune(corpus=corpus, name="space", target="density", model=kind, preset="cpu")
+    )
     space = search_space(recipe, None)
     assert len(space.ranges) >= 4
-    assert set(space.first_trial()) == set(space.ranges)
+    assert set(space.point({})) == set(space.ranges)
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     drawn = [recipe.with_settings(space.suggest(study.ask())).config.flat() for _ in range(10)]
     assert len(set(map(str, drawn))) == 10
-
-
-def test_the_smallest_ensemble_within_noise_is_chosen():
-    rng = np.random.default_rng(0)
-    labels, shared = rng.normal(size=(2, 400, 1))
-
-    def chosen(own_error):
-        outputs = labels + shared + own_error * rng.normal(size=(6, 400, 1))
-        return smallest_good_size(size_curve(Outputs(outputs, np.zeros(400)), labels, [], 1.0, 10))
-
-    assert chosen(own_error=0.01) == 1
-    assert chosen(own_error=3) >= 5

@@ -8,7 +8,7 @@ import numpy as np
 
 from mofkit.inference.conformal import COVERAGE, conformal_quantile
 from mofkit.inference.differences import Difference
-from mofkit_models.outputs import errors, softmax, split
+from mofkit_models.outputs import softmax, split
 
 TEMPERATURES = np.geomspace(0.2, 8, 120)
 # The quantiles of the validation predictions at which an error bar's factor is fitted.
@@ -183,19 +183,6 @@ def _temperature(logits: np.ndarray, truth: np.ndarray) -> float:
 def _log_losses(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
     known = np.flatnonzero(~np.isnan(truth))
     return -np.log(probabilities[known, truth[known].astype(int)] + 1e-12)
-
-
-def misfits(outputs: Outputs, labels: np.ndarray, classes: Sequence[int]) -> tuple[np.ndarray, float]:
-    """Once calibrated on these rows: each row's error, and the mean negative log-likelihood of a label."""
-    calibration = calibrate(outputs, labels, classes)
-    probabilities, count = calibration.probabilities(outputs, classes), len(calibration.intervals)
-    found = errors(outputs.members.mean(0)[:, :count], probabilities, labels)
-    laplace = calibration.stds(outputs) / 2**0.5
-    losses = [
-        np.log(2 * laplace) + found[:, :count] / laplace,
-        *map(_log_losses, probabilities, labels.T[count:]),
-    ]
-    return np.nanmean(found, 1), float(np.nanmean(np.concatenate(losses, axis=None)))
 
 
 def variance(outputs: Outputs, classes: Sequence[int]) -> np.ndarray:

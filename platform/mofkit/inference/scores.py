@@ -32,6 +32,7 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
         mofs, np.full(mofs, 1 / mofs), np.clip(MOST_DRAWS // len(table), *RESAMPLES)
     )
     counts = np.vstack([np.ones(mofs), draws])[:, places]
+    inside = len(np.unique(groups[table["in_domain"].to_numpy()]))
     scores = {"rows": float(len(table)), "mofs": float(mofs)}
     for name, values in _metrics(table, target, targets, counts).items():
         if not np.isfinite(score := values[0]):
@@ -40,7 +41,8 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
         if mofs > 1:
             low, high = np.quantile(values[np.isfinite(values)], [tail, 1 - tail])
             if name in SHARES:
-                low, high = min(low, tail ** (1 / mofs)), max(high, 1 - tail ** (1 / mofs))
+                bound = tail ** (1 / (inside if name == "in_domain_coverage" else mofs))
+                low, high = min(low, bound), max(high, 1 - bound)
             scores |= {f"{name}_lo": float(low), f"{name}_hi": float(high)}
     return scores
 

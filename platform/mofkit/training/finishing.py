@@ -81,7 +81,7 @@ def finish_blend(session: Session, problem: Problem, folds: Folds, ending: Endin
     bundle = bundle.model_copy(update={"scores": scores, "made_from": made_from})
     name = session.register(bundle, members, evaluation, ending.run)
     if bundle.targets:
-        _summarise(bundle, name, len(tested), ending.advice)
+        _summarise(bundle, name, len(tested), ending)
     else:
         _summarise_pretraining(first, scores, name)
     return Trained(name, (ending.run or session.run).id, scores)
@@ -108,13 +108,19 @@ def _scores_without_doubtful_rows(problem: Problem, plans: Sequence[Plan], predi
     return scores
 
 
-def _summarise(bundle: Bundle, name: str, tested_folds: int, advice: str) -> None:
+def _summarise(bundle: Bundle, name: str, tested_folds: int, ending: Ending) -> None:
+    advice = ending.advice
     say_scores(bundle.scores, bundle.targets, advice, tested_folds)
     if bundle.calibration and any(one.width is None for one in bundle.calibration.intervals):
         say(f"Too few rows were held out for the predictions to have intervals. {advice}")
     what = ""
     if bundle.made_from.get("refit"):
         what = f", refitted on all {counted(bundle.training_rows, 'row')}; the scores are from before that"
+    elif ending.facts.get("blend") and bundle.members > bundle.folds:
+        what = (
+            f", a blend of {bundle.members // bundle.folds} members"
+            + f", each in {bundle.folds} folds" * (bundle.folds > 1)
+        )
     elif bundle.folds > 1:
         what = f", an ensemble of the {len(bundle.blend)} models of its {bundle.folds} folds"
     say(f"Registered {name}{what}.\nNext: mofkit predict {name} INPUT, or mofkit report {name}")

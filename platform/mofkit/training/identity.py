@@ -38,7 +38,7 @@ def identify_run(
     began has that release's split, and may lack the `optional` facts.
     """
     views = [reading.view.revision for reading in recipe.readings()]
-    revision = _digest([code_version(), views, *Plugins(recipe.config.blueprint()).revisions()])
+    revision = digest([code_version(), views, *Plugins(recipe.config.blueprint()).revisions()])
     facts = _as_stored(recipe.facts() | dict(more_facts))
     records = stored_runs(home, recipe)
     open_runs = {
@@ -69,7 +69,7 @@ def identify_run(
         if set(changed) <= of_the_split and record.get("revision") != revision:
             say(f"Another version of mofkit trained {name}: training it again.")
             break
-    return Identity(_digest([facts, revision]), recipe, facts, revision)
+    return Identity(digest([facts, revision]), recipe, facts, revision)
 
 
 def stored_runs(home: Location, recipe: Recipe) -> dict[str, dict[str, Any]]:
@@ -89,5 +89,5 @@ def _as_stored(facts: Mapping[str, Any]) -> Facts:
     return json.loads(json.dumps(facts))
 
 
-def _digest(content: Any) -> str:
+def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:10]

@@ -14,10 +14,13 @@ from ray.tune.search.optuna import OptunaSearch
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
 from mofkit.training.job import Epoch
-from mofkit.tuning.space import Space
+from mofkit.tuning.chooser import Chooser
+from mofkit.tuning.leaderboard import trial_name
 from mofkit.tuning.study import measure_of, study_storage
 
 RANDOM_TRIALS = 8
+# A trial that is running when the time is up may go on for this share of it.
+GRACE = 0.1
 SECONDS_FOR_MLFLOW = 5
 
 
@@ -34,15 +37,19 @@ class StudySearch(OptunaSearch):
     def __init__(
         self,
         study: optuna.Study,
-        space: Space,
+        chooser: Chooser,
         parent: Run,
         seed: int,
         trials: int | None = None,
         minutes: float | None = None,
+        folds: int = 1,
     ) -> None:
-        self.study, self.space, self.parent, self.budget = study, space, parent, trials
+        self.study, self.chooser, self.parent, self.budget = study, chooser, parent, trials
+        self.seed, self.step, self.is_over = seed, "fold" if folds > 1 else "epoch", False
         self.measure, known = measure_of(study), len(study.trials)
-        self.deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+        seconds = math.inf if minutes is None else 60 * minutes
+        self.deadline, self.cutoff = time.time() + seconds, time.time() + (1 + GRACE) * seconds
+        """No trial starts after the first. At the second, all but trial 0 pause."""
         self.drawn: dict[int, optuna.Trial] = {}
         self.live: dict[str, LiveTrial] = {}
         self.stopped: Container[int] = ()
@@ -53,35 +60,40 @@ class StudySearch(OptunaSearch):
             self._draw,
             self.measure.metric,
             self.measure.mode,
-            points_to_evaluate=None if known else [space.first_trial()],
             # With the same seed, a resumed sweep would draw its first trials again.
             sampler=optuna.samplers.TPESampler(seed=seed + 1_000 * known, n_startup_trials=RANDOM_TRIALS),
             study_name=study.study_name,
             storage=study_storage(),
         )
+        if not known:
+            chooser.enqueue(study, seed, math.inf)
 
     def _draw(self, trial: optuna.Trial) -> dict[str, Any]:
-        settings = self.space.suggest(trial)
+        settings = self.chooser.draw(trial)
         trial.set_user_attr("settings", settings)
         self.drawn[trial.number] = trial
-        return settings | {"number": trial.number}
+        return {"number": trial.number}
 
     def has_work(self) -> bool:
-        """Ray Tune's own time budget would also stop the trials that are running."""
+        """Whether a trial waits, or can be put in line. Ray Tune's own time budget would stop trial 0 too."""
         states = [trial.state for trial in self.study.get_trials(deepcopy=False)]
-        in_budget = time.monotonic() < self.deadline and len(states) < (self.budget or math.inf)
-        return in_budget or TrialState.WAITING in states
+        if TrialState.WAITING in states:
+            return True
+        if time.time() >= self.deadline or len(states) >= (self.budget or math.inf):
+            return False
+        return self.chooser.enqueue(self.study, self.seed, self.cutoff - time.time())
 
     def suggest(self, trial_id: str) -> Any:
         if not self.has_recorded(0 if self.live else None):
             return None
         if not self.has_work():
+            self.is_over = True
             return self.FINISHED
         config: Any = super().suggest(trial_id)
         trial = self.drawn.pop(config["number"])
-        run = self.parent.child(f"trial-{trial.number}", trial.user_attrs["settings"])
-        self.live[trial_id] = LiveTrial(trial, run)
-        return config
+        settings = trial.user_attrs["settings"]
+        self.live[trial_id] = LiveTrial(trial, self.parent.child(f"trial-{trial.number}", settings))
+        return settings | {"number": trial.number}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         """A trial that restarts reports its epochs again."""
@@ -104,6 +116,13 @@ class StudySearch(OptunaSearch):
         is_stopped = trial.number in self.stopped
         live.logging.close()
         trial.set_user_attr("epochs", len(live.history))
+        trial.set_user_attr("seconds", sum(step.get("seconds", 0) for step in live.history))
+        name = trial_name(trial.user_attrs["settings"], "")
+        which = f"Trial {trial.number}{f' of {self.budget}' if self.budget else ''}{name and f' ({name})'}"
+        if result.get("out_of_time"):  # It stays open in the study, as an interrupted one does.
+            run.end("KILLED", "the sweep's time was up")
+            say(f"{which} paused, as the time is up")
+            return
         if failure is not None:
             trial.set_user_attr("failure", failure)
             run.end("FAILED", failure)
@@ -114,11 +133,11 @@ class StudySearch(OptunaSearch):
             run.end("FINISHED")
             ending = "stopped early" if is_stopped else "finished"
             outcome = (
-                f"{ending} after {counted(len(live.history), 'epoch')}, {self.measure.label} {value:.4g}"
+                f"{ending} after {counted(len(live.history), self.step)}, {self.measure.label} {value:.4g}"
             )
         # OptunaSearch takes a trial without a result for a pruned one.
         super().on_trial_complete(trial_id, None if is_stopped else result, failure is not None)
-        say(f"Trial {trial.number}{f' of {self.budget}' if self.budget else ''} {outcome}")
+        say(f"{which} {outcome}")
 
     def has_recorded(self, timeout: float | None = None) -> bool:
         """Whether all trials that have ended are in the stores. Raises what went wrong there."""

@@ -68,29 +68,28 @@ class Space:
         for key, span in self.ranges.items():
             for value in span.choices or (span.low, span.high):
                 with suppress(InputError):
-                    if recipe.with_settings({key: value}).readings() != recipe.readings():
+                    if any(
+                        one not in recipe.readings() for one in recipe.with_settings({key: value}).readings()
+                    ):
                         return True
         return False
 
-    def first_trial(self) -> Flat:
-        return {
-            key: _stored(self.defaults[key])
-            for key, span in self.ranges.items()
-            if span.holds(self.defaults[key])
-        }
+    def point(self, changes: Flat) -> Flat:
+        """The defaults with these changes, as far as the ranges hold them, and as a study stores them."""
+        values = self.defaults | changes
+        return {key: _stored(values[key]) for key, span in self.ranges.items() if span.holds(values[key])}
 
-    def suggest(self, trial: Trial) -> Flat:
-        """A trial that has drawn its settings gives the same ones again."""
+    def suggest(self, trial: Trial, prefix: str = "") -> Flat:
         settings: Flat = {}
         for key, span in self.ranges.items():
             if span.choices:
                 stored = {_stored(choice): choice for choice in span.choices}
-                settings[key] = stored[trial.suggest_categorical(key, list(stored))]
+                settings[key] = stored[trial.suggest_categorical(prefix + key, list(stored))]
             else:
                 suggest: Any = (
                     trial.suggest_int if isinstance(self.defaults[key], int) else trial.suggest_float
                 )
-                settings[key] = suggest(key, span.low, span.high, log=span.log)
+                settings[key] = suggest(prefix + key, span.low, span.high, log=span.log)
         return settings
 
 

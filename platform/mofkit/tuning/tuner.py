@@ -13,20 +13,19 @@ from ray import tune
 
 from mofkit.runtime.distributed.connection import connect
 from mofkit.runtime.distributed.resources import Allocation
-from mofkit.runtime.storage import Location
-from mofkit.training.recipe import Recipe
-from mofkit.tuning.scheduler import Halving
+from mofkit.tuning.scheduler import Halving, HalvingByModel
 from mofkit.tuning.search import StudySearch
+from mofkit.tuning.sweep import Sweep
 from mofkit.tuning.trial import StopList, run_trial
 
 
-def run_trials(
-    search: StudySearch, recipe: Recipe, folder: Location, allocation: Allocation, epochs: int | None
-) -> None:
-    """Trials are stopped early, at shares of `epochs`, if that is given."""
+def run_trials(search: StudySearch, sweep: Sweep, allocation: Allocation, early_stopping: bool) -> None:
+    folder, spaces = sweep.folder, search.chooser.spaces
     connect()
     # Ray Data computes a new view on the CPUs that trials would hold.
-    in_process = allocation.workers == 1 and not search.space.changes_views(recipe)
+    in_process = allocation.workers == 1 and not any(
+        space.changes_views(sweep.recipes[name]) for name, space in spaces.items()
+    )
     os.environ["TUNE_DISABLE_STRICT_METRIC_CHECKING"] = "1"  # A failed trial has no metric.
     os.environ["TUNE_DISABLE_SIGINT_HANDLER"] = str(int(not in_process))  # It kills trials: see StopList.
     os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
@@ -35,7 +34,8 @@ def run_trials(
         stack.callback(search.mark_interrupted)
         if current_thread() is main_thread():  # Ray Tune leaves its own handler in place.
             stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
-        stop_list = scheduler = None
+        stop_list = None
+        scheduler: Halving | HalvingByModel | None = None
         bundle: dict[str, float]
         if in_process:
             bundle, selector = (
@@ -48,16 +48,20 @@ def run_trials(
             here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
             stop_list = ray.remote(num_cpus=0, label_selector=here)(StopList).remote()
             stack.callback(ray.kill, stop_list)
-        if epochs:
-            scheduler = Halving(search.study, epochs, stop_list)
+        if early_stopping:
+            scheduler = (
+                HalvingByModel(search.study, sweep, stop_list)
+                if sweep.is_mixed
+                else Halving(search.study, sweep.steps(), stop_list)
+            )
             search.stopped = scheduler.stopped
         trial = tune.with_parameters(
             run_trial,
-            recipe=recipe,
-            folder=folder,
+            sweep=sweep,
             allocation=allocation,
             measure=search.measure,
             stop_list=stop_list,
+            cutoff=search.cutoff,
         )
         resources = tune.PlacementGroupFactory([bundle], bundle_label_selector=selector and [selector])
         tuner = tune.Tuner(
@@ -74,7 +78,9 @@ def run_trials(
             run_config=tune.RunConfig(
                 storage_path=(folder / "ray").path,
                 storage_filesystem=folder.filesystem,
-                failure_config=tune.FailureConfig(max_failures=recipe.config.run.max_failures),
+                failure_config=tune.FailureConfig(
+                    max_failures=sweep.recipes[next(iter(spaces))].config.run.max_failures
+                ),
                 verbose=0,
             ),
         )
@@ -82,7 +88,7 @@ def run_trials(
         with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             tuner.fit()
         search.has_recorded()
-        if search.live or search.has_work():  # After Ctrl-C, Ray Tune frees the trials' CPUs and returns.
+        if search.live or not search.is_over:  # After Ctrl-C, Ray Tune frees the trials' CPUs and returns.
             raise KeyboardInterrupt
 
 

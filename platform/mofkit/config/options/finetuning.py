@@ -51,10 +51,17 @@ class Finetune(Training):
 
 @dataclass(kw_only=True)
 class Tune(Finetune):
-    """Search the settings, and the ensemble size up to --ensemble, then register the winner."""
+    """Search the kinds of model and their settings, and register the best blend of the trials."""
 
+    model: Annotated[  # type: ignore[assignment]
+        list[str], Option(help="One kind as for finetune, several, or auto for all.", several=True)
+    ] = many()
+    folds: Annotated[int | None, number("Compare trials over this many folds. Default: 5 with few rows.")] = (
+        None
+    )
+    ensemble: Annotated[int | None, number("The most trials in the blend. Default: 5.")] = None  # type: ignore[assignment]
     trials: Annotated[int | None, number("The trials that the sweep should have in all.")] = None
-    minutes: Annotated[float | None, Option(help="Start no trial after this time.", min=0)] = None
+    minutes: Annotated[float | None, Option(help="The time for the search.", min=0)] = None
     space: Annotated[Text, Option(help="A YAML file that replaces the model's search space.")] = None
     early_stopping: Annotated[bool, Option(help="Stop trials that fall behind.")] = True
     pretraining: Annotated[bool, Option("--pretraining", help="Tune pretraining; no --target.")] = False

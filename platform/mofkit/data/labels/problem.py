@@ -30,6 +30,9 @@ from mofkit.runtime.console import counted, say
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.io.table import categories, find_column
 
+# Labels below this share of the median count as all but equal when a search takes their logarithms.
+LOG_OFFSET = 0.3
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -45,6 +48,8 @@ class Problem:
     """The same as mofkit 0.4.0 split it."""
     rows: np.ndarray
     """All that may be learnt. The splits may drop some, to keep their sides apart."""
+    splitter: Splitter
+    """It keeps together what the splits do."""
 
     @property
     def tasks(self) -> list[str]:
@@ -69,6 +74,28 @@ class Problem:
         units = [target.unit for target in self.targets if not target.classes]
         facts: dict[str, object] = {"units": units} if len(set(units)) > 1 else {}
         return facts | ({"balance": True} if any(target.class_weights for target in self.targets) else {})
+
+    def cross_validated(self, rows: np.ndarray, folds: int) -> "Problem":
+        """With a split for each fold of these rows, which validates on it. The test rows stay."""
+        [split], rows, groups = self.splits, np.sort(rows), self.corpus.index["group"].to_numpy()
+        folded = [
+            Split(rows[~np.isin(rows, val) & ~np.isin(groups[rows], groups[val])], val, split.test)
+            for val in self.splitter.even_folds(rows, folds)
+        ]
+        for one in folded:
+            check_split(self, one)
+        return replace(self, splits=folded)
+
+    def with_logarithms(self) -> "Problem":
+        """Of each target that has no negative label."""
+
+        def logarithmic(target: Target, labels: np.ndarray) -> Target:
+            if target.classes or target.log or np.nanmin(labels) < 0:
+                return target
+            seen = labels[self.splits[0].seen]
+            return replace(target, log=True, offset=LOG_OFFSET * float(np.median(seen[seen > 0])))
+
+        return replace(self, targets=[*map(logarithmic, self.targets, self.labels.T)])
 
     def outliers(self, split: Split) -> np.ndarray:
         """A mask of `labels`. Test labels have no say in which of the others are outliers."""
@@ -99,7 +126,7 @@ def pretraining_problem(corpus: Corpus, validation_share: float, seed: int, lega
     )
     split = Split(*splitter.validation(rows, validation_share, least=2), rows[:0])
     again = partial(pretraining_problem, corpus, validation_share, seed, legacy=True)
-    return Problem(corpus, [], nothing, [], nothing, [split], again, rows)
+    return Problem(corpus, [], nothing, [], nothing, [split], again, rows, splitter)
 
 
 def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) -> Problem:
@@ -135,7 +162,7 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
         tell(f"Leaving out {counted(lacking, 'row')} with a blank in {' or '.join(feature_names)}.")
     rows = np.flatnonzero(labelled & ~np.isnan(features).any(1))
     splitter = (LegacySplitter if legacy else Splitter)(keys, groups, options.seed)
-    chosen = _splits(corpus, rows, splitter, options, tell)
+    chosen, splitter_within = _splits(corpus, rows, splitter, options, tell)
     repeats = replicates(table["id"].to_pylist(), features)
     _name_replicates(table["id"].take(rows), repeats[rows], labels[rows], tell)
     if options.split_column:
@@ -150,7 +177,7 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     if names[0].lower() == NET or not (legacy or options.split_column):
         chosen = [splits.kept_apart(split, groups) for split in chosen]
     again = partial(labelled_problem, corpus, options, legacy=True)
-    problem = Problem(corpus, targets, labels, feature_names, features, chosen, again, rows)
+    problem = Problem(corpus, targets, labels, feature_names, features, chosen, again, rows, splitter_within)
     for split in chosen:
         check_split(problem, split)
     return problem
@@ -185,14 +212,14 @@ def _split_column(corpus: Corpus, wanted: str) -> str:
 
 def _splits(
     corpus: Corpus, rows: np.ndarray, splitter: Splitter, options: Finetune, tell: Callable[[str], None]
-) -> list[Split]:
+) -> tuple[list[Split], Splitter]:
     if options.split_column:
         if options.split or options.folds:
             raise InputError("--split-column fixes the split, so it goes with neither --split nor --folds")
         name = _split_column(corpus, options.split_column)
-        return [splits.by_column(corpus.labels[name], name, rows, splitter)]
+        return [splits.by_column(corpus.labels[name], name, rows, splitter)], splitter
     if options.split in (None, "random"):
-        return splitter.at_random(rows, options.folds)
+        return splitter.at_random(rows, options.folds), splitter
     if options.split not in SPLITS:
         raise unknown_name("split", str(options.split), SPLITS)
     from mofkit_data.chem.families import families
@@ -201,7 +228,7 @@ def _splits(
     known = rows[np.array([bool(own[row]) for row in rows], bool)]
     if unknown := len(rows) - len(known):
         tell(f"Leaving out {counted(unknown, 'row')} whose {options.split} is not known.")
-    return splitter.by_family(known, own, options.folds)
+    return splitter.by_family(known, own, options.folds), splitter.of_families(known, own)
 
 
 def check_split(problem: Problem, split: Split) -> None:

@@ -84,11 +84,27 @@ class Splitter:
             tested = {leading[row] for row in test}
             return part[np.array([not families[row] & tested for row in part], bool)]
 
-        splitter = type(self)(leading, np.unique(leading, return_inverse=True)[1], self.seed)
         return [
             Split(without(split.train, split.test), without(split.val, split.test), split.test)
-            for split in splitter.at_random(rows, folds)
+            for split in self._of(leading).at_random(rows, folds)
         ]
+
+    def of_families(self, rows: np.ndarray, families: Sequence[frozenset[str]]) -> "Splitter":
+        """One that keeps each family together."""
+        return self._of(self._leading_families(rows, families))
+
+    def _of(self, keys: list[str]) -> "Splitter":
+        return type(self)(keys, np.unique(keys, return_inverse=True)[1], self.seed)
+
+    def even_folds(self, rows: np.ndarray, folds: int) -> list[np.ndarray]:
+        """To cross-validate within the rows that are not tested. The folds are as even as can be."""
+        names, sizes, _ = self._in_line(rows, _VAL)
+        _require_groups(len(names), folds)
+        places, totals = np.zeros(len(names), int), np.zeros(folds)
+        for group in np.argsort(-sizes, kind="stable"):
+            places[group] = totals.argmin()
+            totals[places[group]] += sizes[group]
+        return [rows[np.isin(self.groups[rows], names[places == fold])] for fold in range(folds)]
 
     def sample(self, rows: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
         """`values` tell apart the rows of one MOF, such as the points of its isotherm."""
@@ -135,10 +151,7 @@ class Splitter:
 
     def _folds(self, rows: np.ndarray, folds: int) -> list[np.ndarray]:
         names, sizes, draws = self._in_line(rows, _TEST)
-        if len(names) < folds:
-            raise InputError(
-                f"{folds} folds need as many distinct groups of MOFs, and there are {len(names)}"
-            )
+        _require_groups(len(names), folds)
         before, fewest = np.cumsum([0, *sizes]), SMALLEST_FOLD * len(rows) / folds
         cuts = [0]
         for later in range(folds - 1, 0, -1):
@@ -147,6 +160,11 @@ class Splitter:
             cut = np.clip(np.searchsorted(draws, 1 - later / folds), earliest, latest)
             cuts.append(int(np.clip(cut, cuts[-1] + 1, len(names) - later)))
         return [rows[np.isin(self.groups[rows], part)] for part in np.split(names, cuts[1:])]
+
+
+def _require_groups(count: int, folds: int) -> None:
+    if count < folds:
+        raise InputError(f"{folds} folds need as many distinct groups of MOFs, and there are {count}")
 
 
 def marked_parts(column: pa.ChunkedArray) -> np.ndarray:
