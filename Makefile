@@ -29,7 +29,7 @@ test: lint tools
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.speed --data $(DATA)
+	$(BIN)/python -m benchmarks.speed --data $(DATA) $(OPTIONS)
 
 reproduce: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reproduce --data $(DATA) $(OPTIONS)

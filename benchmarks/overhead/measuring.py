@@ -42,16 +42,19 @@ class Tree:
         return self.python("-m", "mofkit", *arguments, sample_seconds=sample_seconds)
 
     def python(self, *arguments: object, prefix: Sequence[str] = (), sample_seconds: float = 0.1) -> Cost:
-        """With the libraries' default threads, as a user has them. Where wall time counts, sample rarely."""
-        environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-        packages = [str(self.code / folder) for folder in ("data_pipeline", "models", "platform")]
-        environment["PYTHONPATH"] = os.pathsep.join(packages)
-        for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME"):  # Importing this checkout's mofkit has set them.
-            environment.pop(name, None)
+        """Where wall time counts, sample rarely."""
         self.project.mkdir(parents=True, exist_ok=True)
-        return measured(
-            [*prefix, sys.executable, *map(str, arguments)], self.project, environment, sample_seconds
-        )
+        command = [*prefix, sys.executable, *map(str, arguments)]
+        return measured(command, self.project, self.environment(), sample_seconds)
+
+    def environment(self) -> dict[str, str]:
+        """With the libraries' default threads, as a user has them."""
+        environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+        # Importing this checkout's mofkit has set these.
+        for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME", "OPENBLAS_THREAD_TIMEOUT"):
+            environment.pop(name, None)
+        packages = [str(self.code / folder) for folder in ("data_pipeline", "models", "platform")]
+        return environment | {"PYTHONPATH": os.pathsep.join(packages)}
 
 
 def parser(description: str | None, parts: Sequence[str] = ()) -> argparse.ArgumentParser:

@@ -26,7 +26,7 @@ from mofkit_models.network import passes
 MOFIDS = 100_000
 # The forward pass is timed on one batch in so many, before the command and after it.
 STRIDE = 8
-PREDICT_REPEATS, START_REPEATS = 2, 5
+PREDICT_REPEATS, START_REPEATS = 1, 5
 MOFKIT = [sys.executable, "-m", "mofkit"]
 
 

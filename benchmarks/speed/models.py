@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from mofkit_models.batch import Batch, Terms
 from mofkit_models.encoders.base import Encoder, Vocabulary
 from mofkit_models.encoders.cgcnn import CGCNN, CGCNNConfig
 from mofkit_models.encoders.moformer import MOFormer, MOFormerConfig
-from mofkit_models.kernels.linear import linear, working_dtype
+from mofkit_models.kernels.linear import _ONEDNN, _OneDNNLinear, linear, working_dtype
 from mofkit_models.memory import keep_freed_memory
 from mofkit_models.optim.adam import FusedAdam
 from mofkit_models.replay import PLAIN_STEPS, Replayed
@@ -117,19 +118,23 @@ class Bench:
         ours = self.own_step(model, strings)
         side = 2048 if on_cpu else 8192
         works = {"product": self._product(side), "ours": ours, "longest": to_longest}
-        times = self.measure(works, 4, warm_ups=1)
-        slow = self.measure({"ours": ours, "published": published}, 2)
+        slow_works = {"ours": ours, "published": published}
+        if on_cpu:
+            works["alike"], slow_works["alike"] = _on_our_library(to_longest), _on_our_library(published)
+        times, slow = self.measure(works, 3, warm_ups=1), self.measure(slow_works, 2)
         ideal = [
             seconds * needed_flops(config, packed[repeat % len(packed)]["lengths"]) / (2 * side**3)
             for repeat, seconds in enumerate(times["product"].seconds, 1)
         ]
         return [
             Row("MOFormer step, against padding to 512", slow["ours"], slow["published"], 12),
+            *_alike(slow),
             Row("MOFormer step, against padding to the longest", times["ours"], times["longest"], 2),
+            *_alike(times),
             Row("MOFormer step, against a large matrix product", times["ours"], Timing(ideal), 0.6),
         ]
 
-    def cgcnn_row(self) -> Row:
+    def cgcnn_rows(self) -> list[Row]:
         config = CGCNNConfig()
         model = CGCNN(config, self.sample.vocabulary)
         graphs = self.sample.batches("crystal_graph", self.batch)
@@ -139,9 +144,19 @@ class Bench:
             name: self.step(peers.PlainCGCNN(model, convolution), config.embedding, whole)
             for name, convolution in {"CGConv": peers.Geometric, "concatenation": peers.Concatenating}.items()
         }
-        times = self.measure({"ours": self.own_step(model, graphs)} | works, 11, warm_ups=3)
+        alike = {
+            f"{name} alike": _on_our_library(work)
+            for name, work in works.items()
+            if self.device.type == "cpu"
+        }
+        times = self.measure({"ours": self.own_step(model, graphs)} | works | alike, 11, warm_ups=3)
         faster = min(works, key=lambda name: times[name].median)
-        return Row(f"CGCNN step, against the faster peer ({faster})", times["ours"], times[faster], 3)
+        if alike:
+            times["alike"] = min(map(times.get, alike), key=lambda timing: timing.median)
+        row = Row(
+            f"CGCNN step, against the faster peer ({faster})", times["ours"], times[faster], 4 if alike else 3
+        )
+        return [row, *_alike(times)]
 
     def _product(self, side: int) -> Work:
         """Through our own `linear`: on some processors torch's default is under half as fast."""
@@ -151,12 +166,31 @@ class Bench:
         return lambda _: linear(matrix, matrix)
 
 
-def rows(sample: Path) -> list[Row]:
-    """On the CPU, in float32."""
+def cpu_bench(sample: Path) -> Bench:
+    """In float32."""
     torch.manual_seed(0)
     keep_freed_memory()
-    bench = Bench(Sample(sample), torch.device("cpu"), "float32")
-    return [*bench.moformer_rows(), bench.cgcnn_row()]
+    return Bench(Sample(sample), torch.device("cpu"), "float32")
+
+
+def _on_our_library(work: Work) -> Work:
+    """With the products of every linear layer in oneDNN, where ours are."""
+
+    def through_onednn(
+        rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        return _OneDNNLinear.apply(rows.flatten(0, -2), weight, bias).unflatten(0, rows.shape[:-1])
+
+    def patched(repeat: int) -> None:
+        with patch.object(F, "linear", through_onednn if _ONEDNN else F.linear):
+            work(repeat)
+
+    return patched
+
+
+def _alike(times: dict[str, Timing]) -> list[Row]:
+    name = "The same, with the peer on our matrix library"
+    return [Row(name, times["ours"], times["alike"], None)] if "alike" in times else []
 
 
 def _synchronised(work: Work) -> Work:

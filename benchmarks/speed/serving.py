@@ -1,0 +1,56 @@
+"""A model behind `mlflow models serve`: single MOFids from several clients, and one large request."""
+
+import json
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.overhead.measuring import Cost, Tree
+from benchmarks.rigs import running
+from mofkit.runtime.distributed.local import LOOPBACK, is_listening
+
+CLIENTS, WARM_UPS, SINGLES, LARGE = 8, 80, 320, 1_000
+AS_MODEL = """
+import sys
+from pathlib import Path
+from mofkit.tracking.registry import _as_mlflow_model
+_as_mlflow_model(Path(sys.argv[1]), Path.cwd())
+"""
+
+
+def _post(port: int, requests: Sequence[Sequence[str]]) -> None:
+    connection = HTTPConnection(LOOPBACK, port, timeout=120)
+    for mofids in requests:
+        body = json.dumps({"dataframe_records": [{"mofid": mofid} for mofid in mofids]})
+        connection.request("POST", "/invocations", body.encode(), {"Content-Type": "application/json"})
+        assert len(json.load(connection.getresponse())["predictions"]) == len(mofids)
+    connection.close()
+
+
+@cache
+def costs(tree: Tree, bundle: Path, table: Path) -> dict[str, Cost]:
+    """Of the server's processes, once it is warm."""
+    tree.python("-c", AS_MODEL, bundle)
+    mofids, port = iter(pd.read_csv(table)["mofid"]), running.unused_port()
+    command = ("mlflow", "models", "serve", "-m", "model", "--env-manager", "local", "--port", port)
+    environment = tree.environment() | {"PATH": running.environment()["PATH"]}
+    with running.background(*command, log=tree.project / "log", env=environment, cwd=tree.project) as server:
+        running.wait_for(lambda: is_listening(port), server)
+
+        def seconds() -> float:
+            return sum(sum(one.cpu_times()[:2]) for one in running.descendants(server))
+
+        def timed(count: int, rows: int) -> Cost:
+            requests = [[next(mofids) for _ in range(rows)] for _ in range(count)]
+            before, start = seconds(), time.monotonic()
+            with ThreadPoolExecutor(CLIENTS) as clients:
+                list(clients.map(partial(_post, port), (requests[n::CLIENTS] for n in range(CLIENTS))))
+            return Cost(seconds() - before, 0, time.monotonic() - start, "")
+
+        timed(WARM_UPS, 1)
+        return {"singles": timed(SINGLES, 1), "large": timed(1, LARGE)}
