@@ -88,6 +88,8 @@ def _busy_core() -> Iterator[None]:
 
 def compile_kernels(tree: Tree, cifs: Path) -> None:
     """Only the first large call after an install does so."""
-    forced = "from mofkit_data.compiled import expect_many; expect_many()"
-    uses = f"mofkit.predict('qmof-bandgap', [{str(cifs)!r}, 'Zn4O.BDC']); mofkit.predict('topology', {str(cifs)!r})"
-    tree.python("-c", f"import mofkit; {forced}; {uses}")
+    mofs = [str(cifs), "Zn4O.BDC"]
+    uses = [f"mofkit.predict({model!r}, {mofs!r})" for model in ("qmof-bandgap", "topology")]
+    tree.python(
+        "-c", "; ".join(["import mofkit, mofkit_data.compiled as loops", "loops.expect_many()", *uses])
+    )

@@ -167,7 +167,7 @@ def main() -> int:
         verdicts.append(learns_its_tasks(network, examples[:CHECKED_MOFS], device))
     for batch, replay in product(options.batch, [False, True] if device.type == "cuda" else [False]):
         bench = Bench(sample, device, "auto", batch, replay)
-        *_, against_peak, cgcnn = rows = [*bench.moformer_rows(), bench.cgcnn_row()]
+        *_, against_peak, cgcnn = rows = [*bench.moformer_rows(), *bench.cgcnn_rows()]
         verdicts += [row.met for row in rows]
         print(f"\n{'Replayed' if replay else 'Plain'} steps of {batch} MOFs:\n\n{table(rows)}\n")
         print(

@@ -14,7 +14,7 @@ from benchmarks.overhead.measuring import Cost, Tree
 from benchmarks.rigs import running
 from mofkit.runtime.distributed.local import LOOPBACK, is_listening
 
-CLIENTS, WARM_UPS, SINGLES, LARGE = 8, 80, 320, 1_000
+CLIENTS, WARM_UPS, SINGLES, LARGE = 8, 200, 240, 1_000
 AS_MODEL = """
 import sys
 from pathlib import Path
@@ -52,5 +52,6 @@ def costs(tree: Tree, bundle: Path, table: Path) -> dict[str, Cost]:
                 list(clients.map(partial(_post, port), (requests[n::CLIENTS] for n in range(CLIENTS))))
             return Cost(seconds() - before, 0, time.monotonic() - start, "")
 
-        timed(WARM_UPS, 1)
+        timed(1, WARM_UPS)
+        timed(CLIENTS, 1)
         return {"singles": timed(SINGLES, 1), "large": timed(1, LARGE)}

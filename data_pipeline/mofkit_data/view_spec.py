@@ -73,6 +73,6 @@ def read_views(specs: Sequence[ViewSpec], records: pa.Table) -> list[pa.Table]:
 
 def as_rows(table: pa.Table) -> pa.StructArray:
     """The form in which a model takes the rows of a view."""
-    return pa.StructArray.from_arrays(
-        [column.combine_chunks() for column in table.columns], table.column_names
-    )
+    # `combine_chunks` copies even a single one.
+    columns = [one.chunk(0) if one.num_chunks == 1 else one.combine_chunks() for one in table.columns]
+    return pa.StructArray.from_arrays(columns, table.column_names)

@@ -50,7 +50,7 @@ def check_blocks(mofid: MOFid) -> None:
     fragments = mofid.fragments
     if not any(map(metals_of, reversed(fragments))):  # Nodes tend to sort last.
         raise InputError(f"this is no MOF: the blocks hold no metal; {_HINT}")
-    if len(fragments) > 1 and any(map(_links, fragments)):
+    if len(fragments) > 1 and (any(map(_has_two_carboxylates, fragments)) or any(map(_links, fragments))):
         return
     ligands = list(filter(_is_ligand, fragments))
     if not ligands:
@@ -108,11 +108,13 @@ def _is_ligand(fragment: str) -> bool:
     return len(numbers) > 1 and not is_metal(numbers).any() and not np.isin(numbers, (1, 8)).all()
 
 
+def _has_two_carboxylates(fragment: str) -> bool:
+    return len(CARBOXYLATE.findall(fragment)) > 1
+
+
 @lru_cache(maxsize=2**16)
 def _links(fragment: str) -> bool:
     """Whether it can hold two clusters."""
-    if len(CARBOXYLATE.findall(fragment)) > 1:
-        return True
     caps = len(molecule(fragment).GetSubstructMatches(_PYRAZOLE))
     return _is_ligand(fragment) and _count(fragment, _GROUPS) - caps > 1
 
