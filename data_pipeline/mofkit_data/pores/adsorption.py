@@ -106,17 +106,22 @@ def _dilute(energies: np.ndarray, boltzmann: np.ndarray, room: float) -> Iterato
         total = float(factors.sum())
         yield Number(f"{name}_henry", "henry", total / len(energy) * room / (_BOLTZMANN * gas.temperature))
         yield Number(f"{name}_mean_energy", "energy", float(energy @ factors) / total)
-        for level in gas.levels:
-            yield Number(f"{name}_volume_below_{level}kT", "share", _share_below(energy, np.float32(level)))
+        for level, share in zip(
+            gas.levels, _shares_below(energy, np.float32(gas.levels)).tolist(), strict=True
+        ):
+            yield Number(f"{name}_volume_below_{level}kT", "share", share)
 
 
 @kernel
-def _share_below(energies: np.ndarray, level: np.float32) -> float:
+def _shares_below(energies: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """With an edge that is 1 kT wide, so that no point's rounding makes a step."""
-    total = np.float32(0)
-    for point in range(len(energies)):
-        total += min(max(level - energies[point] + np.float32(0.5), np.float32(0)), np.float32(1))
-    return total / len(energies)
+    shares = np.empty(len(levels))
+    for number, level in enumerate(levels):
+        total = np.float32(0)
+        for point in range(len(energies)):
+            total += min(max(level - energies[point] + np.float32(0.5), np.float32(0)), np.float32(1))
+        shares[number] = total / len(energies)
+    return shares
 
 
 def _loadings(lattice: Lattice, boltzmann: np.ndarray, per_kilogram: float) -> Iterator[Number]:

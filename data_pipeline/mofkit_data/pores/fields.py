@@ -3,7 +3,7 @@
 import numpy as np
 
 from mofkit_data.crystal.structure import Structure
-from mofkit_data.pores.compiling import kernel
+from mofkit_data.pores.compiling import inlined, kernel
 from mofkit_data.pores.ewald import COULOMB_SERIES, DISPERSION_SERIES, NEAR, Waves
 from mofkit_data.pores.force_field import COULOMB, Site, lennard_jones
 
@@ -76,11 +76,12 @@ def _add_near_parts(
                                 for site in range(5):
                                     fields[site, i, j, k] = WALL
                             else:
-                                for field, energy in enumerate(_near_sums(near, x, y, z)):
-                                    fields[field, i, j, k] += energy
+                                sums = _near_sums(near, x, y, z)
+                                for field in range(7):
+                                    fields[field, i, j, k] += sums[field]
 
 
-@kernel
+@inlined
 def _cartesian(cell: np.ndarray, u: float, v: float, w: float) -> tuple[np.float32, np.float32, np.float32]:
     return (
         np.float32(u * cell[0, 0] + v * cell[1, 0] + w * cell[2, 0]),
@@ -129,7 +130,7 @@ def _gathered(
     return near, close[:closest]
 
 
-@kernel
+@inlined
 def _is_in_wall(close: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> bool:
     for atom in range(len(close)):
         if (close[atom, 0] - x) ** 2 + (close[atom, 1] - y) ** 2 + (close[atom, 2] - z) ** 2 < close[atom, 3]:
@@ -137,7 +138,7 @@ def _is_in_wall(close: np.ndarray, x: np.float32, y: np.float32, z: np.float32) 
     return False
 
 
-@kernel
+@inlined
 def _near_sums(near: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> tuple[np.float32, ...]:
     """Each sum is a variable of its own, so that all stay in vector registers."""
     carbon = oxygen = nitrogen = methane = xenon = first = second = _ZERO

@@ -1,6 +1,7 @@
 """How much gas a landscape holds: Langmuir's law at each point, with the mean attraction of the rest."""
 
 import numpy as np
+from scipy import fft
 
 # Å. Points this close compete for one molecule. Like the gases' depths, it was chosen on training labels.
 _ROOM, _ROOM_EDGE = 2.9, 0.8
@@ -24,9 +25,9 @@ class Lattice:
         offsets = np.indices(2 * most + 1).reshape(3, -1).T - most
         inside = (0.5 + (_ROOM - np.linalg.norm(offsets @ steps, axis=1)) / _ROOM_EDGE).clip(0, 1)
         places = np.ravel_multi_index(tuple(offsets.T), self.shape, "wrap")
-        self.room = np.fft.rfftn(np.bincount(places, inside, np.prod(self.shape)).reshape(self.shape)).real
+        self.room = fft.rfftn(np.bincount(places, inside, np.prod(self.shape)).reshape(self.shape)).real
         a, b, c = (
-            np.fft.fftfreq(size, 1 / size)[:, None] * row
+            fft.fftfreq(size, 1 / size)[:, None] * row
             for size, row in zip(self.shape, 2 * np.pi * np.linalg.inv(cell).T, strict=True)
         )
         waves = a[:, None, None] + b[:, None] + c[: self.shape[2] // 2 + 1]
@@ -61,4 +62,4 @@ class Lattice:
         return alone.sum(_AXES), filled.sum(_AXES)
 
     def _smoothed(self, grids: np.ndarray, transform: np.ndarray) -> np.ndarray:
-        return np.fft.irfftn(np.fft.rfftn(grids, axes=_AXES) * transform, self.shape, _AXES)
+        return fft.irfftn(fft.rfftn(grids, axes=_AXES) * transform, self.shape, _AXES)

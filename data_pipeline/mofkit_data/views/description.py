@@ -7,6 +7,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from mofkit_data.crystal.composition import density, formula
+from mofkit_data.crystal.neighbours import Pairs
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import InputError
@@ -34,23 +35,8 @@ FIELDS: dict[str, pa.DataType] = (
 
 def describe(mof: MOF, columns: Collection[str] = FIELDS, probe: float = NITROGEN_RADIUS) -> Row:
     """At least these columns and a `note`, of the crystal without its free solvent. It need not be a MOF."""
-    if (given := mof.given_structure) is None:
-        raise InputError("pores are measured in a structure, and the row has no CIF")
-    framework = mof.parts.endless
-    stray_hydrogens = mof.parts.totals(given.numbers > 1) == 0  # Too far from their atom, but no solvent.
-    solvent = free_solvent(given.numbers, mof.bonds, mof.parts) & ~stray_hydrogens & framework.any()
-    guests = ~(framework | solvent | stray_hydrogens)
-    structure, bonds = only(given, mof.bonds, ~solvent)
-    notes = {
-        "free solvent was left out": solvent.any(),
-        "free ions or guests stay in the pores": framework.any() and guests.any(),
-        "its atoms form no framework": not framework.any(),
-    }
-    row = {
-        "formula": formula(structure),
-        "density": round(density(structure), 4),
-        "note": "; ".join(note for note, holds in notes.items() if holds) or None,
-    }
+    structure, bonds, note = activated(mof)
+    row = {"formula": formula(structure), "density": round(density(structure), 4), "note": note}
     if not _PORE_DECIMALS.keys().isdisjoint(columns):
         row |= _pores(structure, probe)
     if "has_open_metal_site" in columns:
@@ -58,6 +44,23 @@ def describe(mof: MOF, columns: Collection[str] = FIELDS, probe: float = NITROGE
 
         row["has_open_metal_site"] = bool(open_metals(structure, bonds).any())
     return row
+
+
+def activated(mof: MOF) -> tuple[Structure, Pairs, str | None]:
+    """The crystal without its free solvent, its bonds, and a note on what left or stays."""
+    if (given := mof.given_structure) is None:
+        raise InputError("pores are measured in a structure, and the row has no CIF")
+    framework = mof.parts.endless
+    stray_hydrogens = mof.parts.totals(given.numbers > 1) == 0  # Too far from their atom, but no solvent.
+    solvent = free_solvent(given.numbers, mof.bonds, mof.parts) & ~stray_hydrogens & framework.any()
+    guests = ~(framework | solvent | stray_hydrogens)
+    notes = {
+        "free solvent was left out": solvent.any(),
+        "free ions or guests stay in the pores": framework.any() and guests.any(),
+        "its atoms form no framework": not framework.any(),
+    }
+    note = "; ".join(note for note, holds in notes.items() if holds) or None
+    return *only(given, mof.bonds, ~solvent), note
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import element_traits
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row, View
-from mofkit_data.views.skeleton.guests import free_solvent, only
+from mofkit_data.views.description import activated
 
 SCALES_FILE = Path(__file__).with_name("pore_scales.csv")
 _SCALES = np.loadtxt(SCALES_FILE, [("name", "U60"), ("typical", float), ("spread", float)], delimiter=",")
@@ -29,13 +29,13 @@ class Pores(View):
     fields = {"pores": pa.list_(pa.float32())}
 
     def compute(self, mof: MOF) -> Row:
-        solvent = free_solvent(mof.structure.numbers, mof.bonds, mof.parts)
-        structure, _ = only(mof.structure, mof.bonds, ~solvent)
+        mof.structure  # noqa: B018  # What is no MOF is refused here.
+        structure, _, note = activated(mof)
         return {
             "pores": scaled(np.array([value for _, value in unscaled(structure)])),
             "size": 1,
             "traits": element_traits(structure.numbers),
-            "note": "free solvent was left out" if solvent.any() else None,
+            "note": note,
         }
 
 
