@@ -4,7 +4,7 @@ import numpy as np
 
 from mofkit_data.build.layout import Layout, PlacedLinker
 from mofkit_data.build.model import Model
-from mofkit_data.build.shapes import CARBOXYLATE, best_rotation
+from mofkit_data.build.shapes import CARBOXYLATE, SALICYLATE, best_rotation
 from mofkit_data.build.terms import BOND, combined, unit
 
 
@@ -64,8 +64,10 @@ def _fitted(
     beads = placed.beads - placed.beads.mean(0) + random.normal(0, 0.03, drawn.shape)
     arms = drawn - drawn.mean(0)
     facing = np.sign((shape.across @ best_rotation(arms, beads) * across).sum(1))
+    is_symmetric = shape.kinds != SALICYLATE
+    facing = np.where(is_symmetric, facing, 1)
     rotation = best_rotation(
         np.vstack([arms, shape.across]), np.vstack([beads, facing[:, None] * unit(across)])
     )
-    swapped = (shape.across @ rotation * across).sum(1) < 0
+    swapped = is_symmetric & ((shape.across @ rotation * across).sum(1) < 0)
     return (placed.linker.positions - drawn.mean(0)) @ rotation + placed.beads.mean(0), swapped

@@ -4,7 +4,7 @@ import json
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,8 @@ class Blueprint:
     """The cell in which each edge ends."""
     kinds: np.ndarray
     """Vertices of one kind take the same role."""
+    branches: np.ndarray | None = None
+    """(edges, 2): the vertex at each end, before clusters of vertices were merged."""
 
     @cached_property
     def is_layer(self) -> bool:
@@ -58,6 +60,27 @@ class Blueprint:
         """The vectors to its neighbours, in the order of its star."""
         edge, end = np.transpose(self.stars[vertex])
         return self.vectors[edge] * (1 - 2 * end)[:, None]
+
+    def twins(self, vertex: int) -> tuple[tuple[int, int], ...]:
+        """The pairs in its star that leave from one branch."""
+        if self.branches is None:
+            return ()
+        origins = [self.branches[at] for at in self.stars[vertex]]
+        return tuple(
+            pair for pair in combinations(range(len(origins)), 2) if origins[pair[0]] == origins[pair[1]]
+        )
+
+    @cached_property
+    def subdivided(self) -> "Blueprint":
+        """With a vertex in the middle of each edge, for a node that has two links."""
+        middles, (starts, ends) = len(self.vertices) + np.arange(len(self.edges)), self.edges.T
+        return Blueprint(
+            self.cell,
+            np.concatenate([self.vertices, self.vertices[starts] + self.vectors / 2]),
+            np.concatenate([np.column_stack([starts, middles]), np.column_stack([middles, ends])]),
+            np.concatenate([0 * self.shifts, self.shifts]),
+            np.concatenate([self.kinds, np.full(len(middles), -1)]),
+        )
 
     @cached_property
     def alternating(self) -> "Blueprint | None":
@@ -114,8 +137,20 @@ class Blueprint:
         centres = np.array([places[list(group)].mean(0) for group in groups])
         members = [next(iter(group)) for group in groups]
         return Blueprint(
-            self.cell, centres, owner[self.edges[outer]], shifts[outer], self.kinds[members]
+            self.cell,
+            centres,
+            owner[self.edges[outer]],
+            shifts[outer],
+            self.kinds[members],
+            self.edges[outer],
         ), members
+
+
+def has_blueprint(name: str) -> bool:
+    try:
+        return bool(primitive(name))
+    except InputError:
+        return False
 
 
 @lru_cache(maxsize=256)

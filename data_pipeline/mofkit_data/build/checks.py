@@ -7,13 +7,14 @@ from mofkit_data.build.model import Model
 from mofkit_data.build.terms import ANGLE, BOND, angles, lengths
 from mofkit_data.chem.building_blocks import framework_of
 from mofkit_data.chem.mofid import MOFid
+from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.elements import symbol
 from mofkit_data.errors import InputError
 from mofkit_data.identify import Identity
 
 CLASH = 0.7
 """Atoms that are not bonded stay this share of their van der Waals radii apart."""
-STRETCH = 0.15
+STRETCH, METAL_STRETCH = 0.12, 0.2
 """Å by which a bond may differ from its usual length."""
 BEND = 35.0
 """Degrees by which an angle may."""
@@ -28,13 +29,20 @@ def check_geometry(model: Model) -> None:
         worst = (pairs.distance / least).argmin()
         raise InputError(f"atoms clash: {named(pairs.ends[:, worst])} at {pairs.distance[worst]:.2f} Å")
     bonds, bends = (model.terms[model.terms["kind"] == kind] for kind in (BOND, ANGLE))
-    images = model.images
-    for own, size, values, scale, limit, unit in (
-        (bonds, 2, lengths(bonds["atoms"], images), 1, STRETCH, " Å"),
-        (bends, 3, angles(bends["atoms"], images), np.degrees(1), BEND, "°"),
+    to_metal = is_metal(model.numbers[model.source[bonds["atoms"]]]).any(axis=1)
+    for own, size, values, limit, scale, unit in (
+        (
+            bonds,
+            2,
+            lengths(bonds["atoms"], model.images),
+            np.where(to_metal, METAL_STRETCH, STRETCH),
+            1,
+            " Å",
+        ),
+        (bends, 3, angles(bends["atoms"], model.images), BEND, np.degrees(1), "°"),
     ):
-        off = np.abs(values - own["rest"]) * scale
-        if not off[worst := off.argmax()] <= limit:
+        off = np.abs(values - own["rest"]) * scale / limit
+        if not off[worst := off.argmax()] <= 1:
             raise InputError(
                 f"the blocks are too strained: {named(model.source[own['atoms'][worst, :size]])} is "
                 f"{values[worst] * scale:.3g}{unit}, not about {own['rest'][worst] * scale:.3g}{unit}"

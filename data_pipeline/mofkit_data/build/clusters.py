@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mofkit_data.build.shapes import AZOLATE, CARBOXYLATE, DONOR, ROD, Shape
+from mofkit_data.build.shapes import AZOLATE, CARBOXYLATE, DONOR, ROD, SALICYLATE, Shape
 from mofkit_data.build.terms import unit
 
 _BITE = {CARBOXYLATE: 2.22, AZOLATE: 1.35}  # Å between the two donors.
 _TO_CARBON = 0.59  # Å from between a carboxylate's oxygens.
-_AXIAL = 1.06  # A neutral donor on a cluster is this much farther than its oxygens.
+_AXIAL = 1.06  # A neutral donor on a crowded metal is this much farther than an oxygen.
 
 _X, _Y, _Z = _AXES = np.eye(3)
 _OCTAHEDRON = np.concatenate([_AXES, -_AXES])
@@ -23,7 +23,14 @@ _TETRAHEDRON = unit(_CUBE[_CUBE.prod(axis=1) > 0])
 _SQUARE = np.array([_X, _Y, -_X, -_Y])
 _TRIANGLE = np.array([[np.cos(turn), np.sin(turn), 0] for turn in np.radians([0, 120, 240])])
 _POLES = np.array([_Z, -_Z])
-_POLYHEDRA = (_TRIANGLE, _TETRAHEDRON, _SQUARE, np.concatenate([_TRIANGLE, _POLES]), _OCTAHEDRON)
+_POLYHEDRA = (_POLES, _TRIANGLE, _TETRAHEDRON, _SQUARE, np.concatenate([_TRIANGLE, _POLES]), _OCTAHEDRON)
+
+
+# Co-MOF-74 (COKMIA in CoRE MOF 2019), in Å: a metal, and the site that chelates it.
+_MOF_74 = np.array(
+    [[1.11, 0, 0], [0.01, -0.85, 1.64], [-0.21, -2.43, 3.2], [0.04, -2.05, 2.02], [0.87, -1.69, -0.88]]
+)
+_MOF_74_PERIOD, _MOF_74_BOND = 6.85, 2.03
 
 
 class Port(NamedTuple):
@@ -62,9 +69,10 @@ def usual_clusters(length: float, bridge: float) -> Iterator[Cluster]:
     nothing, centre = np.zeros((0, 3)), np.zeros((1, 3))
 
     def donors(metals: ArrayLike, directions: np.ndarray, required: bool = False) -> list[Port]:
-        places = metals + directions * length * (1 if required else _AXIAL)
+        places = metals + directions * length * (_AXIAL if len(directions) > 4 or not required else 1.02)
         return [Port(DONOR, place[None], required) for place in places]
 
+    yield _helix(max(length / _MOF_74_BOND, 1))
     for polyhedron in _POLYHEDRA:
         yield Cluster(centre, nothing, donors(centre, polyhedron, True))
     for kind in (CARBOXYLATE, AZOLATE):
@@ -80,18 +88,22 @@ def usual_clusters(length: float, bridge: float) -> Iterator[Cluster]:
         def above_and_below(metals: np.ndarray, slope: float) -> list[Port]:
             return [across(a, b, unit(a + b) + slope * pole) for a, b in _edges(metals) for pole in _POLES]
 
-        metals = _TETRAHEDRON * 0.97 * bridge  # MOF-5.
+        metals = _TETRAHEDRON * 0.99 * bridge  # MOF-5.
         yield Cluster(metals, centre, on_edges(metals))
         metals = _TRIANGLE * 0.96 * bridge  # MIL-100.
-        yield Cluster(metals, centre, above_and_below(metals, 1.0) + donors(metals, _TRIANGLE))
-        metals = _SQUARE * 1.04 * bridge  # Mn4Cl and Co4O.
-        yield Cluster(metals, centre, above_and_below(metals, 0.8) + donors(metals, _SQUARE))
+        yield Cluster(metals, centre, above_and_below(metals, 1.25) + donors(metals, _TRIANGLE))
+        metals = _SQUARE * 1.02 * bridge  # Mn4Cl and Co4O.
+        yield Cluster(metals, centre, above_and_below(metals, 1.0) + donors(metals, _SQUARE))
         metals = _OCTAHEDRON * 1.13 * bridge  # UiO-66.
         yield Cluster(metals, _CUBE * 0.585 * bridge, on_edges(metals, required=False))
         for blades, height in ((_SQUARE, 0.68), (_TRIANGLE, 0.85)) if kind == CARBOXYLATE else ():
             metals = _POLES * height * length  # Paddlewheels.
             yield Cluster(metals, nothing, [across(*metals, out) for out in blades] + donors(metals, _POLES))
-        if kind == AZOLATE:
+        if kind == CARBOXYLATE:  # A paddlewheel that links only along its axis.
+            metals = _POLES * 0.68 * length
+            axial = [port._replace(required=True) for port in donors(metals, _POLES)]
+            yield Cluster(metals, nothing, [across(*metals, out, False) for out in _SQUARE] + axial)
+        else:
             metals = _TRIANGLE * 0.97 * length  # The triangles of Cu(I), Ag and Au.
             yield Cluster(metals, nothing, on_edges(metals))
             metals = _CUBE * 0.7 * bridge  # Ni8.
@@ -105,6 +117,16 @@ def usual_clusters(length: float, bridge: float) -> Iterator[Cluster]:
             for side in (1, -1)
         ]
         yield Cluster(metals[:2], bridges, ports, 2 * step)
+
+
+def _helix(scale: float) -> Cluster:
+    """The rod of MOF-74: one metal and one site, turned and raised three times."""
+    turns = [np.array([[x, y, 0], [-y, x, 0], _Z]) for x, y, _ in _TRIANGLE]
+    copies = [
+        scale * (_MOF_74 @ turn + (step - 1) * _MOF_74_PERIOD / 3 * _Z) for step, turn in enumerate(turns)
+    ]
+    ports = [Port(SALICYLATE, atoms[1:]) for atoms in copies]
+    return Cluster(np.array([atoms[0] for atoms in copies]), np.zeros((0, 3)), ports, scale * _MOF_74_PERIOD)
 
 
 def _edges(corners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

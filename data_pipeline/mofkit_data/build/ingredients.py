@@ -9,7 +9,7 @@ from mofkit_data.crystal.plausibility import MAX_SOLVENT_ATOMS
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_LINKER_ATOMS
 
-_TWO_SITES = "two carboxylates, ring nitrogens, nitriles or phenolates to link with"
+_TWO_SITES = "two groups to link with, such as carboxylates, ring nitrogens or nitriles"
 _ROD_BRIDGES = ("[OH]", "[O]", "[F]")
 
 

@@ -14,12 +14,14 @@ from mofkit_data.build.seating import Seating, seating
 from mofkit_data.build.shapes import ROD, bead_terms, best_rotation
 from mofkit_data.build.terms import ANGLE, SPRING, combined, terms, unit
 
-TENSION = 3.0
+_OPENING, TENSION = 3.0, 0.7
 """For each link. It opens a framework that could fold at no cost."""
 APART = 60.0
 """Å between layers, until they are stacked."""
-_STEPS = 150
-_MOST_STARTS, _UNSTRAINED = 24, 0.12
+_STEPS = 100
+UNSTRAINED = 0.25
+PLIANT_TRIES = 6
+_MOST_STARTS = 24
 _CHARGED = 1.5
 
 
@@ -54,30 +56,43 @@ class Layout(NamedTuple):
     """The energy for each link."""
     charge: int
     """Of the cell, as near to 0 as the metals allow."""
+    score: float = 0.0
+    """The strain, and all else that speaks against it."""
+
+    @property
+    def links(self) -> int:
+        return sum(len(placed.links) for placed in self.linkers)
+
+    @property
+    def is_pliant(self) -> bool:
+        """Whether it has bent linkers, which can each swing to several sides."""
+        return any(placed.linker.is_bent for placed in self.linkers)
 
 
 def layouts(plans: Sequence[Plan], random: np.random.Generator) -> list[Layout]:
     """The best first. The search ends when one is unstrained, or when further starts find the best again."""
-    found: list[tuple[float, Layout]] = []
-    starts, failures = 0, Counter[int]()
+    found: list[Layout] = []
+    best, failures = np.inf, Counter[int]()
     for turn in range(_MOST_STARTS):
-        best = min((score for score, _ in found), default=np.inf)
         for index, plan in enumerate(plans):
             if plan.handicap > best or failures[index] > 2:
                 continue
-            if not (seats := seating(plan, random, 0.6 if turn else 0.01)):
+            if not (seats := seating(plan, random, turn)):
                 failures[index] += 1
                 continue
-            starts += 1
-            layout = _laid_out(plan, seats, random, 0.25 if turn else 0.0)
-            links = sum(len(one.links) for one in layout.linkers)
-            score = layout.strain + seats.twist + plan.handicap + _CHARGED * abs(layout.charge) / links
-            found.append((score, layout))
+            layout = _laid_out(plan, seats, random, 0.25 if turn > 1 else 0.0)
+            score = layout.strain + seats.twist + plan.handicap + _CHARGED * abs(layout.charge) / layout.links
+            found.append(layout._replace(score=score))
             best = min(best, score)
-        scores = np.array([score for score, _ in found])
-        if starts >= _MOST_STARTS or best < 2 * _UNSTRAINED or (scores < 1.03 * best).sum() > 2:
+        found.sort(key=lambda layout: layout.score)
+        again = sum(layout.score < 1.03 * best + 0.03 for layout in found)
+        if found and found[0].is_pliant:
+            is_done = again >= PLIANT_TRIES
+        else:
+            is_done = best < UNSTRAINED or (again > 2 and turn > 0)
+        if is_done or len(found) >= _MOST_STARTS:
             break
-    return [layout for _, layout in sorted(found, key=lambda pair: pair[0])]
+    return found
 
 
 def _laid_out(plan: Plan, seats: Seating, random: np.random.Generator, shaking: float) -> Layout:
@@ -129,9 +144,10 @@ def _laid_out(plan: Plan, seats: Seating, random: np.random.Generator, shaking: 
         np.array(shift),
     )
     count = sum(len(links) for _, links in linkers)
-    outline, energy, _ = settled(
-        outline, _STEPS, IN_PLANE if net.is_layer else FREE, TENSION * count * np.eye(3)
-    )
+    for tension in (_OPENING, TENSION):
+        outline, energy, _ = settled(
+            outline, _STEPS, IN_PLANE if net.is_layer else FREE, tension * count * np.eye(3)
+        )
 
     images, nodes = outline.images, {}
     for vertex, ports in used.items():

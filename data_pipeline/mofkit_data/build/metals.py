@@ -4,8 +4,18 @@ from mofkit_data.elements import COVALENT_RADII, symbol
 
 # Å to oxygen, where the covalent radius is a poor guide.
 _TO_OXYGEN = {
-    **{"Li": 1.95, "Be": 1.63, "Al": 1.89, "Ca": 2.38, "Ti": 1.98, "V": 2.0, "Cr": 1.98, "Mn": 2.15},
-    **{"Cu": 1.97, "Zn": 1.98, "Ga": 1.97, "Zr": 2.2, "Ag": 2.2, "Cd": 2.26, "Hf": 2.19, "Pb": 2.45},
+    **{
+        "Li": 1.95,
+        "Be": 1.63,
+        "Mg": 2.06,
+        "Al": 1.89,
+        "Ca": 2.38,
+        "Ti": 1.98,
+        "V": 2.0,
+        "Cr": 1.97,
+        "Mn": 2.13,
+    },
+    **{"Cu": 1.95, "Zn": 1.95, "Ga": 1.97, "Zr": 2.2, "Ag": 2.2, "Cd": 2.26, "Hf": 2.19, "Pb": 2.45},
 }
 _CHARGES = {
     name: charges

@@ -7,7 +7,7 @@ import gemmi
 import numpy as np
 
 from mofkit_data.build.energy import Problem, minimise
-from mofkit_data.build.terms import CONTACT, combined, terms
+from mofkit_data.build.terms import CONTACT, SPRING, combined, terms
 from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
 from mofkit_data.crystal.structure import Structure
@@ -18,7 +18,7 @@ CONTACT_RADII = np.where(
     is_metal(_ELEMENTS), COVALENT_RADII + 0.2, [gemmi.Element(number).vdw_r for number in _ELEMENTS.tolist()]
 )
 """Van der Waals radii in Å; a metal's keeps other atoms just out of bonding range."""
-_TOUCHING, _REPULSION = 0.95, 8.0
+_TOUCHING, _REPULSION = 0.92, 8.0
 _SKIN, _REACH = 1.4, 0.9  # Å: how far beyond contact pairs are listed, and how far atoms move on one list.
 _SMALL_FORCE = 0.05
 
@@ -35,6 +35,8 @@ class Model:
     """Between images, each of which is the atom `source[image]` in the cell `shift[image]`."""
     source: np.ndarray
     shift: np.ndarray
+    energy: float = np.nan
+    """After it has been relaxed."""
 
     @property
     def structure(self) -> Structure:
@@ -65,12 +67,17 @@ class Model:
         return (np.minimum(one, other) * len(self.numbers) + np.maximum(one, other)) * 2**25 + step
 
 
+def lone_molecule(positions: np.ndarray, numbers: np.ndarray, table: np.ndarray) -> Model:
+    box, atoms = np.diag(np.ptp(positions, axis=0) + 15), np.arange(len(numbers))
+    return Model(box, positions, numbers, table, atoms, np.zeros((len(atoms), 3), int))
+
+
 def settled(
     model: Model, steps: int, strains: np.ndarray, tension: np.ndarray, reach: float = np.inf
 ) -> tuple[Model, float, int]:
     """After minimising its own terms alone; with their energy and the steps taken."""
     # So scaled, a strain is about as stiff as an atom's position.
-    strain_unit = strains / (3.0 * np.sqrt(len(model.positions)))
+    strain_unit = strains / np.linalg.norm(model.terms["rest"][model.terms["kind"] <= SPRING])
     columns = (np.ascontiguousarray(model.terms[name]) for name in ("atoms", "kind", "rest", "stiffness"))
     problem = Problem(model.source, model.shift @ model.cell, *columns, strain_unit, tension)  # type: ignore[call-arg, arg-type]
     variables = np.concatenate([model.positions, np.zeros((3, 3))])
@@ -95,7 +102,7 @@ def relaxed(model: Model, steps: int, strains: np.ndarray = FIXED, tension: np.n
             source=np.concatenate([model.source, atoms, pairs.neighbour[across]]),
             shift=np.concatenate([model.shift, np.zeros((len(atoms), 3), int), pairs.shift[across]]),
         )
-        moved, _, taken = settled(crowded, steps, strains, tension, _REACH)
+        moved, energy, taken = settled(crowded, steps, strains, tension, _REACH)
         steps = steps - taken if np.abs(moved.positions - model.positions).max() > _REACH / 3 else 0
-        model = replace(model, cell=moved.cell, positions=moved.positions)
+        model = replace(model, cell=moved.cell, positions=moved.positions, energy=energy)
     return model

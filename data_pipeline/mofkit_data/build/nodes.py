@@ -10,6 +10,7 @@ import numpy as np
 
 from mofkit_data.build.clusters import Cluster, usual_clusters
 from mofkit_data.build.cores import Atom, Core, core_of, pattern
+from mofkit_data.build.known_clusters import known_clusters
 from mofkit_data.build.metals import bond_length, charges
 from mofkit_data.build.shapes import CARBOXYLATE, DONOR, Shape
 from mofkit_data.build.terms import (
@@ -66,17 +67,27 @@ class NodeAtoms(NamedTuple):
     """The metal that holds each of them."""
     charge: tuple[int, int]
     """The lowest and highest that its metals allow."""
-    formates: int
+    note: str | None
 
 
 @lru_cache(maxsize=2**10)
 def usual_nodes(fragment: str, rod_bridge: str | None) -> list[Node]:
     core = core_of(fragment)
     metal, last = core.atoms[0].number, core.atoms[-1].number if core.bonds else 8
-    return nodes_on(fragment, usual_clusters(bond_length(metal), bond_length(metal, last)), rod_bridge)
+    return _nodes_on(fragment, usual_clusters(bond_length(metal), bond_length(metal, last)), rod_bridge)
 
 
-def nodes_on(fragment: str, clusters: Iterable[Cluster], rod_bridge: str | None = None) -> list[Node]:
+@lru_cache(maxsize=2**10)
+def known_nodes(fragment: str) -> list[Node]:
+    """On the library's clusters whose anions balance the metals' charge."""
+    found = _nodes_on(fragment, known_clusters(core_of(fragment).atoms[0].number), None)
+    anions = [sum(port.kind != DONOR for port in node.cluster.ports) for node in found]
+    return [
+        node for node, count in zip(found, anions, strict=True) if count == np.clip(count, *_charge(node))
+    ]
+
+
+def _nodes_on(fragment: str, clusters: Iterable[Cluster], rod_bridge: str | None) -> list[Node]:
     """A cluster may hold several copies of the core, as a paddlewheel does of a lone metal."""
     core = core_of(fragment)
     length = bond_length(core.atoms[0].number)
@@ -124,7 +135,7 @@ def _readings(core: Core, cluster: Cluster) -> list[tuple[Atom, ...]]:
     )
 
 
-def node_charge(node: Node) -> tuple[int, int]:
+def _charge(node: Node) -> tuple[int, int]:
     """Before any cap. A halide or hydroxide counts -1, an oxide -2."""
     metals, atoms = node.readings[0][: len(node.cluster.metals)], node.readings[0]
     anions = [*atoms[len(metals) :], *(terminal for metal in metals for terminal in metal.terminals)]
@@ -136,7 +147,7 @@ def node_charge(node: Node) -> tuple[int, int]:
 @lru_cache(maxsize=2**10)
 def node_atoms(node: Node, used: frozenset[int]) -> NodeAtoms:
     """Formate caps the vacant ports of a node that would otherwise be a cation, as in MOF-808."""
-    cluster, (lowest, highest) = node.cluster, node_charge(node)
+    cluster, (lowest, highest) = node.cluster, _charge(node)
     vacant = [index for index in range(len(cluster.ports)) if index not in used]
     spare = np.concatenate([np.zeros((0, 3)), *(cluster.ports[index].atoms[:2] for index in vacant)])
     room = (np.linalg.norm(cluster.metals[:, None] - spare, axis=2) < _SLACK * node.length).sum(1)
@@ -146,7 +157,9 @@ def node_atoms(node: Node, used: frozenset[int]) -> NodeAtoms:
     )
     capped = [index for index in vacant if cluster.ports[index].kind == CARBOXYLATE]
     anions = sum(index in used and port.kind != DONOR for index, port in enumerate(cluster.ports))
-    capped = capped[: 0 if any(atom.terminals for atom in atoms) else max(lowest - anions, 0)]
+    capped = capped[
+        : 0 if any(atom.terminals for atom in atoms) else max(lowest - anions, 0) if anions else None
+    ]
 
     draft = _Draft([atom.number for atom in atoms], [*cluster.metals, *cluster.bridges])
     sites = {}
@@ -169,7 +182,19 @@ def node_atoms(node: Node, used: frozenset[int]) -> NodeAtoms:
     own = {index: site for index, site in sites.items() if index in used}
     metals = {index: [holders[atom] for atom in site[:2]] for index, site in own.items()}
     charge = lowest - len(capped), highest - len(capped)
-    return NodeAtoms(numbers, draft.repeated(cluster.period), table, own, metals, charge, len(capped))
+    return NodeAtoms(
+        numbers, draft.repeated(cluster.period), table, own, metals, charge, _note(node, len(capped))
+    )
+
+
+def _note(node: Node, formates: int) -> str | None:
+    """What the SMILES did not say."""
+    if formates:
+        return f"{formates} formates cap each node's vacant sites"
+    copies = len(node.cluster.metals) // core_of(node.fragment).metals
+    if copies > 1 and not node.cluster.period:
+        return f"{node.fragment} was built as a cluster of {copies}, which the linkers bridge"
+    return None
 
 
 class _Draft:

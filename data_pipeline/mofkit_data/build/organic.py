@@ -1,5 +1,6 @@
 """A linker's terms, from its bonds alone, since MOFids hold radicals that usual force fields refuse."""
 
+from functools import cached_property
 from math import pi, radians
 
 import numpy as np
@@ -16,36 +17,45 @@ from mofkit_data.build.terms import (
     neighbour_lists,
     terms,
 )
+from mofkit_data.chem.block_atoms import block_graph
+from mofkit_data.chem.fragment import molecule
 from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.elements import COVALENT_RADII
+from mofkit_data.errors import InputError
 
-LINEAR, FLAT, TETRAHEDRAL = range(3)
+LINEAR, FLAT, TETRAHEDRAL, OCTAHEDRAL = range(4)
 _ANGLES = (pi, radians(120), radians(109.5))
 # Å, for each of those three geometries. A multiple bond is shorter than their sum.
 _RADII = {
     1: (0.34,) * 3,
-    6: (0.69, 0.735, 0.765),
+    6: (0.685, 0.735, 0.765),
     7: (0.64, 0.68, 0.7),
     8: (0.64, 0.63, 0.66),
     9: (0.61,) * 3,
 }
-_SHORTENING = {1.0: 0.0, 1.5: 0.075, 2.0: 0.135, 3.0: 0.18}
+_SHORTENING = {1.0: 0.0, 1.5: 0.083, 2.0: 0.135, 3.0: 0.175}
 _TO_OXO = {6: 1.26, 7: 1.225, 15: 1.51, 16: 1.45}  # Of two or more equal oxygens, as in a carboxylate.
 _TO_METAL = 2.02
 _STRETCHING, _BENDING, _IN_RING, _CONJUGATED, _CARBOXYL, _SATURATED = 120.0, 50.0, 3.0, 0.45, 1.0, 0.15
 
 
 class Skeleton:
-    """`mol` has all its hydrogens as atoms. Those in `metals` stand for the metals that it binds."""
+    """A fragment's atoms, then its hydrogens, and then a stand-in, with number 0, for each donor's metal."""
 
-    def __init__(self, mol: Chem.Mol, metals: set[int]) -> None:
-        atoms = [mol.GetAtomWithIdx(index) for index in range(mol.GetNumAtoms())]
-        self.numbers = [0 if index in metals else atom.GetAtomicNum() for index, atom in enumerate(atoms)]
-        self.orders = {
-            (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()): bond.GetBondTypeAsDouble()
-            for bond in map(mol.GetBondWithIdx, range(mol.GetNumBonds()))
-        }
+    def __init__(self, fragment: str, donors: list[int]) -> None:
+        mol, graph = molecule(fragment), block_graph(fragment)
+        heavy = np.arange(len(graph.numbers))
+        holders = np.concatenate([heavy, np.repeat(heavy, graph.hydrogens), donors]).astype(int)
+        self.numbers = atoms = graph.numbers.tolist() + [1] * graph.hydrogens.sum() + [0] * len(donors)
+        ends = zip(graph.centre.tolist(), graph.neighbour.tolist(), graph.bonds, strict=False)
+        self.orders = {(one, other): bond.GetBondTypeAsDouble() for one, other, bond in ends}
+        self.orders |= {(int(holders[atom]), atom): 1.0 for atom in range(len(heavy), len(atoms))}
         self.around = neighbour_lists(len(atoms), list(self.orders))
+        is_end = np.arange(len(atoms)) >= len(heavy)
+        self.steps = Chem.GetDistanceMatrix(mol)[np.ix_(holders, holders)] + is_end + is_end[:, None]
+        """The bonds between each two atoms."""
+        np.fill_diagonal(self.steps, 0)
+        self.ring_systems = ring_systems(mol)
         self.rings: list[list[set[int]]] = [[] for _ in atoms]
         for ring in sorted(map(set, mol.GetRingInfo().AtomRings()), key=len):
             for atom in ring:
@@ -61,6 +71,7 @@ class Skeleton:
         """Of the smallest ring with all these atoms, or 0."""
         return next((len(ring) for ring in self.rings[first] if ring.issuperset(others)), 0)
 
+    @cached_property
     def terms(self) -> np.ndarray:
         bent = [corner for corner in corners(self.around) if not self.is_metal[corner[1]]]
         flat = [
@@ -74,7 +85,7 @@ class Skeleton:
                 twists[torsion[0]] += [(chain, torsion[1]) for chain in found]
         return combined(
             [
-                terms(BOND, list(self.orders), _STRETCHING, [self._length(*pair) for pair in self.orders]),
+                terms(BOND, list(self.orders), _STRETCHING, [self.length(*pair) for pair in self.orders]),
                 terms(ANGLE, bent, _BENDING, [self._angle(*corner) for corner in bent]),
                 terms(PLANAR, flat, 2 * _IN_RING),
                 *(
@@ -93,6 +104,12 @@ class Skeleton:
 
     def _geometry(self, atom: int) -> int:
         number, near = self.numbers[atom], self.around[atom]
+        if len(near) > 6 or (len(near) > 4 and number < 10):
+            raise InputError(f"a linker has an atom with {len(near)} bonds, as no usual linker has")
+        if len(near) > 4:
+            return OCTAHEDRAL
+        if number == 9:
+            return LINEAR
         if (
             len(near) < 3
             and self.multiple[atom] >= 2
@@ -105,7 +122,7 @@ class Skeleton:
         conjugated = self.multiple[atom] or any(self.multiple[other] for other in near)
         return FLAT if conjugated or number < 7 else TETRAHEDRAL
 
-    def _length(self, one: int, other: int) -> float:
+    def length(self, one: int, other: int) -> float:
         if self.is_metal[one] or self.is_metal[other]:
             return _TO_METAL
         for centre, end in ((one, other), (other, one)):
@@ -118,7 +135,7 @@ class Skeleton:
             else COVALENT_RADII[number]
             for atom in (one, other)
         )
-        order = self.orders[one, other]
+        order = self.orders.get((one, other)) or self.orders[other, one]
         if (
             order == 1
             and self.geometry[one] == self.geometry[other] == FLAT
@@ -129,6 +146,8 @@ class Skeleton:
 
     def _angle(self, one: int, centre: int, other: int) -> float:
         geometry, near = self.geometry[centre], self.around[centre]
+        if geometry == OCTAHEDRAL:  # Its neighbours lie opposite in pairs, as in an SiF6 pillar.
+            return pi if near.index(one) // 2 == near.index(other) // 2 else pi / 2
         if 0 < (size := self.ring_size(centre, one, other)) < 6:
             return radians(92) if self.numbers[centre] > 8 and size == 5 else pi - 2 * pi / size
         if self.numbers[centre] > 8 and len(near) < 4:
@@ -159,3 +178,11 @@ class Skeleton:
         if self.orders[one, other] > 1 or self.ring_size(one, other):
             return PLANAR, _IN_RING
         return PLANAR, _CARBOXYL if 2 in (self.oxo_count(one), self.oxo_count(other)) else _CONJUGATED
+
+
+def ring_systems(mol: Chem.Mol) -> list[set[int]]:
+    systems: list[set[int]] = []
+    for ring in map(set, mol.GetRingInfo().AtomRings()):
+        touching = [system for system in systems if system & ring]
+        systems = [system for system in systems if system not in touching] + [ring.union(*touching)]
+    return systems

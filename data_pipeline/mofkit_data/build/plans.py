@@ -13,8 +13,8 @@ from mofkit_data.build.shapes import ROD, Poses, poses
 from mofkit_data.build.sites import Site, ways_to_bind
 
 _MOST_ROLES, _MOST_WAYS, _MOST_PLANS = 4_096, 64, 16
-# Added to the strain of a plan: for each step down a linker's list of ways to bind, and for a doubled cell.
-_UNUSUAL, _LARGER = 0.3, 0.1
+# Added to the strain of a plan: for a linker or node that binds in an unusual way, and for a doubled cell.
+_UNUSUAL, _LARGER = 2.0, 0.1
 
 Binding = dict[str, tuple[Site, ...]]
 
@@ -32,25 +32,29 @@ class Plan(NamedTuple):
 def plans(smallest: Blueprint, nodes: Sequence[Node], linkers: Sequence[str], seed: int) -> list[Plan]:
     """Those that use every node's SMILES and every linker, and whose shapes roughly match; the best first."""
     found = []
-    for net in _cells(smallest, len(linkers)):
+    for net, cost in _cells(smallest, len(linkers)):
         for roles in _roles(net, nodes):
             is_linker = np.array([role is None for role in roles])
+            if any(len(star) == 2 for star, role in zip(net.stars, roles, strict=True) if not role):
+                continue
             if not (merged := net.merged(is_linker) if is_linker.any() else (net, range(len(roles)))):
                 continue
             chosen = [roles[vertex] for vertex in merged[1]]
             for binding, rank in _bindings(chosen, linkers):
-                handicap = _UNUSUAL * rank + _LARGER * (len(net.vertices) > len(smallest.vertices))
+                handicap = _UNUSUAL * rank + cost
                 found += _seated(merged[0], chosen, binding, handicap, seed)
     return sorted(found, key=lambda plan: plan.handicap + _misfit(plan.poses))[:_MOST_PLANS]
 
 
-def _cells(net: Blueprint, linkers: int) -> Iterator[Blueprint]:
-    yield net
+def _cells(net: Blueprint, linkers: int) -> Iterator[tuple[Blueprint, float]]:
+    """Each with its handicap."""
+    yield net, 0.0
+    yield net.subdivided, 3 * _UNUSUAL
     other = net.alternating
     if other and (len(other.vertices) > len(net.vertices) or len(set(other.kinds)) > len(set(net.kinds))):
-        yield other
+        yield other, _LARGER
     elif linkers > 1:
-        yield net.doubled()
+        yield net.doubled(), _LARGER
 
 
 def _roles(net: Blueprint, nodes: Sequence[Node]) -> Iterator[list[Node | None]]:
@@ -108,8 +112,10 @@ def _seated(
         figure = net.figure(vertex)
         fragment = (own := by_sites[len(figure)])[turn % len(own)]
         shapes = conformers(fragment, binding[fragment], seed)
-        blocks[vertex] = min(shapes, key=lambda one: poses(one.shape, figure).misfits.min(initial=9))
-    seats = [poses(block.shape, net.figure(vertex)) for vertex, block in enumerate(blocks)]
+        blocks[vertex] = min(
+            shapes, key=lambda one: poses(one.shape, figure, net.twins(vertex)).misfits.min(initial=9)
+        )
+    seats = [poses(block.shape, net.figure(vertex), net.twins(vertex)) for vertex, block in enumerate(blocks)]
     if not all(len(one.links) for one in seats):
         return []
     struts = [conformers(fragment, binding[fragment], seed)[0] for fragment in by_sites.get(2, [])]

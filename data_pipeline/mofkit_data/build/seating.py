@@ -9,7 +9,7 @@ from mofkit_data.build.plans import Plan
 from mofkit_data.build.shapes import LINK_KINDS, ROD
 from mofkit_data.build.terms import unit
 
-_TWIST, _MISFIT = 1.0, 5.0
+_TWIST, _MISFIT, _NOISE = 1.0, 5.0, 0.6
 _SAME_LENGTH = 0.6  # Å
 _PARALLEL = 0.98
 
@@ -24,8 +24,11 @@ class Seating(NamedTuple):
     """The mean cost of carboxylates that face each other and are not in one plane."""
 
 
-def seating(plan: Plan, random: np.random.Generator, noise: float) -> Seating | None:
-    """Each block in turn takes the pose that best suits those before it. None, if no links match."""
+def seating(plan: Plan, random: np.random.Generator, turn: int) -> Seating | None:
+    """Each block in turn takes the pose that best suits those before it. None, if no links match.
+
+    Turn 0 follows the net's own vertex figures, turn 1 lays oblong linkers the other way, and later ones vary.
+    """
     net, count = plan.net, len(plan.net.edges)
     is_node = np.array([block.shape.is_node for block in plan.blocks])
     between_nodes = is_node[net.edges].all(axis=1)
@@ -52,7 +55,8 @@ def seating(plan: Plan, random: np.random.Generator, noise: float) -> Seating | 
         cost = (
             _twists(own_across, trial_across[:, edge, 1 - end]) * np.where(between_nodes[edge], 1, 0.1)
         ).mean(1)
-        cost += _MISFIT * misfits**2 + noise * random.random(len(cost))
+        cost += _MISFIT * misfits**2 * (-1 if turn == 1 and not shape.is_node else 1)
+        cost += (_NOISE if turn > 1 else 0.01) * random.random(len(cost))
         cost[~np.where(facing, matched, allowed.any(2)).all(1)] = np.inf
         cost[((own_kinds == ROD) & (net.edges[edge, 1 - end] != vertex)).any(1)] = np.inf
         if np.isinf(cost[best := cost.argmin()]):

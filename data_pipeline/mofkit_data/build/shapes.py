@@ -15,8 +15,9 @@ DONOR, CARBOXYLATE, AZOLATE, SALICYLATE, ROD = range(5)
 LINK_KINDS = 5
 _TIP = 1.5  # Å
 _ARM = 3.0  # Å beyond a link, to about where the next block's bulk lies.
-_WORST_MISFIT, _NEAR_BEST = 0.62, 0.2
-_OTHER_ANGLE = np.radians(35)
+_WORST_MISFIT, _NEAR_BEST = 0.62, 0.4
+_STIFF_ARM = 6.0  # Å. A longer one bends more easily.
+_OTHER_ANGLE = np.radians(65)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class Shape:
     across: np.ndarray
     """The unit vector between two donors, or 0."""
     required: np.ndarray
+    steps: np.ndarray | None = None
+    """The bonds between each two of a linker's sites."""
 
     def takes(self, links: int) -> bool:
         return self.required.sum() <= links <= len(self.kinds)
@@ -61,13 +64,16 @@ def best_rotation(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def poses(shape: Shape, figure: np.ndarray) -> Poses:
-    """All that fit about as well as the best. `figure` has the vectors from the vertex to its neighbours."""
-    return _poses(shape, unit(figure if shape.is_node else figure - figure.mean(0)).round(4).tobytes())
+def poses(shape: Shape, figure: np.ndarray, twins: tuple[tuple[int, int], ...] = ()) -> Poses:
+    """All that fit about as well as the best. `figure` has the vectors from the vertex to its neighbours.
+
+    A linker puts sites that are few bonds apart on `twins` among them.
+    """
+    return _poses(shape, unit(figure if shape.is_node else figure - figure.mean(0)).round(4).tobytes(), twins)
 
 
 @lru_cache(maxsize=2**12)
-def _poses(shape: Shape, packed: bytes) -> Poses:
+def _poses(shape: Shape, packed: bytes, twins: tuple[tuple[int, int], ...]) -> Poses:
     targets, arms = np.frombuffer(packed).reshape(-1, 3), shape.points + _ARM * shape.directions
     arms = unit(arms if shape.is_node else arms - arms.mean(0))
     second = np.abs(targets @ targets[0]).argmin()
@@ -79,6 +85,9 @@ def _poses(shape: Shape, packed: bytes) -> Poses:
     turned = arms @ np.concatenate([frames @ wanted, frames @ (wanted * [[1], [1], [-1]])])
     costs = -targets @ turned.swapaxes(1, 2) - 10 * shape.required
     links = np.array(sorted({tuple(linear_sum_assignment(cost)[1].tolist()) for cost in costs}))
+    if twins and shape.steps is not None:
+        apart = sum(shape.steps[links[:, one], links[:, other]] for one, other in twins)
+        links = links[apart == np.min(apart)]
     rotations = best_rotation(arms[links], targets)
     misfits = np.sqrt(((arms[links] @ rotations - targets) ** 2).sum(2).mean(1))
     near = misfits <= min(misfits.min() + _NEAR_BEST, _WORST_MISFIT)
@@ -95,8 +104,11 @@ def bead_terms(shape: Shape, used: tuple[int, ...]) -> np.ndarray:
     """What keeps `shape.beads(used)` about as stiff as the block that they stand for."""
     beads, count = shape.beads(used), len(used)
     points = list(range(1, count + 1))
-    bending = (120 if shape.is_node or count == 2 else 60) / (count - 1)
+    give = 1.0 if shape.is_node else min(1.0, _STIFF_ARM / np.linalg.norm(shape.points, axis=1).mean())
+    bending = (120 if shape.is_node or count == 2 else 60 * give) / (count - 1)
     sideways = [(point + count, point, other) for point, other in permutations(points, 2)]
+    twisting = held(SPRING, list(combinations(range(count + 1, 2 * count + 1), 2)), 1 / (count - 1), beads)
+    twisting["stiffness"] *= give**2 / (1 + (twisting["rest"] / _STIFF_ARM) ** 2)
     return combined(
         [
             held(
@@ -105,9 +117,9 @@ def bead_terms(shape: Shape, used: tuple[int, ...]) -> np.ndarray:
                 20,
                 beads,
             ),
-            held(SPRING, list(combinations(range(count + 1, 2 * count + 1), 2)), 1 / (count - 1), beads),
+            twisting,
             held(ANGLE, corners([points]), bending, beads),
-            held(ANGLE, [(point + count, point, 0) for point in points], 15, beads),
-            held(ANGLE, sideways, 15 / (count - 1), beads),
+            held(ANGLE, [(point + count, point, 0) for point in points], 15 * give, beads),
+            held(ANGLE, sideways, 15 * give / (count - 1), beads),
         ]
     )

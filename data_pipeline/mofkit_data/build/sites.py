@@ -7,18 +7,29 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem
 
+from mofkit_data.build.organic import ring_systems
 from mofkit_data.build.shapes import AZOLATE, CARBOXYLATE, DONOR, SALICYLATE
+from mofkit_data.chem.binding_sites import any_atom
 from mofkit_data.chem.block_atoms import matches
 from mofkit_data.chem.fragment import molecule
 
 _CARBOXYLATE = Chem.MolFromSmarts("[OD1H0]~[#6D3]~[OD1H0]")
 _SALICYLATE = Chem.MolFromSmarts("[OD1H0]~[#6D3](~[OD1H0])~[#6R]~[#6R]~[OD1H0]")
 _BASE = Chem.MolFromSmarts("[$([#7D2H0R]),$([#7D3H0;x3](~[#6X4])(~[#6X4])~[#6X4])]")
-_PHENOLATE = Chem.MolFromSmarts("[O,S;D1;v1;$(*~[#6R])]")
-_WEAK = Chem.MolFromSmarts(
-    "[$([#7D1H0]~[#6D2]),$([O,S;D1;v1]~[#6R]),$([OD1H0]~[#6D2H1]~[OD1H0]),$([#7D1H2][CX4])]"
+_ANION = any_atom(
+    "[O,S;D1;v1]~[#6R]", "[#6D2H1](~[OD1H0])~[OD1H0]", "[#6D1H0]#[#7]", "S(~[OD1H0])(~[OD1H0])~[OD1H0]"
 )
-_FORMATE = Chem.MolFromSmarts("[#6D2H1](~[OD1H0])~[OD1H0]")
+_DIANION = any_atom("[Si,Ge,Ti;D6]F", "P(~[OD1H0])(~[OD1H0])~[OD1H0]")
+_WEAK = any_atom(
+    "[#7D1H0]~[#6;D1,D2]",  # A nitrile or cyanide.
+    "[#6D1H0]#[#7]",
+    "[OD1H0]~[#7R,$([#15,#16](~[OD1])(~[OD1])~[OD1])]",  # An N-oxide, phosphonate or sulfonate.
+    "[#7X2;!R]=[#6]",
+    "[#7D1H2][CX4]",
+    "[O,S;D1;v1]~[#6R]",
+    "[OD1H0]~[#6D2H1]~[OD1H0]",  # Formate.
+    "F[D6]",
+)
 # A ring nitrogen is chosen over a nitrile that lies up to this many bonds farther out.
 _STRONGER = 3
 
@@ -92,19 +103,14 @@ def _groups(fragment: str) -> _Groups:
         if len(ring) == 5 and len(others) > 1 and bases.issuperset(others):
             azolates.append(others)
     ends = sorted(bases) + [atoms[0] for atoms in carboxylates]
-    charge = len(carboxylates) + len(azolates) + len(matches(mol, _PHENOLATE)) + len(matches(mol, _FORMATE))
+    charge = len(carboxylates) + len(azolates) + len(matches(mol, _ANION)) + 2 * len(matches(mol, _DIANION))
     neutral = sorted(bases.difference(*azolates))
     return _Groups(carboxylates, azolates, neutral, sorted(matches(mol, _WEAK)), _between(mol, ends), charge)
 
 
 def _between(mol: Chem.Mol, ends: list[int]) -> set[int]:
-    steps, systems = Chem.GetDistanceMatrix(mol), list[set[int]]()
-    for ring in map(set, mol.GetRingInfo().AtomRings()):
-        systems = [one for one in systems if not one & ring] + [
-            ring.union(*(one for one in systems if one & ring))
-        ]
-    inner = set()
-    for system in systems:
+    steps, inner = Chem.GetDistanceMatrix(mol), set()
+    for system in ring_systems(mol):
         inside, outside = sorted(system), [end for end in ends if end not in system]
         if len(set(steps[np.ix_(outside, inside)].argmin(axis=1))) > 1:
             inner |= system
