@@ -55,7 +55,7 @@ def test_training_rows_are_found_under_other_names(trained, mofs, capsys):
     said, page = capsys.readouterr().err, Path("y.html").read_text()
     assert all("79 of these 99 rows were among the training rows" in text for text in (said, page))
     parity = re.search(r"<h3>Parity</h3>.*?</svg>", page, re.DOTALL)[0]
-    assert parity.count("<use ") >= 99
+    assert 20 <= parity.count("<use ") < 50
     assert not Path("renamed/views").exists()
 
 

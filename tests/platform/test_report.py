@@ -157,7 +157,7 @@ def test_a_cross_validated_net_classifier_at_three_sizes(show, tmp_path):
     assert {"[1 1]", "75.0%", "[2 3]", "15.0%", "not in RCSR"} <= set(labels_of(page, "Transitivity"))
     assert {"(6)-c", "(4)-c", "(3,6)-c"} <= set(labels_of(page, "Connectivity"))
     assert {"3-periodic", "65.0%", "2-periodic", "25.0%"} <= set(labels_of(page, "Periodicity"))
-    assert "over 2 folds" in page.inner_text("#chapter-2")
+    assert "one of 2 folds" in page.inner_text("#chapter-2")
     # 0.5² + 0.25² + 0.15² + 0.1², and one in four.
     assert row_of(page, "weighted random")[1:3] == ["0.345", "0.250"]
     # Five of the eight wrong rows must go, and the probabilities are highest on those rows.
@@ -240,6 +240,12 @@ def test_a_plot_that_leaves_out_a_far_row_says_so(show, tmp_path):
     assert row_of(page, "mof-299")[2] == "1,003"
 
 
+def test_a_parity_plot_shows_points_until_they_are_too_many(show, tmp_path):
+    for rows, labels in ((400, {"in domain", "out of domain"}), (1_500, {"rows"})):
+        page = show(regression(tmp_path / str(rows), rows=rows))
+        assert {"in domain", "out of domain", "rows"} & set(labels_of(page, "Parity")) == labels
+
+
 def test_one_test_row_or_none_still_gives_a_page(show, tmp_path):
     page = show(regression(tmp_path / "one", rows=1, mofid=[None], _lo=[np.nan], _hi=[np.nan]))
     assert row_of(page, "mof-0")[1:3] == ["1.00", "1.25"]
@@ -275,5 +281,8 @@ def test_scores_say_how_many_rows_are_in_domain_and_what_copies_add(show, tmp_pa
     content["scores"] |= {"gap/copies": 3, "gap/without_copies/mae": 0.625}
     (folder / "bundle.json").write_text(json.dumps(content))
     page = show(folder)
-    assert row_of(page, "gap")[-2:] == ["0.750", "1.00"]
+    share, coverage = (cell.split() for cell in row_of(page, "gap")[-2:])
+    assert (share[0], coverage[0]) == ("0.750", "1.00")
+    assert float(share[1]) < 0.75 < float(share[3])
+    assert "20 test rows are too few" in page.inner_text("#section-1-1")
     assert "0.625 eV" in row_of(page, "gap without copies of training MOFs (3)")

@@ -55,7 +55,7 @@ def run(options: Evaluate) -> Iterator[pa.Table]:
 
     stored = found.evaluations()[0]
     if stored.training is None:
-        overlap = _unknown_overlap(predictor, corpus)
+        seen, overlap = np.zeros(len(rows), bool), _unknown_overlap(predictor, corpus)
     else:
         seen = seen_in_training(corpus, stored.training)[rows]
         scores |= _scores_without(seen, table, targets, labels)
@@ -65,6 +65,8 @@ def run(options: Evaluate) -> Iterator[pa.Table]:
     if page:
         table = table.append_column("mofid", corpus.index["mofid"].take(rows))
         lead = f"On {counted(len(rows), 'labelled row')} of {Path(options.corpus).name}. {overlap}"
+        if 0 < seen.sum() < len(seen):
+            table, lead = table.filter(~seen), f"{lead} The plots leave them out."
         _write_report(page, predictor, targets, table, scores, stored, lead)
     yield _score_table(scores, targets)
 

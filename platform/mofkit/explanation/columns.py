@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mofkit.explanation.parts import LIGAND, LINKER, NODE, OTHER, PORE, WHOLE, Part, sites_of
+from mofkit.explanation.parts import LIGAND, LINKER, NODE, OTHER, PORE, SKELETON, WHOLE, Part, sites_of
 from mofkit_data.chem.block_atoms import block_graph
 from mofkit_data.elements import symbol
 from mofkit_data.records import Record
@@ -31,6 +31,7 @@ SCHEMA = pa.schema(
 
 def share_cells(shares: Mapping[Part, float], nearest: list[Record]) -> Record:
     ranked = sorted(shares.items(), key=lambda pair: (-abs(pair[1]), pair[0]))
+    causes = [pair for pair in ranked if pair[0] != SKELETON]
     lists = {
         "blocks": [*_blocks(shares)],
         "pores": {part.name: _rounded(share) for part, share in ranked if part.kind == PORE},
@@ -39,7 +40,7 @@ def share_cells(shares: Mapping[Part, float], nearest: list[Record]) -> Record:
     }
     return (
         {name: sum(share for part, share in ranked if part.kind in kinds) for name, kinds in TOTALS.items()}
-        | {"largest_shares": "; ".join(f"{_name(part)} {share:+.3g}" for part, share in ranked[:LARGEST])}
+        | {"largest_shares": "; ".join(f"{part_name(part)} {share:+.3g}" for part, share in causes[:LARGEST])}
         | {name: json.dumps(cells, ensure_ascii=False) for name, cells in lists.items()}
     )
 
@@ -65,7 +66,7 @@ def _blocks(shares: Mapping[Part, float]) -> Iterator[dict[str, Any]]:
         yield facts | {"atoms": [*map(_rounded, atoms)]}
 
 
-def _name(part: Part) -> str:
+def part_name(part: Part) -> str:
     """An atom is named by its element and its neighbours', as `linker N(C,O,O)`."""
     if part.kind in (PORE, OTHER):
         return part.name

@@ -9,15 +9,16 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 
 from mofkit.data.labels.scaling import Target
-from mofkit.explanation.columns import read_row
-from mofkit.explanation.parts import sites_of
+from mofkit.explanation.columns import part_name, read_row
+from mofkit.explanation.parts import NODE, SKELETON, Part, sites_of
 from mofkit.reports.drawing import BLUE, GREY, GUIDE, ORANGE, new_axes, number, short, styled, svg, with_unit
 from mofkit.reports.molecules import shaded_molecule
 from mofkit.reports.parts import Chapter, Plot, Section, Table, rendered
 from mofkit_data.chem.mofid import molecule
 from mofkit_data.records import Record
 
-MOST_BLOCKS, MOST_STEPS, PORE_NUMBERS, NOTED_SITES = 8, 9, 10, 4
+MOST_BLOCKS, MOST_STEPS, PORE_NUMBERS, NAMED_SITES = 8, 9, 10, 4
+_SKELETON = "The carbon skeleton is this framework with plain carbon for each atom, and with typical pores."
 _SHADES = colors.LinearSegmentedColormap.from_list("shares", ["#5b9bd0", "#f6f6f6", "#ee9143"])
 
 
@@ -53,7 +54,7 @@ def _signed(share: float) -> str:
     return (
         f"{'−' if share < 0 else '+'}{abs(share):,.0f}"
         if abs(share) >= 100
-        else f"{share:+.2g}".replace("-", "−")
+        else f"{share:+#.2g}".rstrip(".").replace("-", "−")
     )
 
 
@@ -68,7 +69,12 @@ def _chapter(model: str, target: Target, row: Record) -> Chapter:
     headlines = [(_prediction(row), with_unit("prediction", target)), (number(row["baseline"]), "baseline")]
     for kind, words in {"node": "nodes", "linker": "linkers", "pore": "pores", "other": "the rest"}.items():
         headlines += [(_signed(share), words)] if (share := row[f"{kind}_share"]) else []
-    sums = [Plot("From the baseline to the prediction", _steps(row, quantity), wide=len(row["pores"]) < 2)]
+    caption = _SKELETON * (SKELETON.name in row["others"])
+    sums = [
+        Plot(
+            "From the baseline to the prediction", _steps(row, quantity), caption, wide=len(row["pores"]) < 2
+        )
+    ]
     sections = [*_blocks(row), Section("All shares", [*sums, *_pores(row, quantity)]), *_nearest(row, target)]
     return Chapter(_title(row), summary, sections, headlines)
 
@@ -86,33 +92,30 @@ def _blocks(row: Record) -> Iterator[Section]:
         return
     named = [*zip(_block_names(row), row["blocks"], strict=True)]
     shown = sorted(named, key=lambda pair: -max(map(abs, pair[1]["atoms"])))[:MOST_BLOCKS]
-    strongest = max(map(abs, shown[0][1]["atoms"])) or 1
-    plots = [
-        Plot(f"{name.capitalize()}: {_signed(block['share'])}", _drawn(block, strongest), block["smiles"])
-        for name, block in named
-        if (name, block) in shown
-    ]
+    # Where the pores decide, the atoms' small shares stay pale.
+    strongest = max(*map(abs, shown[0][1]["atoms"]), abs(row["pore_share"]) / 5) or 1
+    plots = [_drawn(name, block, strongest) for name, block in named if (name, block) in shown]
     lead = (
         "Orange raises the prediction, and blue lowers it. An atom stands for all its copies in the crystal "
-        "and for its hydrogens. Equivalent atoms each have the share that is written beside one of them."
+        "and for its hydrogens, and is named by its neighbours."
     )
     yield Section(
         "Atoms", plots, lead + f" The {MOST_BLOCKS} strongest blocks are drawn." * (len(named) > MOST_BLOCKS)
     )
 
 
-def _drawn(block: Record, strongest: float) -> Markup:
-    shares = np.array(block["atoms"])
+def _drawn(name: str, block: Record, strongest: float) -> Plot:
+    shares, smiles = np.array(block["atoms"]), block["smiles"]
     # By the square root, so that a metal's large share does not leave the linker blank.
     shades = _SHADES((1 + np.sign(shares) * np.sqrt(np.abs(shares) / strongest)) / 2)
-    firsts = np.unique(sites_of(block["smiles"]), return_index=True)[1]
-    noted = firsts[np.argsort(-np.abs(shares[firsts]), kind="stable")[:NOTED_SITES]]
-    notes = {
-        atom: _signed(shares[atom]).replace("−", "-")
-        for atom in noted.tolist()
-        if abs(shares[atom]) > strongest / 100
-    }
-    return shaded_molecule(molecule(block["smiles"]), shades.tolist(), notes, height=300)
+    sites = zip(*np.unique(sites_of(smiles), return_index=True, return_counts=True), strict=True)
+    largest = sorted(sites, key=lambda site: -abs(shares[site[1]]))[:NAMED_SITES]
+    caption = "; ".join(
+        f"{f'{count} × ' * (count > 1)}{part_name(Part('', smiles, site)).strip()} {_signed(shares[atom])}"
+        for site, atom, count in np.array(largest).tolist()
+    )
+    drawn = shaded_molecule(molecule(smiles), shades.tolist(), height=300, as_cage=block["role"] == NODE)
+    return Plot(f"{name.capitalize()}: {_signed(block['share'])}", drawn, caption)
 
 
 def _steps(row: Record, quantity: str) -> Markup:
@@ -143,7 +146,7 @@ def _pores(row: Record, quantity: str) -> Iterator[Plot]:
 
 def _bars(steps: Sequence[tuple[str, float]], starts: Sequence[float], label: str, width: float) -> Axes:
     names, shares = zip(*steps, strict=True) if steps else ((), ())
-    axes = new_axes(label, size=(width, 3.4 if width < 6 else 1.1 + 0.28 * len(steps)), xmargin=0.2)
+    axes = new_axes(label, size=(width, 3.4 if width < 6 else 1.1 + 0.28 * len(steps)), xmargin=0.28)
     axes.use_sticky_edges = False
     bars = axes.barh(
         range(len(steps)), shares, 0.65, starts, color=[BLUE if one < 0 else ORANGE for one in shares]

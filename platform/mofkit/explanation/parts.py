@@ -30,7 +30,8 @@ class Part(NamedTuple):
 Shares = dict[Part, np.ndarray]
 """Of each part, in each of a model's outputs."""
 
-SKELETON = Part(OTHER, "shape and size")
+# From the mean label to what a network says with all hidden. It completes the sum, but is no cause.
+SKELETON = Part(OTHER, "carbon skeleton")
 NET, CATENATION = Part(OTHER, "net"), Part(OTHER, "catenation")
 GUESTS = Part(OTHER, "free molecules and ions")
 

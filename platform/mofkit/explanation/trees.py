@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import xgboost
 
-from mofkit.explanation.parts import CATENATION, NET, OTHER, SKELETON, Atoms, Part, Shares, pore_parts
+from mofkit.explanation.parts import CATENATION, NET, OTHER, Atoms, Part, Shares, pore_parts
 from mofkit.inference.bundle import Member
 from mofkit_data.mof import MOF
 from mofkit_models.trees import FIRST_PORE_INDEX, Trees
 
-LACKING = Part(OTHER, "what it lacks")
+LACKING, SHAPE = Part(OTHER, "what it lacks"), Part(OTHER, "shape and size")
 Sources = dict[int, list[Part]]
 """For some of a descriptor's indices, the parts that divide its share equally."""
 
@@ -70,7 +70,7 @@ def _fingerprint(view: Any, row: pa.StructArray, atoms: Atoms, seen: MOF) -> tup
         parts = atoms.of_block(fragment)
         for index, counted in view.counted_atoms(fragment):
             sources[index] += [parts[atom] for atom in counted]
-    return SKELETON, sources
+    return SHAPE, sources
 
 
 def _by_element(atoms: Atoms) -> dict[int, list[Part]]:
@@ -87,7 +87,7 @@ def _stoichiometry(view: Any, row: pa.StructArray, atoms: Atoms, seen: MOF) -> t
 
 def _soap(view: Any, row: pa.StructArray, atoms: Atoms, seen: MOF) -> tuple[Part, Sources]:
     elements, width = _by_element(atoms), view.n_max * (view.n_max + 1) // 2 * (view.l_max + 1)
-    return SKELETON, {index: elements[index // width] for index in row.field("index")[0].as_py()}
+    return SHAPE, {index: elements[index // width] for index in row.field("index")[0].as_py()}
 
 
 SOURCES: dict[str, Callable[[Any, pa.StructArray, Atoms, MOF], tuple[Part, Sources]]] = {

@@ -54,8 +54,14 @@ def summary(subject: Subject) -> str:
 def headlines(subject: Subject) -> list[tuple[str, str]]:
     scores, targets = subject.bundle.scores, subject.bundle.targets
     if len(targets) == 1:
-        texts = described(scores, targets[0], intervals=False)
-        return [(texts[LABELS[name]], LABELS[name]) for name in HEADLINES if LABELS[name] in texts]
+        new = replace(targets[0], name=f"{targets[0].name}/without_copies")
+        on_new = bool(subject.tested_on) and f"{new.name}/rows" in scores
+        texts = described(scores, new if on_new else targets[0], intervals=False)
+        return [
+            (texts[LABELS[name]], LABELS[name] + ", on new MOFs" * on_new)
+            for name in HEADLINES
+            if LABELS[name] in texts
+        ]
     if "best_val_retrieval" not in scores:
         return []
     return [
