@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from mofkit.runtime.console import counted, say
 from mofkit_data.io.table import numbers
+from mofkit_data.io.table.values import without_blanks
 
 _SUFFIXES = ("_std", "_lo", "_hi")
 _RESULT_COLUMNS = ("in_domain", "score", "note", "error")
@@ -36,3 +37,11 @@ def _is_predicted(table: pa.Table, target: str) -> np.ndarray:
     )
     predictions = [score - std, std - score, (low + high) / 2, np.sqrt(np.abs(low * high))]
     return np.isclose(value, predictions, rtol=1e-5, atol=np.nan_to_num(1e-5 * std)).any(0)
+
+
+def written_labels(table: pa.Table, target: str) -> list[str]:
+    """The ids that have a label, and no mere prediction, in that column."""
+    if target not in table.column_names:
+        return []
+    written = np.asarray(without_blanks(table[target]).is_valid()) & ~_is_predicted(table, target)
+    return table["id"].filter(written).drop_null().to_pylist()

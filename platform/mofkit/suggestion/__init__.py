@@ -1,0 +1,1 @@
+"""Which MOFs of a corpus to label next."""
