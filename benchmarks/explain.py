@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import tempfile
 import time
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from rdkit import Chem
 
 import mofkit
@@ -34,16 +36,31 @@ def timed(model, inputs, target):
     )
 
 
+def draw(picture):
+    from benchmarks.rigs import browser
+
+    with tempfile.TemporaryDirectory() as scratch, browser.page(height=850) as page:
+        table = pd.DataFrame(
+            {"id": ["UiO-66-NH2"], "mofid": ["Zr6.OC(=O)c1cc(N)c(cc1)C(=O)O MOFid-v1.fcu.cat0"]}
+        )
+        page.goto(mofkit.explain("qmof-bandgap", table, out=Path(scratch, "why.html")).as_uri())
+        page.locator("section").first.screenshot(path=picture)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cifs", type=Path, help="A folder of structures to time too.")
-    cifs, pairs = parser.parse_args().cifs, list(product(NODES, GROUPS))
+    parser.add_argument("--picture", type=Path, help="Draw the manual's picture in this file instead.")
+    options, pairs = parser.parse_args(), list(product(NODES, GROUPS))
+    if options.picture:
+        draw(options.picture)
+        return
     for model, target in MODELS.items():
         plain = mofkit.predict(model, [terephthalate(node) for node, _ in pairs])[target]
         rows, seconds = timed(model, [terephthalate(*pair) for pair in pairs], target)
         agreement = np.corrcoef(rows["prediction"] - plain, rows["blocks"].map(group_share))[0, 1]
         print(f"{model}, {target}: r = {agreement:.2f} over {len(pairs)} MOFids; {seconds:.2f} CPU s each")
-    if cifs:
+    if cifs := options.cifs:
         rows, seconds = timed("qmof-bandgap", sorted(cifs.glob("*.cif")), "band_gap")
         print(
             f"qmof-bandgap: {rows['prediction'].count()} of {len(rows)} structures; {seconds:.2f} CPU s each"

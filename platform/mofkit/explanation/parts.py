@@ -44,8 +44,9 @@ def pore_parts() -> list[Part]:
 
 
 def block_part(fragment: str) -> Part:
-    """A metal in a porphyrin is part of the linker."""
-    is_node = metals_of(fragment) and 6 not in block_graph(fragment).numbers
+    """A metal in a porphyrin is part of the linker, and a lone oxygen between a rod's metals of the node."""
+    numbers = block_graph(fragment).numbers
+    is_node = 6 not in numbers and (metals_of(fragment) or len(numbers) == 1)
     return Part(NODE if is_node else LINKER, fragment)
 
 
