@@ -1,9 +1,11 @@
 # What two cores train on some 5,000 MOFs in 20 minutes or less. Settings left out keep their defaults.
 pretrain: {epochs: 10, batch_size: 128, optimiser: muon, learning_rate: 3.0e-3}
 base:
-  train: {epochs: 20, batch_size: 128, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.05, projector: 128, family_rows: 200}
+  train:
+    {epochs: 16, batch_size: 96, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.05, projector: 128,
+     family_rows: 200}
   porosity: {weight: 100}
-  descriptors: {weight: 50}
+  descriptors: {weight: 80}
 
 moformer:
   model: {width: 128, heads: 4, layers: 3, feedforward: 256, dropout: 0.1}

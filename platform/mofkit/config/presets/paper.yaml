@@ -4,9 +4,11 @@ pretrain:
    weight_decay: 1.0e-6, clip: null}
 # The paper has no base. This schedule suits a GPU.
 base:
-  train: {epochs: 100, batch_size: 256, optimiser: muon, learning_rate: 3.0e-3, weight_decay: 0.05, projector: 128, family_rows: 200}
+  train:
+    {epochs: 100, batch_size: 256, optimiser: muon, learning_rate: 3.0e-3, weight_decay: 0.05, projector: 128,
+     family_rows: 200}
   porosity: {weight: 100}
-  descriptors: {weight: 50}
+  descriptors: {weight: 80}
 
 moformer:
   train: &published

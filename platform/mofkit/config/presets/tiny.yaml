@@ -3,7 +3,7 @@ pretrain: {epochs: 3, batch_size: 32, learning_rate: 3.0e-3, projector: 64}
 base:
   train: {epochs: 3, batch_size: 32, learning_rate: 6.0e-3, projector: 32, family_rows: 200}
   porosity: {weight: 25}
-  descriptors: {weight: 12}
+  descriptors: {weight: 20}
 
 moformer:
   model: {width: 32, heads: 2, layers: 2, feedforward: 64, dropout: 0.0}
