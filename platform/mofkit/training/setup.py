@@ -83,6 +83,8 @@ def _as_set(recipe: Recipe, settings: Flat) -> Recipe:
     config = recipe.config.updated({f"model.{name}": size for name, size in sizes.items()})
     recipe = replace(recipe, config=config).with_settings(settings)
     recipe.config.require_use(settings)
+    if recipe.config.flat().get("train.increasing") and not recipe.problem.feature_names:
+        raise InputError("the setting train.increasing has no effect without --features")
     return recipe
 
 
