@@ -34,4 +34,4 @@ def test_python_values_become_those_of_the_command_line():
     given = {"target": np.array(["a", "b"]), "seed": np.int64(3), "minimum": 0, "set": {"epochs": 2}}
     options = Finetune(corpus=Path("corpus"), name="name", features=None, **given)
     assert (options.corpus, options.target, options.features) == ("corpus", ["a", "b"], [])
-    assert repr((options.seed, options.minimum, options.set)) == "(3, 0.0, ['epochs=2'])"
+    assert repr((options.seed, options.minimum, options.set)) == "(3, ['0'], ['epochs=2'])"

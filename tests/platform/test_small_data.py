@@ -155,3 +155,18 @@ def test_balancing_names_a_rare_class_more_often_and_leaves_its_probability(smal
         for rows in (plain, balanced)
     ]
     np.testing.assert_allclose(*chances)
+
+
+def test_a_target_keeps_its_own_minimum_and_its_own_range_of_an_extra_input(small):
+    table = MOFS[:30].merge(pd.DataFrame({"bar": [0.01, 0.1, 1, 10]}), how="cross")
+    table = table.assign(
+        wide=table["y"] + np.log(table["bar"]) - 6, narrow=table["y"].where(table["bar"] <= 1)
+    )
+    mofkit.prepare(table=table, out="isotherms")
+    options = {"target": ["wide", "narrow"], "features": "bar", "minimum": {"narrow": 0}, "name": "isotherms"}
+    trained = mofkit.finetune(corpus="isotherms", **options, **TREES)
+    rows = mofkit.predict(trained.model, pd.DataFrame({"mofid": MOFS["mofid"][0], "bar": [0.01, 1.5, 5, 50]}))
+    assert rows["narrow"].isna().tolist() == rows["narrow_hi"].isna().tolist() == [False, False, True, True]
+    assert "narrow was trained for bar from 0.01 to 1" in rows["note"][2]
+    assert rows["wide"].notna().all() and rows["wide"][0] < 0
+    assert [target.minimum for target in mofkit.load(trained.model).bundle.targets] == [None, 0]

@@ -21,6 +21,7 @@ _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "cg2nn": {"mol2vec": False, "counts": False, "symmetry_scale": 1.0, "input_dropout": 0.0},
     "bondnet": {"pores": False},
 }
+_LATER_TRAINING = {"train.increasing": False}
 # Until 0.4.0, a run recorded the settings of both of these tasks.
 _TASK_SETTINGS = {"regression": "train.loss", "classification": "train.label_smoothing"}
 # Formats 1 to 3 recorded no revisions. By format 3, only these views were past their first.
@@ -68,6 +69,7 @@ def migrated_facts(facts: dict[str, Any], config: "Config") -> dict[str, Any]:
         for kind, section in config.kinds.items()
         for name, value in _LATER_SETTINGS.get(kind, {}).items()
     }
+    later |= {name: value for name, value in _LATER_TRAINING.items() if name in config.flat()}
     foreign = {name for task, name in _TASK_SETTINGS.items() if task not in config.tasks}
     unused = {name: value for name, value in config.flat().items() if name in config.unused()}
     return {name: value for name, value in (later | facts | unused).items() if name not in foreign}

@@ -16,7 +16,7 @@ from mofkit.config.source import VERSION
 from mofkit.data.labels.scaling import Feature, Target
 from mofkit.data.migrations import migrated_bundle
 from mofkit.inference.calibration import Calibration
-from mofkit.inference.domain import Domain
+from mofkit.inference.domain import Domain, TargetRanges
 from mofkit.inference.landmarks import Landmarks
 from mofkit.inference.views import joined_views
 from mofkit_data.errors import InputError
@@ -71,6 +71,7 @@ class Bundle(BaseModel):
     """The members come fold by fold, and those of one fold learnt from the same rows."""
     calibration: Calibration | None = None
     domain: Domain = Domain()
+    target_ranges: TargetRanges = {}
     landmarks: InstanceOf[Landmarks] | None = Field(default=None, exclude=True)
     """In the first member's embedding space."""
     scores: dict[str, float] = {}

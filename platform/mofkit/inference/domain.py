@@ -4,13 +4,14 @@ Validation vouches only for rows like its own. So each rule marks what validatio
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mofkit.data.labels.scaling import Feature, Target
 from mofkit_data.crystal.bonds import is_metal
 from mofkit_data.elements import symbol
 from mofkit_data.views.profile import MEASURES, central_elements, radii
@@ -23,11 +24,15 @@ NOVEL_SHARE = 0.04
 ODD_SHARE = 0.002
 # A measure may lie beyond its range by this factor.
 LEEWAY = 1.1
+# An extra input may lie beyond the range of one target's own rows by this share of the range of all.
+TARGET_LEEWAY = 0.1
 
 FAR = "it is far from all training MOFs"
 DISPUTED = "the ensemble's members disagree"
 Doubts = Iterator[tuple[int, str]]
 """Row numbers, each with a reason to call the row out of domain."""
+TargetRanges = dict[str, dict[str, tuple[float, float]]]
+"""By target and feature, in the user's units: where a target's labels span less than the others' do."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,28 @@ class Domain:
         elements = map(symbol, central_elements(codes[new]).tolist())
         for row, names in _by_row(owners[new], elements).items():
             yield row, f"some of its {listed(sorted(names))} atoms are bonded as in no training MOF"
+
+
+def target_ranges(
+    targets: Sequence[Target], features: Sequence[Feature], labels: np.ndarray, inputs: np.ndarray
+) -> TargetRanges:
+    """Of the training rows, whose `inputs` are standardised."""
+    ranges: TargetRanges = {}
+    for target, known in zip(targets, ~np.isnan(labels.T), strict=True):
+        for feature, values in zip(features, inputs.T, strict=True):
+            low, high = feature.decode(np.array([values[known].min(), values[known].max()])).tolist()
+            if not target.classes and beyond(feature, (low, high), values).any():
+                ranges.setdefault(target.name, {})[feature.name] = (low, high)
+    return ranges
+
+
+def beyond(feature: Feature, span: tuple[float, float], inputs: np.ndarray) -> np.ndarray:
+    """A mask of the standardised inputs well outside `span`, where only other targets have labels."""
+    least, low, high, most = feature.encode(np.array([feature.low, *span, feature.high]))
+    leeway = TARGET_LEEWAY * (most - least)
+    return ((inputs < low - leeway) & (least < low - leeway)) | (
+        (inputs > high + leeway) & (most > high + leeway)
+    )
 
 
 def unseen_traits(column: pa.ListArray, known: pa.Array) -> Doubts:

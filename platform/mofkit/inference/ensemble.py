@@ -1,6 +1,6 @@
 """A bundle's members: from rows of their views to the columns of a prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -14,7 +14,7 @@ from mofkit.data.labels.scaling import rescaled
 from mofkit.inference.bundle import Bundle, Member
 from mofkit.inference.calibration import Calibration, Outputs, variance
 from mofkit.inference.differences import Estimate
-from mofkit.inference.domain import Doubts, unseen_traits
+from mofkit.inference.domain import Doubts, beyond, unseen_traits
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights, nested
 from mofkit_models.placement import Placement
@@ -118,8 +118,26 @@ class Ensemble:
         in_domain = np.ones(len(rows), bool)
         for row, doubt in self._doubts(outputs, rows, features):
             in_domain[row], notes[row] = False, joined([notes[row], doubt])
+        for name, blank, cause in self._untrained(features):
+            columns |= {
+                name + end: np.where(blank, np.nan, columns[name + end]) for end in ("", *QUANTITY_SUFFIXES)
+            }
+            for row in np.flatnonzero(blank).tolist():
+                notes[row] = joined([notes[row], cause])
         columns |= {"in_domain": in_domain, "note": notes}
         return {name: pa.array(columns[name], kind, from_pandas=True) for name, kind in self.fields.items()}
+
+    def _untrained(self, features: np.ndarray) -> Iterator[tuple[str, np.ndarray, str]]:
+        """Targets with no labels near some rows' extra inputs, with a mask of those rows and the cause."""
+        for name, spans in self.bundle.target_ranges.items():
+            for feature, values in zip(self.bundle.features, features.T, strict=True):
+                if span := spans.get(feature.name):
+                    low, high = (round(end, 9) + 0 for end in span)
+                    yield (
+                        name,
+                        beyond(feature, span, values),
+                        f"{name} was trained for {feature.name} from {low:g} to {high:g}",
+                    )
 
     def _quantities(self, outputs: Outputs) -> Columns:
         columns: Columns = {}

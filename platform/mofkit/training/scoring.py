@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.linalg import eigh
 
 from mofkit.data.corpus.cached_view import cached_view
 from mofkit.data.labels.columns import evaluation_column
 from mofkit.inference.calibration import Outputs, calibrate, variance
 from mofkit.inference.differences import Difference, Estimate
-from mofkit.inference.domain import Domain
+from mofkit.inference.domain import Domain, target_ranges
 from mofkit.inference.ensemble import Ensemble
 from mofkit.inference.evaluation import with_labels
 from mofkit.inference.landmarks import MOST_ROWS, Landmarks
@@ -77,6 +78,9 @@ def with_landmarks(plan: Plan, members: Sequence[Weights]) -> Ensemble:
     ensemble = Ensemble(bundle, members, gpu=plan.recipe.config.run.device != "cpu")
     chosen = np.sort(np.random.default_rng(0).permutation(len(plan.train.numbers))[:MOST_ROWS])
     bundle.landmarks = Landmarks.of(np.concatenate([*_embeddings(plan, ensemble, plan.train, chosen)]))
+    bundle.target_ranges = target_ranges(
+        bundle.targets, bundle.features, plan.train.labels, plan.train.features
+    )
     return ensemble
 
 
@@ -149,13 +153,13 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
 
 def embed_test_rows(plan: Plan, ensemble: Ensemble) -> np.ndarray:
     """The first test rows' embeddings, on their main axes."""
-    from sklearn.decomposition import PCA
-
     rows, _ = next(_pieces(plan, plan.test))
     embeddings = ensemble.embed(rows[:EMBEDDED_ROWS])
-    width = min(EMBEDDING_WIDTH, *embeddings.shape)
-    with np.errstate(all="ignore"):
-        return PCA(width, random_state=0).fit_transform(embeddings).astype(np.float32)
+    centred, count = np.nan_to_num(embeddings - embeddings.mean(0)), len(embeddings)
+    # From the rows' products, as a descriptor may have far more columns than there are rows.
+    kept = [count - min(EMBEDDING_WIDTH, *centred.shape), count - 1]
+    squares, places = eigh(centred @ centred.T, subset_by_index=kept)
+    return (places * np.sqrt(squares.clip(0)))[:, ::-1].astype(np.float32)
 
 
 def class_sizes(plan: Plan) -> dict[str, list[int]]:

@@ -1,10 +1,13 @@
 """The options of `finetune` and `tune`."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 from mofkit.config.options.base import Option, Text, many, number
 from mofkit.config.options.training import Training
+from mofkit_data.errors import InputError
 
 # Not from the registry, whose search for plug-ins would slow `--help` down by a quarter.
 MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "pores-xgb", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
@@ -37,7 +40,10 @@ class Finetune(Training):
         many()
     )
     log: Annotated[bool, Option("--log", help="Learn the logarithm of the targets.")] = False
-    minimum: Annotated[float | None, Option(help="Never predict below this, such as 0 for an uptake.")] = None
+    minimum: Annotated[
+        list[str],
+        Option(help="Never predict below this, such as 0 for an uptake. Given as --unit is.", several=True),
+    ] = many()
     unit: Annotated[
         list[str], Option(help="One unit for all targets, one for each, or TARGET=UNIT.", several=True)
     ] = many()
@@ -47,6 +53,19 @@ class Finetune(Training):
     )
     train_rows: Annotated[int | None, number("Use only this many training rows.")] = None
     refit: Annotated[bool, Option("--refit", help="After scoring, train again on every row.")] = False
+
+    def __post_init__(self) -> None:
+        """Python callers may give the minima as numbers."""
+        if self.minimum is not None and not isinstance(self.minimum, dict):
+            self.minimum = [
+                *map(str, self.minimum if isinstance(self.minimum, list | tuple) else [self.minimum])
+            ]
+        super().__post_init__()
+        for given in self.minimum:
+            with suppress(ValueError):
+                if math.isfinite(float(given.rpartition("=")[2])):
+                    continue
+            raise InputError(f"minimum must be a finite number, not {given!r}")
 
 
 @dataclass(kw_only=True)

@@ -71,8 +71,12 @@ class Problem:
 
     def target_facts(self) -> dict[str, object]:
         """What a run's facts lack, as they describe only the first target."""
-        units = [target.unit for target in self.targets if not target.classes]
-        facts: dict[str, object] = {"units": units} if len(set(units)) > 1 else {}
+        numbers = [target for target in self.targets if not target.classes]
+        each: dict[str, list[object]] = {
+            "units": [target.unit for target in numbers],
+            "minima": [target.minimum for target in numbers],
+        }
+        facts: dict[str, object] = {name: values for name, values in each.items() if len(set(values)) > 1}
         return facts | ({"balance": True} if any(target.class_weights for target in self.targets) else {})
 
     def cross_validated(self, rows: np.ndarray, folds: int) -> "Problem":

@@ -35,7 +35,7 @@ def numbers_and_classes(table: pa.Table, names: list[str], options: Finetune) ->
     of_classes = {"--rare-class": options.rare_class, "--balance": options.balance}
     if not class_names and (option := next(filter(of_classes.get, of_classes), None)):
         raise InputError(f"{option} is for --task classification, or for --classes")
-    given = {"--log": options.log, "--minimum": options.minimum is not None, "--unit": options.unit}
+    given = {"--log": options.log, "--minimum": options.minimum, "--unit": options.unit}
     if not number_names and (option := next(filter(given.get, given), None)):
         raise InputError(f"{option} does not apply to classification")
     return number_names, class_names
@@ -70,22 +70,25 @@ def quantities(table: pa.Table, names: list[str], options: Finetune) -> tuple[li
 
     if options.log:
         refuse(labels <= 0, "--log needs positive labels")
-    if options.minimum is not None:
-        refuse(labels < options.minimum, f"--minimum {options.minimum:g} allows no label below it")
-    units = _units(names, options.unit)
-    return [Target(name, units.get(name), options.log, options.minimum) for name in names], labels
-
-
-def _units(names: list[str], given: list[str]) -> dict[str, str]:
-    """One for all targets, one for each in their order, or TARGET=UNIT for some."""
-    if all("=" in unit for unit in given):
-        pairs = (unit.rpartition("=") for unit in given)
-        return {find_column(names, name): unit for name, _, unit in pairs}
-    if len(given) not in (1, len(names)) or any("=" in unit for unit in given):
-        raise InputError(
-            f"--unit takes one unit for all targets, one for each of {', '.join(names)}, or TARGET=UNIT pairs"
+    units = _by_target(names, options.unit, "--unit")
+    minima = {name: float(text) for name, text in _by_target(names, options.minimum, "--minimum").items()}
+    for name, minimum in minima.items():
+        refuse(
+            (labels < minimum) & (np.array(names) == name), f"--minimum {minimum:g} allows no label below it"
         )
-    return {name: unit for name, unit in zip(names, cycle(given)) if unit}
+    return [Target(name, units.get(name), options.log, minima.get(name)) for name in names], labels
+
+
+def _by_target(names: list[str], given: list[str], option: str) -> dict[str, str]:
+    """One value for all targets, one for each in their order, or TARGET=VALUE for some."""
+    if all("=" in text for text in given):
+        pairs = (text.rpartition("=") for text in given)
+        return {find_column(names, name): value for name, _, value in pairs}
+    if len(given) not in (1, len(names)) or any("=" in text for text in given):
+        raise InputError(
+            f"{option} takes one value for all targets, one for each of {', '.join(names)}, or TARGET=VALUE"
+        )
+    return {name: value for name, value in zip(names, cycle(given)) if value}
 
 
 def classes(
