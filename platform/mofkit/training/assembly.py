@@ -59,6 +59,10 @@ def assemble(problem: Problem, folds: Folds, answers: Answers | None = None) -> 
     If validation chose the members, `answers` gives those of a choice that did not see the rows.
     """
     scale = Scale.of(problem, problem.splits)
+    if len(folds) == 1 and not answers:  # Members that differ only in their seeds keep their own scale.
+        scale = replace(
+            scale, targets=folds[0][0].plan.bundle.targets, features=folds[0][0].plan.bundle.features
+        )
     models = [_model(fits, scale) for fits in folds]
     rotates_test = not np.array_equal(problem.splits[0].test, problem.splits[-1].test)
     plans = [replace(one.plan, val=one.plan.test) if rotates_test else one.plan for one in models]

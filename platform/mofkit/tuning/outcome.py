@@ -177,6 +177,8 @@ def _register(
         [sweep.fit(entrant, fold)._replace(votes=votes) for entrant, votes in members]
         for fold in range(sweep.folds)
     ]
+    if sweep.is_mixed:
+        folds[0][0].plan.recipe.plan()  # It names the rows that the blend cannot read, which are not scored.
     # A sweep that is extended registers a new version only if it has a new blend.
     listed = (f"{one.number}{f'.{one.member}' * bool(one.member)}x{votes}" for one, votes in members)
     retrained = "".join({f"-{one.prefix.rstrip('/')}" for one, _ in members if one.prefix})
