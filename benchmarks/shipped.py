@@ -1,0 +1,85 @@
+"""How the shipped models of gas uptake are trained: their rows and their options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchmarks import workspace
+from benchmarks.few_label_tasks import HMOF_CIFS, HMOF_LABELS
+
+CORE_UPTAKES = ["CO2_0.15", "CH4_65", "N2_1", "O2_1"]
+CORE_UNITS = (
+    dict.fromkeys(CORE_UPTAKES, "mol/kg")
+    | dict.fromkeys(["logKH_CO2", "logKH_CH4", "logKH_Xe"], "log10 mol/kg/Pa")
+    | {"logD_Xe": "log10 cm²/s"}
+)
+HMOF_UPTAKES = [
+    *(f"CO2_{bar}" for bar in (0.01, 0.05, 0.1, 0.5, 2.5)),
+    *(f"CH4_{bar}" for bar in (0.05, 0.5, 0.9, 2.5, 4.5)),
+]
+# mol/kg. A simulation that found no molecule counts as this, so that the logarithm can be learnt.
+LEAST_UPTAKE = 1e-5
+
+
+def core(data: Path) -> str:
+    return workspace.corpus("core", table=data / "core/adsorption.csv", cifs="core-mof", identify=False)
+
+
+def hmof(data: Path) -> str:
+    table = pd.read_parquet(data / HMOF_LABELS).drop(columns="mofid")
+    return workspace.corpus("hmof-all", table=table, cifs=sorted(data.glob(HMOF_CIFS)), identify=False)
+
+
+def hmof_mofids(data: Path) -> str:
+    return workspace.corpus(
+        "hmof-mofids", table=pd.read_parquet(data / HMOF_LABELS).query("in_paper_mofid_set")
+    )
+
+
+def crafted(data: Path) -> str:
+    points = pd.read_csv(data / "crafted/isotherms.csv")
+    keys = ["id", "split", "temperature_K", "pressure_bar"]
+    table = points.pivot(index=keys, columns="gas", values="uptake_mol_kg").clip(LEAST_UPTAKE).reset_index()
+    return workspace.corpus("crafted", table=table, cifs=data / "crafted/structures.tar.xz", identify=False)
+
+
+@dataclass(frozen=True)
+class Shipped:
+    corpus: Callable[[Path], str]
+    options: dict[str, Any]
+
+    def keywords(self, data: Path) -> dict[str, Any]:
+        """For `mofkit.finetune`. One thread, so that training times compare."""
+        settings = self.options["set"] | {"threads": 1}
+        return self.options | {"corpus": self.corpus(data), "split_column": "split", "set": settings}
+
+
+_HMOF = {"target": HMOF_UPTAKES, "unit": "mol/kg", "minimum": 0}
+MODELS = {
+    "uptake": Shipped(
+        core,
+        {
+            "target": [*CORE_UNITS],
+            "unit": CORE_UNITS,
+            "pretrained": "none",
+            "ensemble": 3,
+            "set": {"epochs": 36, "dropout": 0.03, "head": [128]},
+        },
+    ),
+    "isotherm": Shipped(
+        crafted,
+        {
+            "target": ["CO2", "N2"],
+            "features": ["temperature_K", "pressure_bar"],
+            "unit": "mol/kg",
+            "log": True,
+            "ensemble": 3,
+            "set": {"increasing": True, "epochs": 3},
+        },
+    ),
+    "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 8, "dropout": 0, "head": [128]}}),
+    "hmof-uptake/2-mofid": Shipped(hmof_mofids, _HMOF | {"set": {"epochs": 12, "dropout": 0, "head": [128]}}),
+}
