@@ -1,4 +1,6 @@
-"""How well the net is predicted from building blocks. A finished run is reused, so this resumes.
+"""How well each kind of classifier predicts the net, beside the paper.
+
+A finished run is reused, so this resumes.
 
 python -m benchmarks.topology [PART...]
 """
@@ -23,8 +25,9 @@ from mofkit_data.chem.mofid import TAIL_MARK, UNKNOWN, net_name
 TREES = {"epochs": 4, "learning_rate": 0.05, "depth": 8, "column_share": 0.3, "split_share": 0.2}
 TREES |= {"min_child_weight": 0.05, "bins": 32, "min_rows": 15}
 BEST = {"model": "fingerprint-xgb", "ensemble": 3, "set": TREES}
-# Fewer and smaller trees keep the shipped model under 5 MB.
-SHIPPED_TREES = TREES | {"epochs": 3, "learning_rate": 0.06, "min_child_weight": 0.2, "min_rows": 20}
+# Those of mofkit 0.4.0's `topology`. Today's has two thirds as many, to stay under 7 MB with its ranker.
+SMALL_TREES = TREES | {"epochs": 3, "learning_rate": 0.06, "min_child_weight": 0.2, "min_rows": 20}
+SHIPPED_TREES = SMALL_TREES | {"epochs": 2, "learning_rate": 0.09}
 CG2NN = {"model": "cg2nn"}
 AS_PAPER = {"counts": False, "width": 128, "convolutions": 3, "head": [], "input_dropout": 0.2}
 FOLDS = 5
@@ -36,6 +39,7 @@ TARGETS = {
     ("cg2nn", 50): {"accuracy": 0.785, "mcc": 0.737},
     ("cg2nn", 10): {"accuracy": 0.752},
 }
+PLACES = ["net", "net_2", "net_3"]
 MEASURES = ("accuracy", "balanced_accuracy", "mcc", "top3_accuracy")
 CROSS_VALIDATED: dict[str, tuple[str, int, dict[str, Any]]] = {
     "best-50": ("published", 50, BEST),
@@ -58,14 +62,24 @@ def corpus(name: str, rows: pd.DataFrame) -> str:
     return workspace.corpus(name, table=f"{name}.csv")
 
 
-def larger_set(data: Path) -> pd.DataFrame:
-    """QMOF's published MOFids, then CoRE MOF's, then mofkit's own for the other structures of both."""
+def all_mofids(data: Path) -> pd.DataFrame:
+    """QMOF's published MOFids, then CoRE MOF's, then mofkit's own for every structure of both."""
     published, core = (pd.read_csv(data / table)[["id", "mofid"]] for table in TABLES.values())
     identified = pd.read_parquet(Path(workspace.all_pairs(data), "index.parquet"))[["id", "mofid"]]
     sources = [published.assign(added=0), core.assign(added=1), identified.assign(added=1, identified=1)]
     rows = pd.concat(sources).fillna({"identified": 0}).dropna()
-    rows = rows[rows["mofid"].map(_net) != UNKNOWN].drop_duplicates("id")
     return rows.assign(in_core=1 - rows["id"].str.startswith("qmof-"))
+
+
+def larger_set(data: Path) -> pd.DataFrame:
+    """The first MOFid of each structure that names a net."""
+    rows = all_mofids(data)
+    return rows[rows["mofid"].map(_net) != UNKNOWN].drop_duplicates("id")
+
+
+def shipped_rows(data: Path) -> pd.DataFrame:
+    """A combination of blocks that is in both sets counts as CoRE MOF's."""
+    return larger_set(data).sort_values("in_core", ascending=False, kind="stable")
 
 
 def _net(mofid: str) -> str:
@@ -75,6 +89,7 @@ def _net(mofid: str) -> str:
 
 def train(name: str, corpus: str, **choices: Any) -> tuple[Any, pd.DataFrame]:
     choices["set"] = choices.get("set", {}) | {"threads": 1}
+    choices["pretrained"] = "none"
     trained = mofkit.finetune(corpus=corpus, target="net", name=f"net-{name}", preset="cpu", **choices)
     return trained, find_subjects(trained.model)[0].evaluation.predictions.to_pandas()
 
@@ -103,9 +118,17 @@ def with_more_rows(name: str, published: str, rare: int, data: Path, choices: di
     )
 
 
+def classified(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the classifier's own answers, before the fit and the ranker."""
+    nets = {name: rows["classified"].str[place] for place, name in enumerate(PLACES)}
+    return rows.assign(**nets, net_probability=rows["classified_probability"])
+
+
 def scores_of(rows: pd.DataFrame) -> pd.Series:
-    top3 = rows[["net", "net_2", "net_3"]].eq(rows["net_true"], axis=0).any(axis=1).mean()
-    scores = class_scores(rows["net_true"].to_numpy(), rows["net"].to_numpy()) | {"top3_accuracy": top3}
+    top3 = rows[PLACES].eq(rows["net_true"], axis=0).any(axis=1).mean()
+    scores = class_scores(rows["net_true"].to_numpy(), rows["net"].fillna("").to_numpy()) | {
+        "top3_accuracy": top3
+    }
     return pd.Series(scores)[list(MEASURES)]
 
 
@@ -126,6 +149,7 @@ def cross_validate(name: str, options: argparse.Namespace, checks: workspace.Che
         trained, rows = train(name, prepared, rare_class=rare, folds=FOLDS, **choices)
         error = trained.scores["best_val_error"]
         checks.show(f"{name}: Brier score on the first fold's validation rows", f"{error:.3f}")
+    rows = classified(rows)
     checks.show(f"{name}: rows, nets", f"{len(rows):,}, {rows['net_true'].nunique()}")
     targets = TARGETS.get((name.partition("-")[0], rare), {})
     for measure, by_fold in rows.groupby("fold").apply(scores_of).items():
@@ -143,19 +167,16 @@ def cross_validate(name: str, options: argparse.Namespace, checks: workspace.Che
 
 
 def larger(options: argparse.Namespace, checks: workspace.Checks) -> None:
-    # A combination of blocks that is in both sets counts as CoRE MOF's.
-    rows = larger_set(options.data).sort_values("in_core", ascending=False, kind="stable")
-    # More of the rows train than by default, as this model is shipped.
-    draws = np.random.default_rng(0).choice(["train", "val", "test"], len(rows), p=[0.85, 0.05, 0.1])
+    """The shipped model, with its ranker. It is scored, and then trained again on every row."""
+    rows = shipped_rows(options.data)
+    draws = np.random.default_rng(0).choice(["train", "val", "test"], len(rows), p=[0.8, 0.1, 0.1])
     prepared = corpus("nets-larger", rows[["id", "mofid"]].assign(split=draws))
-    choices = {"model": "fingerprint-xgb", "set": SHIPPED_TREES, "rare_class": 15, "split_column": "split"}
+    choices = {"model": "fingerprint-xgb", "set": SHIPPED_TREES, "split_column": "split", "refit": True}
     _, rows = train("larger", prepared, **choices)
     in_qmof = rows["id"].str.startswith("qmof-")
     for name, part in {"all": rows, "QMOF": rows[in_qmof], "CoRE MOF": rows[~in_qmof]}.items():
         text = ", ".join(f"{measure} {score:.3f}" for measure, score in scores_of(part).items())
-        checks.show(
-            f"larger set, {name}: {len(part):,} test rows", f"{text}, dropped {share_to_drop(part):.1%}"
-        )
+        checks.show(f"larger set, {name}: {len(part):,} test rows", text)
 
 
 def main() -> None:

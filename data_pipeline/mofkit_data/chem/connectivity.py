@@ -61,6 +61,7 @@ _CARBON = Chem.MolFromSmarts("[#6]")
 _PADDLEWHEEL_METALS = {12, *range(22, 31), *range(42, 47), 48, *range(74, 79)}
 _TRIMER_METALS = {12, 13, *range(21, 29), 31, 49}
 _TETRAMER_METALS = {4, 27, 30}
+_LARGE_IONS = {11, 19, 20, 37, 38, 39, *range(55, 72), 82, 83, *range(90, 99)}
 _SIX_DONORS_AT_MOST = {3, 4, 12, 13, *range(22, 32), *range(44, 48), *range(76, 80)}
 
 
@@ -83,7 +84,12 @@ class _Company(NamedTuple):
     clusters: bool
     """Whether every node is one of `CLUSTERS`, with carboxylates on it."""
     pillars: bool
+    """Whether some linker has an arm that is no carboxylate."""
+    base: bool
+    """Whether a linker has no carboxylate. Beside it, an acid may keep the protons of some arms."""
     bridges: bool
+    large_ion: bool
+    """Whether a lone metal is so large that one carboxylate often lies between two of them."""
 
 
 def connectivities(fragments: Sequence[str]) -> list[Connectivity]:
@@ -97,7 +103,12 @@ def connectivities(fragments: Sequence[str]) -> list[Connectivity]:
         acid=has_acid,
         clusters=has_acid and all(kind in CLUSTERS for kind in kinds if kind),
         pillars=any(linker.nitrogens or linker.arms > linker.carboxylates for linker in joining),
+        base=any(not linker.carboxylates for linker in joining),
         bridges=any(linker.bridges for linker in linkers.values()),
+        large_ion=any(
+            kind == "metal" and metals_of(part)[0] in _LARGE_IONS
+            for part, kind in zip(fragments, kinds, strict=True)
+        ),
     )
     return [
         _node(part, kind, company) if kind else _linking(part, company)
@@ -175,13 +186,14 @@ def _metals_bound(site: Site) -> int:
 @lru_cache(maxsize=2**14)
 def _linking(fragment: str, company: _Company) -> Connectivity:
     linker, shape = _linker(fragment), linker_shape(fragment)
-    most = linker.most
+    # Of many arms, two may reach the same node. A block without two acids may be a guest or a cap.
+    least = min(linker.bound, max(3, linker.bound // 2)) if linker.bound > 1 else 0
     if company.clusters:
         most = max(linker.arms, linker.carboxylates + linker.nitrogens)
         most += 2 * len(metals_of(fragment)) * company.pillars
-    # Of many arms, two may reach the same node. A block without two acids may be a guest or a cap.
-    least = min(linker.bound, max(3, linker.bound // 2)) if linker.bound > 1 else 0
-    if company.clusters and linker.bound == 4 and shape.rigid:
-        least = 4
+        least = 4 if linker.bound == 4 and shape.rigid else least
+    else:
+        most = linker.most + linker.carboxylates * company.large_ion
+        least = min(least, 2) if company.base else least
     links = tuple(dict.fromkeys((linker.arms, *range(least, min(most, _MOST_LINKS) + 1))))
     return Connectivity(False, links, shape.shapes, shape.rigid and company.clusters)

@@ -78,5 +78,6 @@ def _of_four(mol: Chem.Mol, paths: list[tuple[int, ...]]) -> tuple[str, ...]:
         return ("tetrahedron",)
     across = set.intersection(*({*map(frozenset, pairwise(path))} for two in pairings[1:] for path in two))
     if any(not mol.GetBondBetweenAtoms(*ends).IsInRing() for ends in across):
-        return ("rectangle", "elongated tetrahedron") if short < _NARROW * long else ("square", "tetrahedron")
+        narrow = short < _NARROW * long
+        return ("rectangle", "elongated tetrahedron", "tetrahedron") if narrow else ("square", "tetrahedron")
     return ("square",) if short == middle else ("rectangle",)

@@ -62,6 +62,7 @@ def make_table(archive: Path) -> NetTable:
         periodicity,
         vertex_kinds,
         edge_kinds,
+        np.array([_set(np.array([degree for degree, *_ in own])) for own in vertices]),
         np.array(sides),
         np.cumsum([0, *map(len, vertices[:-1])]),
         np.array(degrees),

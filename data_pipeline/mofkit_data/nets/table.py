@@ -17,6 +17,8 @@ class NetTable(NamedTuple):
     periodicity: np.ndarray
     vertex_kinds: np.ndarray
     edge_kinds: np.ndarray
+    coordinations: np.ndarray
+    """The set of each net."""
     sides: np.ndarray
     """(nets, 2): if every edge joins two sides, as of nodes and linkers, the set of each. Otherwise 0."""
     vertex_starts: np.ndarray
