@@ -1,12 +1,11 @@
 """Fit the shipped models' intervals and domains again, on their own rows, and score them. No weight changes.
 
-Run it whenever a view's revision is raised.
+Run it whenever a view's revision is raised. `topology` has learnt all its rows, so train that anew.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import workspace
@@ -20,18 +19,12 @@ from mofkit.training.recipe import Plan
 from mofkit.training.scoring import calibrated, embed_test_rows, predict_test_rows
 from mofkit.training.setup import finetuning_recipe
 
-MODELS = ("hmof-uptake", "qmof-bandgap/1-structure", "qmof-bandgap/2-mofid", "topology")
-# The ids of `topology`'s rows, with the MOFids that mofkit had found for those without a published one.
-TOPOLOGY_ROWS = Path(__file__).with_name("topology_rows.csv.xz")
+MODELS = ("hmof-uptake", "qmof-bandgap/1-structure", "qmof-bandgap/2-mofid")
 
 
 def own_rows(model: str, data: Path) -> pd.DataFrame:
     """The table that a shipped model was trained on, with its `split`."""
-    if model == "topology":
-        rows = pd.read_csv(TOPOLOGY_ROWS)
-        published = pd.concat(pd.read_csv(data / name) for name in ("qmof/gaps_mofid.csv", "core/mofids.csv"))
-        return rows.fillna({"mofid": rows["id"].map(published.set_index("id")["mofid"])})
-    tables = dict(zip(MODELS, ("hmof/uptakes.csv", "qmof/gaps_all.csv", "qmof/gaps_mofid.csv"), strict=False))
+    tables = dict(zip(MODELS, ("hmof/uptakes.csv", "qmof/gaps_all.csv", "qmof/gaps_mofid.csv"), strict=True))
     return pd.read_csv(data / tables[model]).rename(columns={"split1": "split"})
 
 
@@ -43,7 +36,7 @@ def _corpus(model: str, data: Path) -> str:
 
 
 def _plan(bundle: Bundle, corpus: str) -> Plan:
-    """That of training on these rows today, with the bundle's own scaling and order of classes."""
+    """That of training on these rows today, with the bundle's own scaling."""
     [reading] = bundle.readings
     settings = {f"model.{name}": value for name, value in reading.settings.items()}
     options = Finetune(
@@ -56,10 +49,7 @@ def _plan(bundle: Bundle, corpus: str) -> Plan:
     )
     recipe = finetuning_recipe(options)
     labels = recipe.problem.labels
-    if classes := bundle.targets[0].classes:
-        numbers = dict(enumerate(map(classes.index, recipe.problem.targets[0].classes)))
-        labels = pd.Series(labels[:, 0]).map(numbers).to_numpy()[:, np.newaxis]
-    plan = replace(recipe, problem=replace(recipe.problem, labels=labels)).plan()
+    plan = recipe.plan()
     train, val, test = (
         replace(rows, labels=encoded(bundle.targets, labels[rows.numbers]))
         for rows in (plan.train, plan.val, plan.test)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mofkit import InputError
-from mofkit.screening.block_lists import read_blocks
+from mofkit.screening.block_lists import named_blocks
 from mofkit_data.limits import MAX_BLOCK_LIST_BYTES
 
 BLOCKS = ["OC(=O)c1ccc(cc1)C(=O)O", "n1ccncc1", "Zn4O", "C1CC("]
@@ -21,10 +21,34 @@ TEXTS = {
 }
 
 
+def read_blocks(*given):
+    return [block.text for block in named_blocks(*given)]
+
+
 @pytest.mark.parametrize("name", TEXTS)
 def test_the_blocks_are_found_in_any_column_and_a_faulty_one_keeps_its_place(name, tmp_path):
     (tmp_path / name).write_text(TEXTS[name], newline="")
     assert read_blocks([str(tmp_path / name)]) == BLOCKS
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_blocks_keep_the_names_beside_them(name, tmp_path):
+    (tmp_path / name).write_text(TEXTS[name], newline="")
+    names = [block.name for block in named_blocks([str(tmp_path / name)])]
+    assert names == (BLOCKS if name.endswith(".txt") else NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "blocks"),
+    [
+        ("BDX\nBTC\nbpdc\n", [("BDX", "BDX"), ("BTC", "BTC"), ("bpdc", "bpdc")]),
+        ("BDC,OC(=O)C(=O)O\nBTC,n1ccncc1\n", [("OC(=O)C(=O)O", "BDC"), ("n1ccncc1", "BTC")]),
+        ("name,node\nzinc,Zn\nUiO,Zr6\n", [("Zn", "zinc"), ("Zr6", "UiO")]),
+    ],
+)
+def test_a_list_may_hold_the_names_of_linkers_and_metals(text, blocks, tmp_path):
+    (tmp_path / "blocks.csv").write_text(text)
+    assert named_blocks([str(tmp_path / "blocks.csv")]) == blocks
 
 
 def test_a_workbook_is_read_and_a_block_that_is_typed_again_counts_once(tmp_path):
@@ -34,7 +58,11 @@ def test_a_workbook_is_read_and_a_block_that_is_typed_again_counts_once(tmp_path
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("node,linker\nZn4O,n1ccncc1\n", "more than one column"), ("red\ngreen\n", "no SMILES")],
+    [
+        ("node,linker\nZn4O,n1ccncc1\n", "more than one column"),
+        ("Zn4O,BDC\n", "more than one column"),
+        ("red\ngreen\n", "no SMILES"),
+    ],
 )
 def test_an_unclear_list_is_refused(text, cause, tmp_path):
     (tmp_path / "blocks.csv").write_text(text)

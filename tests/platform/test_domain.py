@@ -13,7 +13,7 @@ import mofkit
 from mofkit.inference.bundle import read_bundle
 from mofkit.inference.domain import FAR, Domain
 from mofkit.tracking.finding import SHIPPED, bundles_in
-from mofkit_data.records import RECORD, structure_record
+from mofkit_data.records import RECORD, joined, structure_record
 from mofkit_data.view_spec import ViewSpec, as_rows
 from mofkit_data.views import VIEWS
 from tests.data.frameworks import MOF5_EDGE, crystal, mof5
@@ -95,7 +95,10 @@ def test_a_doubted_structure_is_out_of_domain_with_that_note():
     for name in ("hmof-uptake", "qmof-bandgap", "topology"):
         rows = mofkit.load(name).predict_records(records, {})
         assert rows["in_domain"].to_pylist() == [True, False]
-        assert rows["note"].to_pylist() == [None, "it is torn"]
+        known = (
+            "QMOF or CoRE MOF has these blocks in pcu (EDUSIF and 22 more)" if name == "topology" else None
+        )
+        assert rows["note"].to_pylist() == [known, joined([known, "it is torn"])]
 
 
 @pytest.mark.parametrize("name", ["hmof-uptake", "qmof-bandgap", "topology"])

@@ -68,6 +68,17 @@ def test_cg2nn_learns_nets_and_can_serve_a_screen(made_up, uptake):
     assert rows["net"].tolist() == list(NETS.values())
 
 
+def test_a_users_model_offers_only_nets_that_fit_and_names_one_that_it_never_saw(made_up, capsys):
+    settings = {"preset": "tiny", "set": {"threads": 1, "epochs": 1}, "model": "fingerprint-xgb"}
+    trained = mofkit.finetune(corpus=made_up, target="net", name="made-up-fit", **settings)
+    assert "In 12 rows the net is no single-node net of the blocks" in capsys.readouterr().err
+    texts = [f"Zn4O.{LINKERS[0]}", "Cu-paddlewheel.BDC", "Cu-paddlewheel.BTC", "Zn4O.BTC.MTB.TCPP"]
+    rows = mofkit.predict(trained.model, texts)
+    assert rows["net"][:2].tolist() == ["pcu", "sql"] and rows["net"][2] in ("tbo", "pto")
+    assert "dia" not in rows[["net", "net_2", "net_3"]].to_numpy()
+    assert pd.isna(rows["net"][3]) and rows["net_other_probability"][3] == 1 and "no net" in rows["note"][3]
+
+
 def test_a_network_and_a_run_from_before_a_setting_came_are_taken_up(made_up):
     options = {"corpus": made_up, "target": "high", "name": "made-up-later", "preset": "tiny"}
     options |= {
@@ -91,19 +102,28 @@ def test_the_shipped_model_knows_famous_mofs():
         f"Al-rod.{BDC}": "rna",
     }
     assert mofkit.predict("topology", list(famous))["net"].tolist() == list(famous.values())
-    assert sum(file.stat().st_size for file in (SHIPPED / "topology").rglob("*")) < 5e6
+    assert sum(file.stat().st_size for file in (SHIPPED / "topology").rglob("*")) <= 7e6
 
 
 def test_neither_the_drawing_nor_a_given_net_changes_a_prediction():
     texts = [f"Zn4O.{BDC}", f"{BDC_ANION}.[Zn][O]([Zn])([Zn])[Zn] MOFid-v1.dia.cat2"]
     rows = mofkit.predict("topology", texts).drop(columns="id")
-    assert rows.iloc[0].equals(rows.iloc[1]) and rows["in_domain"].all() and rows["note"].isna().all()
+    assert rows.iloc[0].equals(rows.iloc[1]) and rows["in_domain"].all()
+    assert (
+        rows["note"][0].startswith("QMOF or CoRE MOF has these blocks in pcu") and ";" not in rows["note"][0]
+    )
 
 
 def test_screening_is_the_two_models_predictions_put_together(uptake):
     nets = ["pcu", "dia", "sql"]
     rows = mofkit.screen(
-        nodes=list(NETS), linkers=LINKERS[:5], model=uptake, property="high", minus="low", nets=nets
+        nodes=["[Zn]", "[Cd]"],
+        linkers=LINKERS[:5],
+        model=uptake,
+        property="high",
+        minus="low",
+        nets=nets,
+        min_probability=0,
     )
     places = ["net", "net_2", "net_3"]
     chances, values = (

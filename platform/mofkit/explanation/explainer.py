@@ -79,6 +79,8 @@ class Explainer:
         chosen, prediction = (
             (result[name], result[f"{name}_probability"]) if self.target.classes else (None, result[name])
         )
+        if prediction is None:
+            raise InputError(result["note"])  # No net fits.
         members = [
             self._of_member(ensemble, number, row, features, atoms) for number in range(len(ensemble.parts))
         ]
@@ -122,7 +124,7 @@ class Explainer:
         chances = ensemble.calibration.probabilities(outputs, ensemble.classes)[
             self.number - len(ensemble.quantities)
         ]
-        return chances @ (np.array(ensemble.bundle.targets[self.number].classes) == chosen)
+        return chances @ (np.array(self.target.classes[: self.target.outputs]) == chosen)
 
     def _nearest(self, ensemble: Ensemble, row: pa.StructArray, features: np.ndarray) -> list[Record]:
         neighbours, landmarks = (

@@ -27,6 +27,7 @@ from mofkit_models.registry import KINDS, TASKS, kind_of
 
 BUNDLE_FILE = "bundle.json"
 LANDMARKS_FILE = "landmarks.safetensors"
+RANKER_FILE = "ranker.safetensors"
 
 
 class Member(BaseModel):
@@ -74,6 +75,8 @@ class Bundle(BaseModel):
     target_ranges: TargetRanges = {}
     landmarks: InstanceOf[Landmarks] | None = Field(default=None, exclude=True)
     """In the first member's embedding space."""
+    ranker: InstanceOf[dict] | None = Field(default=None, exclude=True)
+    """The weights of a model of nets that rank those with no class too."""
     scores: dict[str, float] = {}
 
     @model_validator(mode="after")
@@ -114,6 +117,10 @@ class Bundle(BaseModel):
         return list(dict.fromkeys([*earlier, *(target.name for target in self.targets)]))
 
     @property
+    def predicts_net(self) -> bool:
+        return self.readings[0].blocks_only
+
+    @property
     def needs_landmarks(self) -> bool:
         intervals = self.calibration.intervals if self.calibration else []
         return self.domain.distance_limit is not None or any(one.distance_slope for one in intervals)
@@ -148,6 +155,8 @@ class Bundle(BaseModel):
             _member_file(folder, number).write_bytes(safetensors.save(weights))
         if self.landmarks:
             (folder / LANDMARKS_FILE).write_bytes(safetensors.save(self.landmarks._asdict()))
+        if self.ranker:
+            (folder / RANKER_FILE).write_bytes(safetensors.save(self.ranker))
         (folder / BUNDLE_FILE).write_text(self.model_copy(update={"members": len(members)}).model_dump_json())
 
 
@@ -163,6 +172,8 @@ def read_bundle(folder: Path) -> tuple[Bundle, list[Weights]]:
         members = [safetensors.load(_member_file(folder, n).read_bytes()) for n in range(bundle.members)]
         if bundle.needs_landmarks:
             bundle.landmarks = Landmarks(**safetensors.load((folder / LANDMARKS_FILE).read_bytes()))
+        if bundle.calibration and bundle.calibration.pooling:
+            bundle.ranker = safetensors.load((folder / RANKER_FILE).read_bytes())
     except (json.JSONDecodeError, ValidationError, SafetensorError, FileNotFoundError, KeyError) as error:
         raise InputError(f"the bundle in {folder} is damaged: {str(error).splitlines()[0]}") from None
     if bundle.blend and (len(bundle.blend) != bundle.members or bundle.members % bundle.folds):

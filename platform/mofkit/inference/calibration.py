@@ -8,6 +8,7 @@ import numpy as np
 
 from mofkit.inference.conformal import COVERAGE, conformal_quantile
 from mofkit.inference.differences import Difference
+from mofkit.inference.nets.pooling import Pooling
 from mofkit_models.outputs import softmax, split
 
 TEMPERATURES = np.geomspace(0.2, 8, 120)
@@ -147,6 +148,8 @@ class Calibration:
     """Of each class target."""
     differences: dict[str, dict[str, Difference]] = field(default_factory=dict)
     """By the names of two targets, in the bundle's order."""
+    pooling: Pooling | None = None
+    """Of a model of nets that has a ranker."""
 
     def stds(self, outputs: Outputs) -> np.ndarray:
         """(rows, numbers), standardised."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mofkit.data.labels.columns import CLASS_SUFFIXES, QUANTITY_SUFFIXES, RANKS
+from mofkit.data.labels.columns import CLASS_SUFFIXES, OTHER_NET, QUANTITY_SUFFIXES, RANKS
 from mofkit.data.labels.scaling import rescaled
 from mofkit.inference.bundle import Bundle, Member
 from mofkit.inference.calibration import Calibration, Outputs, variance
@@ -18,6 +18,9 @@ from mofkit.inference.domain import Doubts, beyond, unseen_traits
 from mofkit_data.records import joined
 from mofkit_models.blueprint import Model, Weights, nested
 from mofkit_models.placement import Placement
+
+if TYPE_CHECKING:
+    from mofkit.inference.nets.ranking import NetRanking
 
 ESTIMATE = ("", "_lo", "_hi")
 Columns = dict[str, Any]
@@ -44,6 +47,12 @@ class Ensemble:
     def placement(self) -> Placement:
         return Placement(self.members, self.may_move)
 
+    @cached_property
+    def nets(self) -> "NetRanking":
+        from mofkit.inference.nets.ranking import NetRanking  # Other models do without its libraries.
+
+        return NetRanking(self.bundle.targets[0], self.bundle.ranker)
+
     @property
     def calibration(self) -> Calibration:
         return self.bundle.calibration or Calibration()
@@ -53,6 +62,7 @@ class Ensemble:
         number, text = pa.float64(), pa.string()
         of_number = dict.fromkeys(("", *QUANTITY_SUFFIXES), number)
         of_class = {end: number if end.endswith("_probability") else text for end in ("", *CLASS_SUFFIXES)}
+        of_class |= {OTHER_NET: number} if self.bundle.predicts_net else {}
         fields = {
             target.name + suffix: kind
             for target in self.bundle.targets
@@ -113,19 +123,30 @@ class Ensemble:
         return Outputs(votes, distances, self.bundle.folds)
 
     def results(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
-        columns = self._quantities(outputs) | self._classes(outputs)
-        notes = rows.field("note").to_pylist()
-        in_domain = np.ones(len(rows), bool)
-        for row, doubt in self._doubts(outputs, rows, features):
-            in_domain[row], notes[row] = False, joined([notes[row], doubt])
+        columns = self.verdicts(outputs, rows, features)
+        if self.bundle.predicts_net:
+            chances = self.net_chances(outputs, rows, features)
+            columns |= self.nets.columns(chances) | {"note": self.nets.notes(rows, chances, columns["note"])}
+        else:
+            columns |= self._quantities(outputs) | self._classes(outputs)
         for name, blank, cause in self._untrained(features):
             columns |= {
                 name + end: np.where(blank, np.nan, columns[name + end]) for end in ("", *QUANTITY_SUFFIXES)
             }
             for row in np.flatnonzero(blank).tolist():
-                notes[row] = joined([notes[row], cause])
-        columns |= {"in_domain": in_domain, "note": notes}
+                columns["note"][row] = joined([columns["note"][row], cause])
         return {name: pa.array(columns[name], kind, from_pandas=True) for name, kind in self.fields.items()}
+
+    def verdicts(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> Columns:
+        notes = rows.field("note").to_pylist()
+        in_domain = np.ones(len(rows), bool)
+        for row, doubt in self._doubts(outputs, rows, features):
+            in_domain[row], notes[row] = False, joined([notes[row], doubt])
+        return {"in_domain": in_domain, "note": notes}
+
+    def net_chances(self, outputs: Outputs, rows: pa.StructArray, features: np.ndarray) -> np.ndarray:
+        """(rows, `nets.names`)"""
+        return self.nets.chances(rows, features, self.probabilities(outputs)[0], self.calibration.pooling)
 
     def _untrained(self, features: np.ndarray) -> Iterator[tuple[str, np.ndarray, str]]:
         """Targets with no labels near some rows' extra inputs, with a mask of those rows and the cause."""

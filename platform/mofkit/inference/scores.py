@@ -61,7 +61,7 @@ def _metrics(table: pa.Table, target: Target, targets: Sequence[Target], counts:
 
     truth, in_domain = column("_true"), table["in_domain"].to_numpy()
     if target.classes:
-        return class_metrics(truth, column(), counts) | {
+        return class_metrics(truth, table[target.name].fill_null("").to_numpy(), counts) | {
             "top3_accuracy": mean(np.any([column(rank) == truth for rank in RANKS], 0), counts),
             "guess_accuracy": mean(column("_guess") == truth, counts),
             "in_domain": mean(in_domain, counts),

@@ -66,14 +66,14 @@ def _random_baseline(title: str, sizes: pd.Series, rows: pd.DataFrame) -> Table:
 
 
 def _confusion(target: Target, rows: pd.DataFrame) -> Plot:
-    size = min(len(target.classes), NAMED_CLASSES + 1)
-    names = [short(name, 16) for name in target.classes[:size]]
-    if len(target.classes) > size:
-        names[-1] = f"{len(target.classes) - NAMED_CLASSES} others"
+    # A model of nets may name one that no label has.
+    classes = pd.Index([*target.classes, *rows["predicted"]]).unique()
+    size = min(len(classes), NAMED_CLASSES + 1)
+    names = [short(name, 16) for name in classes[:size]]
+    if len(classes) > size:
+        names[-1] = f"{len(classes) - NAMED_CLASSES} others"
     counts = np.zeros((size, size), int)
-    places = (
-        pd.Index(target.classes).get_indexer(rows[name]).clip(max=size - 1) for name in ("truth", "predicted")
-    )
+    places = (classes.get_indexer(rows[name]).clip(max=size - 1) for name in ("truth", "predicted"))
     np.add.at(counts, tuple(places), 1)
     shares, wide = counts / counts.sum(1, keepdims=True).clip(min=1), size > 8
     axes = new_axes("predicted", "label", (10.3, 2 + 0.24 * size) if wide else (5.0, 3.7))

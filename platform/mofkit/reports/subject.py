@@ -17,6 +17,8 @@ from mofkit_models.blueprint import Weights
 _QUANTITY = {"predicted": "", "std": "_std", "low": "_lo", "high": "_hi"}
 _CLASS = {"predicted": "", "probability": "_probability", "second": "_2"}
 
+_NO_CLASS = {"predicted": "none", "probability": 0.0}
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -52,7 +54,9 @@ class Subject:
         if lacking := set(columns.values()) - set(table.column_names):
             raise InputError(f"the evaluation of {self.name} is another model's: it lacks {min(lacking)!r}")
         rows = table.select(list(columns.values())).rename_columns(list(columns)).to_pandas()
-        return rows.dropna(subset="truth").fillna({"id": "", "mofid": "", "note": ""})
+        # No net may fit a row's blocks.
+        blanks = {"id": "", "mofid": "", "note": ""} | (_NO_CLASS if target.classes else {})
+        return rows.dropna(subset="truth").fillna(blanks)
 
     def class_sizes(self, target: Target, part: str) -> pd.Series:
         """The rows of each class in `all` the data or in `train`. Unrecorded, they follow the test rows."""

@@ -29,10 +29,6 @@ class Block(NamedTuple):
     """What the user's list calls it, or else the text."""
 
 
-def read_blocks(given: Sequence[str], sheet: str | None = None) -> list[str]:
-    return [block.text for block in named_blocks(given, sheet)]
-
-
 def named_blocks(given: Sequence[str], sheet: str | None = None) -> list[Block]:
     """A block that is given again counts once, under its first name."""
     # Unlike pathlib, os.path takes a SMILES that is too long for a file name.

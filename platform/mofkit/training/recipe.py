@@ -122,7 +122,7 @@ class Recipe:
         tokens = list(dict.fromkeys([*(known.tokens if known else []), *seen]))
         return self.config.blueprint(
             numbers=sum(not target.classes for target in problem.targets),
-            classes=[len(target.classes) for target in problem.targets if target.classes],
+            classes=[target.outputs for target in problem.targets if target.classes],
             features=len(problem.feature_names),
             tokens=tokens,
             elements=known.elements if known else _element_features() if self.config.train else [],

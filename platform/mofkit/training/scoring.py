@@ -11,13 +11,14 @@ import pyarrow as pa
 from scipy.linalg import eigh
 
 from mofkit.data.corpus.cached_view import cached_view
-from mofkit.data.labels.columns import evaluation_column
+from mofkit.data.labels.columns import RANKS, evaluation_column
 from mofkit.inference.calibration import Outputs, calibrate, variance
 from mofkit.inference.differences import Difference, Estimate
 from mofkit.inference.domain import Domain, target_ranges
 from mofkit.inference.ensemble import Ensemble
 from mofkit.inference.evaluation import with_labels
 from mofkit.inference.landmarks import MOST_ROWS, Landmarks
+from mofkit.inference.nets.pooling import Pooling
 from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
 from mofkit_data.view_spec import ViewSpec, as_rows
@@ -36,11 +37,15 @@ class HeldOut(NamedTuple):
     numbers: np.ndarray
     labels: np.ndarray
     outputs: Outputs
+    ranked: np.ndarray
+    """(rows, classes) from the ranker of a model of nets. Other models have no columns."""
 
     @classmethod
     def joined(cls, parts: Iterable["HeldOut"]) -> "HeldOut":
-        numbers, labels, outputs = zip(*parts, strict=True)
-        return cls(np.concatenate(numbers), np.concatenate(labels), Outputs.joined(outputs))
+        numbers, labels, outputs, ranked = zip(*parts, strict=True)
+        return cls(
+            np.concatenate(numbers), np.concatenate(labels), Outputs.joined(outputs), np.vstack(ranked)
+        )
 
 
 def _pieces(
@@ -48,7 +53,7 @@ def _pieces(
 ) -> Iterator[tuple[pa.StructArray, np.ndarray]]:
     def read(numbers: np.ndarray, reading: ViewSpec) -> pa.Table:
         view = cached_view(plan.recipe.problem.corpus, reading)
-        fields = [*view.fields, *PROFILE_FIELDS, "traits", "note", "doubt", "error"]
+        fields = [*view.fields, *reading.own_fields, *PROFILE_FIELDS, "traits", "note", "doubt", "error"]
         return replace(view, fields=fields).read(numbers)
 
     places = np.arange(len(rows.numbers)) if chosen is None else chosen
@@ -69,7 +74,12 @@ def validation_outputs(plan: Plan, ensemble: Ensemble) -> Outputs:
 
 
 def held_out(plan: Plan, ensemble: Ensemble) -> HeldOut:
-    return HeldOut(plan.val.numbers, plan.val.labels, validation_outputs(plan, ensemble))
+    ranked = np.zeros((len(plan.val.numbers), 0))
+    if ensemble.bundle.ranker:
+        from mofkit.training.net_ranker import ranked_classes
+
+        ranked = ranked_classes(plan, ensemble)
+    return HeldOut(plan.val.numbers, plan.val.labels, validation_outputs(plan, ensemble), ranked)
 
 
 def with_landmarks(plan: Plan, members: Sequence[Weights]) -> Ensemble:
@@ -81,6 +91,10 @@ def with_landmarks(plan: Plan, members: Sequence[Weights]) -> Ensemble:
     bundle.target_ranges = target_ranges(
         bundle.targets, bundle.features, plan.train.labels, plan.train.features
     )
+    if bundle.predicts_net:
+        from mofkit.training.net_ranker import trained_ranker  # Other models do without its libraries.
+
+        bundle.ranker = trained_ranker(plan)
     return ensemble
 
 
@@ -119,6 +133,9 @@ def fit_uncertainty(plan: Plan, ensemble: Ensemble, unseen: HeldOut) -> None:
     bundle.calibration = calibrate(outputs, unseen.labels, ensemble.classes)
     differences = _differences(plan, ensemble.estimates(outputs), unseen.numbers)
     bundle.calibration = replace(bundle.calibration, differences=differences)
+    if bundle.ranker and unseen.ranked.size:
+        pooling = Pooling.fitted(ensemble.probabilities(outputs)[0], unseen.ranked, unseen.labels[:, 0])
+        bundle.calibration = replace(bundle.calibration, pooling=pooling)
     variances = variance(outputs, ensemble.classes) if bundle.members > bundle.folds else None
     val = pa.concat_arrays(list(profiles(plan, plan.val)))
     bundle.domain = Domain.fitted(profiles(plan), val, outputs.distances, variances)
@@ -146,6 +163,11 @@ def predict_test_rows(plan: Plan, ensemble: Ensemble, fold: int) -> pa.Table:
     for target, own in zip(targets, [*np.moveaxis(quantities, -1, 0), *logits], strict=True):
         members = np.array(target.classes)[own.argmax(-1)] if target.classes else target.decode(own)
         columns[f"{target.name}_members"] = members.T.tolist()
+    if ensemble.bundle.predicts_net:  # What the members say before the fit and the ranker.
+        chances = ensemble.probabilities(outputs)[0]
+        likeliest = np.argsort(-chances, axis=1, kind="stable")[:, : len(RANKS)]
+        columns["classified"] = np.array(targets[0].classes)[likeliest].tolist()
+        columns["classified_probability"] = chances.max(1)
     columns["variance"] = variance(outputs, ensemble.classes)
     columns = {evaluation_column(name, targets): cells for name, cells in columns.items()}
     return pa.table(columns | {name: table[name] for name in table.column_names})

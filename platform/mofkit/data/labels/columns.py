@@ -9,6 +9,7 @@ SHARED_COLUMNS = ("id", "mofid", "cif", "in_domain", "note", "error")
 QUANTITY_SUFFIXES = ("_std", "_lo", "_hi")
 RANKS = ("", "_2", "_3")
 CLASS_SUFFIXES = tuple(rank + part for rank in RANKS for part in ("", "_probability"))[1:]
+OTHER_NET = "_other_probability"
 
 
 def check_names(numbers: Sequence[str], classes: Sequence[str], features: Sequence[str]) -> None:

@@ -149,7 +149,7 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
 
     cells = {name: categories(table[name]) for name in class_names if name in columns}
     if names[0].lower() == NET:
-        from mofkit.data.labels.nets import net_labels
+        from mofkit.data.labels.nets import net_labels, without_rare_classes
 
         order = range(len(corpus)) if legacy else _precedence(corpus, options)
         cells[names[0]], keys, groups = net_labels(corpus, cells.get(names[0]), features, order)
@@ -158,6 +158,8 @@ def labelled_problem(corpus: Corpus, options: Finetune, legacy: bool = False) ->
     targets, labels = quantities(table, number_names, options)
     for name in class_names:
         target, numbered = classes(name, cells[name], options.rare_class, options.balance)
+        if name.lower() == NET and not legacy:
+            target = without_rare_classes(target, numbered)
         targets, labels = [*targets, target], np.column_stack([labels, numbered])
 
     tell = (lambda _: None) if legacy else say

@@ -22,6 +22,13 @@ class Target:
     """Added before the logarithm, so that a member of a blend can learn that of labels that reach zero."""
     class_weights: list[float] = field(default_factory=list)
     """If any: classes are ranked by their probabilities times these."""
+    learnt: int = 0
+    """If above 0: members learn only the first so many classes. Rarer nets are left to their ranker."""
+
+    @property
+    def outputs(self) -> int:
+        """A member's logits."""
+        return self.learnt or len(self.classes)
 
     def fitted(self, values: np.ndarray) -> "Target":
         if self.class_weights:
@@ -35,6 +42,8 @@ class Target:
         return replace(self, mean=float(np.nanmean(plain)), std=float(np.nanstd(plain)))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        if self.learnt:
+            return np.where(values < self.learnt, values, np.nan)
         return ((np.log(values + self.offset) if self.log else values) - self.mean) / self.std
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
