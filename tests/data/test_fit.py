@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rdkit import Chem
+from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
 from benchmarks.rigs.running import ROOT
 from mofkit_data.chem.binding_sites import binding_sites
@@ -33,7 +34,7 @@ def blocks(text):
 
 @pytest.mark.parametrize(("name", "formula"), FORMULAS.items())
 def test_a_linkers_name_stands_for_its_acid(name, formula):
-    assert Chem.rdMolDescriptors.CalcMolFormula(Chem.MolFromSmiles(LINKERS[name])) == formula
+    assert CalcMolFormula(Chem.MolFromSmiles(LINKERS[name])) == formula
 
 
 def test_metals_and_linkers_are_read_as_chemists_write_them():

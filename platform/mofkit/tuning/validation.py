@@ -17,7 +17,7 @@ class Validation:
         self.scale, splits = scale, scale.problem.splits
         self.numbers = np.concatenate([one.val for one in splits])
         self.labels = scale.rows(self.numbers).labels
-        self.classes = [len(target.classes) for target in scale.targets if target.classes]
+        self.classes = [target.outputs for target in scale.targets if target.classes]
         self.unit = geometric_mean([target.std for target in scale.targets])
         self.guess = np.concatenate([np.tile(self._guess(one.train), (len(one.val), 1)) for one in splits])
         # Rows that no trial learnt together: the folds, or else whole groups of copies.
