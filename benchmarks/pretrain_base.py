@@ -1,4 +1,4 @@
-"""Pretrain mofkit-base on the public structures. `python -m benchmarks.ship base mofkit-base` ships it."""
+"""Pretrain mofkit-base on the public structures, and register it as `base`. Its card says how to ship it."""
 
 from pathlib import Path
 

@@ -2,7 +2,10 @@
 
 import shutil
 
+import numpy as np
+
 from benchmarks import workspace
+from mofkit.inference.bundle import read_bundle
 from mofkit.inference.evaluation import EVALUATION_FOLDER
 from mofkit.tracking.client import client
 from mofkit.tracking.finding import SHIPPED, find_bundle
@@ -12,10 +15,15 @@ if __name__ == "__main__":
     parser = workspace.parser(__doc__)
     parser.add_argument("model", help="the registered model")
     parser.add_argument("folder", help="its place among the shipped ones, such as qmof-bandgap/2-mofid")
+    parser.add_argument("--float16", action="store_true", help="halve the files of encoders for --from")
     options = workspace.enter(parser)
     folder = SHIPPED / options.folder
     for old in folder.glob("member-*"):
         old.unlink()
     shutil.copytree(find_bundle(options.model), folder, dirs_exist_ok=True)
     client().download_artifacts(find_version(options.model, []).run_id, EVALUATION_FOLDER, str(folder))
-    (folder / EVALUATION_FOLDER / "test_predictions.csv").unlink(missing_ok=True)
+    for rows in ("test_predictions.csv", "training.parquet"):
+        (folder / EVALUATION_FOLDER / rows).unlink(missing_ok=True)
+    if options.float16:
+        bundle, members = read_bundle(folder)
+        bundle.write(folder, [{name: one[name].astype(np.float16) for name in one} for one in members])

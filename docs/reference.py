@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from mofkit.cli import application
 from mofkit.config.options import PRESETS
-from mofkit.config.resolving import finetuning_config, pretraining_config
+from mofkit.config.resolving import FEW_ROWS, MANY_ROWS, base_config, finetuning_config, pretraining_config
 from mofkit.config.settings import Finetuning, Pretraining, Running
 from mofkit_models.registry import KINDS, MAIN_TASKS, TASKS, model_class, task_class
 
@@ -56,6 +56,8 @@ def page() -> Iterator[str]:
     yield settings("Every run", "run", Running, [Running()])
     twins = [pretraining_config(["moformer", "cgcnn"], preset) for preset in PRESETS]
     yield settings("Pretraining", "train", Pretraining, [one.train for one in twins])
+    bases = [base_config(preset) for preset in PRESETS]
+    yield settings("Pretraining with `--base`", "train", Pretraining, [one.train for one in bases])
     tasks = ["regression", "classification"]
     configs = {kind: [finetuning_config(kind, preset, False, tasks) for preset in PRESETS] for kind in KINDS}
     yield settings(
@@ -63,6 +65,10 @@ def page() -> Iterator[str]:
         "train",
         Finetuning,
         [one.train for one in configs["bondnet"]],
+    )
+    yield (
+        f"These are for {MANY_ROWS:,} training rows or more, from scratch. [Pretraining](pretraining.md#finetuning) "
+        f"has the values with a pretrained encoder, and for down to {FEW_ROWS} rows."
     )
     for name in MAIN_TASKS:
         chosen = [one.sections[name] for one in (configs["bondnet"] if name in tasks else twins)]
