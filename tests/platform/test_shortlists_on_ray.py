@@ -11,7 +11,7 @@ FEATURE = "largest_cavity_diameter"
 
 
 def test_a_folder_with_a_table_of_extra_inputs(ensemble, cifs, labels, tmp_path):
-    some = labels[:20]
+    some = labels[:20].astype({FEATURE: float, "density": float})
     table = pd.concat([some, some.assign(**{FEATURE: some[FEATURE] + 1})])[["id", FEATURE, "split"]]
     table.to_csv(tmp_path / "inputs.csv", index=False)
     files = [cifs / f"{name}.cif" for name in labels["id"][:24]]
