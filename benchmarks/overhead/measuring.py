@@ -18,6 +18,8 @@ import psutil
 from benchmarks import workspace
 
 ROOT, RELEASE = Path(__file__).resolve().parents[2], "04eeac0"
+# A search for new processes reads all of the machine's, and so takes CPU from the command.
+SEARCH_SECONDS = 1.0
 TREES = ("now", "release")
 
 
@@ -80,11 +82,13 @@ def measured(
     started = time.monotonic()
     with tempfile.TemporaryFile("w+") as log:
         driver = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        ended = False
+        ended, searched = False, started
         while not ended:
             time.sleep(sample_seconds)
-            ended = driver.status() == psutil.STATUS_ZOMBIE
-            for process in {driver, *seconds, *driver.children(recursive=True)}:
+            ended, found = driver.status() == psutil.STATUS_ZOMBIE, []
+            if time.monotonic() > searched + SEARCH_SECONDS:
+                found, searched = driver.children(recursive=True), time.monotonic()
+            for process in {driver, *seconds, *found}:
                 with suppress(psutil.Error):
                     times = process.cpu_times()
                     seconds[process] = times.user + times.system

@@ -5,13 +5,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import workspace
 from benchmarks.overhead import measuring
 from benchmarks.speed import calls, inputs, interfaces
 from benchmarks.speed.timing import Row, table
+
+
+PARTS = ("steps-moformer", "steps-cgcnn", "crystal-graphs", "imports", "epochs", "forward-pass")
 
 
 def parts(data: Path) -> dict[str, Callable[[], list[Row]]]:
@@ -58,8 +61,7 @@ def main() -> Iterator[bool | None]:
     with tempfile.TemporaryDirectory() as scratch:
         now, release = measuring.trees(options.release, Path(scratch))
         every = [*interfaces.Table(now, release, folder, sizes, chemprop.resolve()).comparisons()]
-        own = parts(options.data)
-        names = [*(one.key for one in every), *own]
+        names = [*(one.key for one in every), *PARTS]
         if not any(map(is_chosen, names)):
             parser.error(f"the rows are {', '.join(names)}")
         if chosen := [one for one in every if is_chosen(one.key)]:
@@ -71,7 +73,8 @@ def main() -> Iterator[bool | None]:
             print(line, flush=True)
             yield met
         with chdir(scratch):
-            rows = [row for name, part in own.items() if is_chosen(name) for row in part()]
+            own = cache(partial(parts, options.data))  # Only these need torch.
+            rows = [row for name in filter(is_chosen, PARTS) for row in own()[name]()]
     if rows:
         print(f"\n{table(rows)}")
     yield from (row.met for row in rows if row.target is not None)

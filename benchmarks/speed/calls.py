@@ -91,5 +91,8 @@ def compile_kernels(tree: Tree, cifs: Path) -> None:
     mofs = [str(cifs), "Zn4O.BDC"]
     uses = [f"mofkit.predict({model!r}, {mofs!r})" for model in ("qmof-bandgap", "topology")]
     tree.python(
-        "-c", "; ".join(["import mofkit, mofkit_data.compiled as loops", "loops.expect_many()", *uses])
+        "-c",
+        "; ".join(
+            ["import mofkit, mofkit_data.compiled as loops", "loops.expect(loops.INTERPRETED_ITEMS)", *uses]
+        ),
     )

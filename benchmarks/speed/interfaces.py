@@ -117,9 +117,7 @@ class Table:
             peer = partial(
                 chemprop.cost, self.chemprop, self.folder / "smiles.csv", self.now.project / "chemprop"
             )
-            differs = (
-                "chemprop reads the linkers alone, and gives no interval; its network is as large as ours."
-            )
+            differs = "chemprop reads the linkers alone, and gives no interval."
             row = self._row("chemprop", work, call, "one thread", peer=peer, differs=differs, target=2)
             yield replace(row, peer_name="chemprop 2.3")
             call = self._on("predict", "all-mofids.csv", model=self._released(model))

@@ -32,10 +32,10 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def expect_many() -> None:
-    """Spares the time in Python, where the work ahead is known to be large."""
+def expect(items: int) -> None:
+    """Counts work that lies ahead, or that is far more than the sizes of a kernel's arrays tell."""
     global _items_seen
-    _items_seen = INTERPRETED_ITEMS
+    _items_seen += items
 
 
 def helper(function: Function) -> Function:

@@ -6,12 +6,13 @@ a `note`, a `doubt` and an `error`.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from mofkit_data.compiled import expect_many
+from mofkit_data.compiled import expect
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 
@@ -35,7 +36,7 @@ RECORD = pa.schema(
 UNEXPECTED = "mofkit failed on this row"
 CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
-_MANY_ROWS = 128
+_ITEMS_PER_ROW = 2_500  # At least, of the loops over atoms.
 
 
 def structure_record(structure: Structure) -> Record:
@@ -86,12 +87,13 @@ def each_mof(function: Callable[["MOF"], Record], records: pa.Table) -> list[Rec
 
 def each_mof_by(functions: Sequence[Callable[["MOF"], Record]], records: pa.Table) -> Iterator[list[Record]]:
     """As `each_mof`, for several functions that share one reading of each record."""
-    if len(records) >= _MANY_ROWS:
-        expect_many()
+    expect(len(records) * _ITEMS_PER_ROW)
     used = [name for name in RECORD.names if name in records.column_names]
-    for record in records.select(used).to_pylist():
+    # A table of isotherms has many rows in turn for each MOF.
+    for record, copies in groupby(records.select(used).to_pylist(), lambda row: row | {"id": None}):
         read: list[MOF] = []
-        yield [{"id": record["id"]} | _attempt(function, record, read) for function in functions]
+        rows = [_attempt(function, record, read) for function in functions]
+        yield from ([{"id": copy["id"]} | row for row in rows] for copy in copies)
 
 
 def _attempt(function: Callable[["MOF"], Record], record: Record, read: list["MOF"]) -> Record:

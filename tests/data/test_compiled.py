@@ -16,7 +16,7 @@ from mofkit_data.chem.building_blocks import framework_of
 from mofkit_data.crystal.neighbours import Pairs
 from mofkit_data.crystal.periodic import components
 from mofkit_data.crystal.structure import Structure
-from mofkit_data.records import RECORD, structure_record
+from mofkit_data.records import RECORD, each_mof, structure_record
 from mofkit_data.view_spec import ViewSpec, read_views
 from mofkit_data.views import profile
 from mofkit_data.views.skeleton import geometry, molecules
@@ -160,3 +160,13 @@ def test_views_that_share_a_reading_keep_their_own_notes_and_errors(crystals):
     specs = [ViewSpec("bond_graph", {"source": source}) for source in ("mofid", "structure")]
     specs += [ViewSpec("fingerprint", blocks_only=True)]
     assert read_views(specs, records) == [spec(records) for spec in specs]
+
+
+def test_a_mof_in_several_rows_in_turn_is_read_once():
+    seen = []
+    records = pa.table({"id": [*"abcde"], "mofid": ["Zn4O.BDC", "Zn4O.BDC", "(", "(", "Zn4O.BDC"]})
+    rows = each_mof(lambda mof: {"count": seen.append(mof) or len(seen)}, records)
+    assert [(row["id"], row.get("count")) for row in rows] == [
+        *zip("abcde", [1, 1, None, None, 2], strict=True)
+    ]
+    assert rows[2]["error"] == rows[3]["error"]

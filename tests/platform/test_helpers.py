@@ -43,6 +43,17 @@ def test_helpers_share_a_large_input_in_order_and_end_with_it():
     assert not psutil.pid_exists(others.pop())
 
 
+def test_few_rows_get_a_helper_once_they_prove_slow(monkeypatch):
+    monkeypatch.setattr(helpers.time, "thread_time", count(0, 3).__next__)
+    results = helpers.map_tables(with_process, [pa.table({"number": [1]})] * 20)
+    before = set(psutil.Process().children())
+    next(results)
+    assert set(psutil.Process().children()) == before
+    next(results)
+    assert len(set(psutil.Process().children()) - before) == 1
+    assert len(list(results)) == 18
+
+
 def test_a_small_input_stays_in_this_process():
     results = pa.concat_tables(helpers.map_tables(with_process, islice(endless(), 3)))
     assert set(results["process"].to_pylist()) == {os.getpid()}

@@ -9,7 +9,7 @@ import numpy as np
 from rdkit import Chem
 
 from mofkit_data.chem.fragment import RECENT_BLOCKS, molecule
-from mofkit_data.compiled import kernel
+from mofkit_data.compiled import expect, kernel
 from mofkit_data.crystal.bonds import is_metal
 
 CARBOXYLATE = re.compile(r"C\(=O\)\[O-\]|O=C\(\[O-\]\)")
@@ -28,6 +28,7 @@ class BlockGraph(NamedTuple):
 
     def steps(self, starts: Sequence[int]) -> np.ndarray:
         """(starts, atoms): the bonds on the shortest way. RDKit's distance matrix takes cubic time."""
+        expect(len(starts) * len(self.atoms))
         return _steps(len(self.atoms), self.centre, self.neighbour, np.array(starts, np.int64))
 
 

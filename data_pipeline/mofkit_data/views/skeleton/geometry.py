@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.compiled import helper, kernel
+from mofkit_data.compiled import expect, helper, kernel
 from mofkit_data.crystal.bonds import bond_directions, is_metal
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
 from mofkit_data.crystal.periodic import packed
@@ -13,6 +13,7 @@ from mofkit_data.elements import LAST_ELEMENT
 from mofkit_data.errors import InputError
 
 _MAX_WALKS = 5_000_000
+_ITEMS_PER_CHAIN = 10
 _HARMONICS = 6
 _CHAIN = 3  # Its bonds.
 _SHELLS, _SHELL_WIDTH, _HORIZON = np.array([2.6, 3.3, 4.0, 4.8]), 0.55, 5.5  # Å
@@ -57,6 +58,7 @@ def spokes_of(structure: Structure, bonds: Pairs) -> Spokes:
     corners, chains = degree @ degree, (degree[centre] - 1) @ degree[neighbour]
     if max(corners, chains) > _MAX_WALKS:
         raise InputError("the atoms have far too many bonds for a MOF of this size")
+    expect(int(chains) * _ITEMS_PER_CHAIN)
     reverse = order.argsort()[order - len(bonds.centre)]
     return Spokes(centre, neighbour, shift, length, direction, reverse, first, int(1 + corners + chains))
 

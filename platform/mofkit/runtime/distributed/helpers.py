@@ -9,15 +9,15 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
-from itertools import chain, islice
+from functools import cache, cached_property
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -29,33 +29,87 @@ from mofkit_models.memory import keep_freed_memory
 RowFunction = Callable[[pa.Table], pa.Table]
 """Gives a failure's cause in the row's `error` column, and does no work on a row that comes with one."""
 
-# Work is counted in MOFids. A helper's share must be a few times what its imports take.
-STRUCTURE_WORK, PIECE_WORK, HELPER_WORK = 8, 256, 4_096
+# Work is counted in MOFids, of about a millisecond each, until this process has timed some.
+STRUCTURE_WORK, PIECE_WORK, _BYTES_PER_WORK, _SECONDS_PER_WORK = 8, 256, 2**12, 1e-3
+# What a process takes to import its libraries, and the least work that is worth one.
+_START_SECONDS, HELPER_SECONDS = 2.0, 4.0
 _TABLES_AHEAD = 2  # For each process.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class _Piece(NamedTuple):
     rows: pa.Table
+    work: int
     result: Future[pa.Table | None]
 
 
 def map_tables(function: RowFunction, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """`function` of each table, in order."""
-    tables, ahead, work = iter(tables), deque[pa.Table](), 0
-    most = allowance.own_cpus() - 1
-    while work < most * HELPER_WORK and (table := next(tables, None)) is not None:
-        ahead.append(table)
-        work += len(table) * _work_per_row(table)
-    tables = chain((ahead.popleft() for _ in range(len(ahead))), tables)
-    if helpers := min(most, work // HELPER_WORK):
-        yield from _with_helpers(function, tables, helpers, max(ahead, key=len).take([0]))
+    if (cpus := allowance.own_cpus()) == 1:
+        yield from map(function, tables)
         return
-    for table in tables:
-        # A molecule's matrices are tiny, and idle threads would spin beside the one that works.
-        with _numpy_threads().limit(limits=1):
-            result = function(table)
-        yield result
+    with ExitStack() as running:
+        yield from _Team(function, cpus - 1, running).results(iter(tables))
+
+
+class _Team:
+    """Tables are cut into pieces, and whichever process is free takes the next."""
+
+    def __init__(self, function: RowFunction, most_helpers: int, running: ExitStack) -> None:
+        self.function, self.most_helpers, self.running = function, most_helpers, running
+        self.waiting, self.begun = SimpleQueue[_Piece | None](), deque[list[_Piece]]()
+        self.helpers = self.work_ahead = self.own_work = 0
+        self.own_seconds = 0.0
+
+    def results(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        while self._look_ahead(tables):
+            if all(piece.result.done() for piece in self.begun[0]):
+                pieces = self.begun.popleft()
+                self.work_ahead -= sum(piece.work for piece in pieces)
+                given = ((piece, piece.result.result()) for piece in pieces)
+                yield pa.concat_tables([self._do(piece) if got is None else got for piece, got in given])
+                continue
+            try:
+                piece = cast(_Piece, self.waiting.get_nowait())
+            except Empty:
+                wait([piece.result for piece in self.begun[0]])
+            else:
+                self._add_helpers(piece)
+                piece.result.set_result(self._do(piece))
+
+    def _look_ahead(self, tables: Iterator[pa.Table]) -> bool:
+        """Far enough to tell whether all helpers would have work."""
+        while (
+            self.work_ahead * _SECONDS_PER_WORK < self.most_helpers * HELPER_SECONDS
+            or len(self.begun) < _TABLES_AHEAD * (self.helpers + 1)
+        ) and (table := next(tables, None)) is not None:
+            self.begun.append(_pieces(table))
+            for piece in self.begun[-1]:
+                self.work_ahead += piece.work
+                self.waiting.put(piece)
+        return bool(self.begun)
+
+    def _add_helpers(self, example: _Piece) -> None:
+        pace = max(_SECONDS_PER_WORK, (self.own_seconds - _START_SECONDS) / max(self.own_work, 1))
+        wanted = min(self.most_helpers, self.work_ahead * pace // HELPER_SECONDS, self.waiting.qsize())
+        while self.helpers < wanted and len(example.rows):
+            self.running.enter_context(_helper(self._pickled, example.rows.take([0]), self.waiting))
+            self.helpers += 1
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        import cloudpickle
+
+        return cloudpickle.dumps(self.function)
+
+    def _do(self, piece: _Piece) -> pa.Table:
+        start = time.thread_time()
+        # A molecule's matrices are tiny, and numpy's idle threads would spin beside the one that works.
+        with threadpool_limits(1) if self.helpers else _numpy_threads().limit(limits=1):
+            result = self.function(piece.rows)
+        self.own_work += piece.work
+        self.own_seconds += time.thread_time() - start
+        return result
 
 
 @cache
@@ -63,50 +117,14 @@ def _numpy_threads() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _work_per_row(table: pa.Table) -> int:
+def _pieces(table: pa.Table) -> list[_Piece]:
     structures = (table[name] for name in ("cif", "numbers") if name in table.column_names)
-    return STRUCTURE_WORK if any(column.null_count < len(table) for column in structures) else 1
-
-
-def _with_helpers(
-    function: RowFunction, tables: Iterator[pa.Table], helpers: int, example: pa.Table
-) -> Iterator[pa.Table]:
-    import cloudpickle
-
-    waiting, begun = SimpleQueue[_Piece | None](), deque[list[_Piece]]()
-    pickled = cloudpickle.dumps(function)
-    with ExitStack() as running:
-        for _ in range(helpers):
-            running.enter_context(_helper(pickled, example, waiting))
-        while True:
-            begun += (
-                _queued(table, waiting)
-                for table in islice(tables, _TABLES_AHEAD * (helpers + 1) - len(begun))
-            )
-            if not begun:
-                return
-            if all(piece.result.done() for piece in begun[0]):
-                results = ((piece.rows, piece.result.result()) for piece in begun.popleft())
-                yield pa.concat_tables([function(rows) if got is None else got for rows, got in results])
-                continue
-            try:
-                piece = waiting.get_nowait()
-            except Empty:
-                wait([piece.result for piece in begun[0]])
-                continue
-            assert piece
-            with threadpool_limits(1):
-                piece.result.set_result(function(piece.rows))
-
-
-def _queued(table: pa.Table, waiting: SimpleQueue[_Piece | None]) -> list[_Piece]:
-    step = PIECE_WORK // _work_per_row(table)
+    each = STRUCTURE_WORK if any(column.null_count < len(table) for column in structures) else 1
+    each = max(each, table.nbytes // _BYTES_PER_WORK // max(len(table), 1))
+    step = max(PIECE_WORK // each, 1)
     # A slice would be pickled with all of its table.
     parts = np.split(np.arange(len(table)), range(step, len(table), step))
-    pieces = [_Piece(table.take(rows), Future()) for rows in parts]
-    for piece in pieces:
-        waiting.put(piece)
-    return pieces
+    return [_Piece(table.take(rows), len(rows) * each, Future()) for rows in parts]
 
 
 @contextmanager
