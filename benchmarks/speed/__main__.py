@@ -13,7 +13,6 @@ from benchmarks.overhead import measuring
 from benchmarks.speed import calls, inputs, interfaces
 from benchmarks.speed.timing import Row, table
 
-
 PARTS = ("steps-moformer", "steps-cgcnn", "crystal-graphs", "imports", "epochs", "forward-pass")
 
 
