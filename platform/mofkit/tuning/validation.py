@@ -30,7 +30,7 @@ class Validation:
         """The median of each number, and the share of each class."""
         guesses = []
         for target, labels in zip(self.scale.targets, self.scale.rows(train).labels.T, strict=True):
-            sizes = target.class_sizes(labels) if target.classes else []
+            sizes = target.class_sizes(labels)[: target.outputs] if target.classes else []
             guesses += [size / sum(sizes) for size in sizes] or [target.guess(labels)]
         return np.array(guesses)
 
