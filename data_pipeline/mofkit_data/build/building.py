@@ -83,9 +83,11 @@ def _layouts(name: str, parts: Ingredients, seed: int, random: np.random.Generat
     """With the usual nodes, and unless those fit well, with the library's too."""
     usual = [node for fragment in parts.nodes for node in usual_nodes(fragment, parts.rod_bridge)]
     rods = [node for node in usual if node.cluster.period]
-    if rods and name in _ROD_PACKINGS:
-        if found := layouts(plans(primitive(_ROD_PACKINGS[name]), rods, parts.linkers, seed), random):
-            return found
+    on_rods = (
+        plans(primitive(_ROD_PACKINGS[name]), rods, parts.linkers, seed) if name in _ROD_PACKINGS else []
+    )
+    if found := layouts(on_rods, random):
+        return found
     net, usual = primitive(name), [node for node in usual if node not in rods]
     lacking = set(parts.nodes).difference(node.fragment for node in usual + rods)
     found = [] if lacking else layouts(plans(net, usual, parts.linkers, seed), random)

@@ -27,7 +27,7 @@ _RING_STEPS = 300
 
 
 def stretched(skeleton: Skeleton, backbone: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Each torsion is 180°, along the `backbone` where there is a choice. Side chains leave a ring's plane."""
+    """Each torsion is 180°, along the `backbone` if it can be. Side chains leave a ring's plane."""
     around, parts = skeleton.around, _parts(skeleton)
     rank = 100 * backbone + np.array([len(near) for near in around])
     first = int(np.argmax(rank))
@@ -77,7 +77,7 @@ def _frame(axis: np.ndarray, side: np.ndarray) -> np.ndarray:
 
 
 def _parts(skeleton: Skeleton) -> dict[int, tuple[set[int], np.ndarray]]:
-    """For each atom that is no end: its ring system or itself, and the places of those and their neighbours."""
+    """For each inner atom: its ring system or itself, and the places of those and their neighbours."""
     count, parts = len(skeleton.numbers), {}
     for system in skeleton.ring_systems:
         atoms = sorted(system) + [

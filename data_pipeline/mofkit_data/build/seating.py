@@ -27,7 +27,7 @@ class Seating(NamedTuple):
 def seating(plan: Plan, random: np.random.Generator, turn: int) -> Seating | None:
     """Each block in turn takes the pose that best suits those before it. None, if no links match.
 
-    Turn 0 follows the net's own vertex figures, turn 1 lays oblong linkers the other way, and later ones vary.
+    Turn 0 follows the net's own vertex figures, turn 1 lays oblong linkers the other way, and others vary.
     """
     net, count = plan.net, len(plan.net.edges)
     is_node = np.array([block.shape.is_node for block in plan.blocks])
