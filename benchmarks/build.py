@@ -1,4 +1,4 @@
-"""`mofkit build` on MOFs whose crystals are known, its time beside its peers', and the topology paper's Figure 3."""
+"""`mofkit build` on MOFs whose crystals are known, its time beside its peers', and a paper's figure."""
 
 from pathlib import Path
 
@@ -32,14 +32,19 @@ def judge_densities(checks: workspace.Checks, data: Path) -> None:
     for name, rows in (sets | {"hMOF and ToBaCCo": pd.concat([sets[name] for name in HYPOTHETICAL])}).items():
         ratios = rows["ratio"].dropna()
         built, near = len(ratios) / len(rows), ((ratios - 1).abs() <= TOLERANCE).mean()
-        for check, share, goal in ((f"{name}: built, of {len(rows):,}", built, BUILT), ("... within 10% of the density", near, NEAR)):
+        for check, share, goal in (
+            (f"{name}: built, of {len(rows):,}", built, BUILT),
+            ("... within 10% of the density", near, NEAR),
+        ):
             if name == "CoRE":
                 checks.show(check, f"{share:.1%}")
             else:
                 checks.judge(check, f"{share:.1%}", f"{goal:.0%}", share >= goal)
         checks.show("... median density, to the original's", f"{ratios.median():.2f}")
     for row in rebuilt("known", data).itertuples():
-        checks.show(f"{row.id}: density, to the crystal's", row.error if np.isnan(row.ratio) else f"{row.ratio:.2f}")
+        checks.show(
+            f"{row.id}: density, to the crystal's", row.error if np.isnan(row.ratio) else f"{row.ratio:.2f}"
+        )
 
 
 def judge_uptakes(checks: workspace.Checks, data: Path) -> None:
@@ -47,12 +52,16 @@ def judge_uptakes(checks: workspace.Checks, data: Path) -> None:
     for name in HYPOTHETICAL:
         if not (table := Path(f"build/{name}-uptakes.csv")).exists():
             rows = rebuilt(name, data).dropna(subset="file")
-            both = {side: mofkit.predict("uptake", rows[side].tolist())["CH4_65"] for side in ("file", "original")}
+            both = {
+                side: mofkit.predict("uptake", rows[side].tolist())["CH4_65"] for side in ("file", "original")
+            }
             pd.DataFrame(both).to_csv(table, index=False)
         sets[name] = pd.read_csv(table).dropna()
     for name, rows in (sets | {"hMOF and ToBaCCo": pd.concat(sets.values())}).items():
         rho = stats.spearmanr(rows["file"], rows["original"]).statistic
-        checks.judge(f"{name}: Spearman of CH4_65, on {len(rows)}", f"{rho:.3f}", str(SPEARMAN), rho >= SPEARMAN)
+        checks.judge(
+            f"{name}: Spearman of CH4_65, on {len(rows)}", f"{rho:.3f}", str(SPEARMAN), rho >= SPEARMAN
+        )
 
 
 def judge_time(checks: workspace.Checks, pormake: Path | None) -> None:
@@ -61,7 +70,10 @@ def judge_time(checks: workspace.Checks, pormake: Path | None) -> None:
     if pormake:
         peers["PORMAKE"] = timing.pormake(pormake)
     for name, peer in peers.items():
-        checks.show(name, f"{peer.seconds:.3f} s, {peer.atoms:.0f} atoms; {peer.clashing} of {len(timing.CASES)} clash")
+        checks.show(
+            name,
+            f"{peer.seconds:.3f} s, {peer.atoms:.0f} atoms; {peer.clashing} of {len(timing.CASES)} clash",
+        )
     if pormake:
         ratio = own.seconds / peers["PORMAKE"].seconds
         checks.judge("Time, to PORMAKE's", f"{ratio:.2f}", str(TIME), ratio <= TIME)
@@ -69,7 +81,9 @@ def judge_time(checks: workspace.Checks, pormake: Path | None) -> None:
 
 if __name__ == "__main__":
     parser = workspace.parser(__doc__, ("densities", "uptakes", "time", "figure"))
-    parser.add_argument("--pormake", type=lambda path: Path(path).absolute(), help="a Python that has PORMAKE")
+    parser.add_argument(
+        "--pormake", type=lambda path: Path(path).absolute(), help="a Python that has PORMAKE"
+    )
     options, checks = workspace.enter(parser), workspace.Checks()
     if "densities" in options.parts:
         judge_densities(checks, options.data)

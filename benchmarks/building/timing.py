@@ -16,6 +16,7 @@ from mofkit_data.build import conformers, linkers, nodes, shapes, sites
 from mofkit_data.build.building import build
 from mofkit_data.build.checks import CLASH
 from mofkit_data.build.ingredients import ingredients
+from mofkit_data.build.node_atoms import node_atoms
 from mofkit_data.chem.mofid import MOFid, parse_mofid
 from mofkit_data.crystal.neighbours import neighbour_pairs
 from mofkit_data.crystal.structure import Structure
@@ -52,7 +53,8 @@ for net, files in [cases[0], *cases]:
     edge_bbs = {tuple(kind): by_links[2] for kind in topology.unique_edge_types} if 2 in by_links else None
     start = time.process_time()
     atoms = builder.build_by_type(topology, node_bbs, edge_bbs).atoms
-    results.append([time.process_time() - start, atoms.cell.tolist(), atoms.positions.tolist(), atoms.numbers.tolist()])
+    seconds = time.process_time() - start
+    results.append([seconds, *(array.tolist() for array in (atoms.cell, atoms.positions, atoms.numbers))])
 print(json.dumps(results[1:]))
 """
 
@@ -86,8 +88,12 @@ def autografs() -> Timing:
             slots = {place: blocks.get(len(slot.arm_units)) for place, slot in enumerate(library[net].slots)}
             filled = {place: block.copy() for place, block in slots.items() if block}
             start = time.process_time()
-            crystal = build_framework(library[net], filled, empty_slots=slots.keys() - filled.keys()).structure
-            structure = Structure(crystal.lattice.matrix, crystal.frac_coords, np.array(crystal.atomic_numbers))
+            crystal = build_framework(
+                library[net], filled, empty_slots=slots.keys() - filled.keys()
+            ).structure
+            structure = Structure(
+                crystal.lattice.matrix, crystal.frac_coords, np.array(crystal.atomic_numbers)
+            )
             results.append((time.process_time() - start, structure))
     return _summary(results)
 
@@ -114,7 +120,7 @@ def _summary(results: list[tuple[float, Structure]]) -> Timing:
 
 
 def _clashes(structure: Structure) -> bool:
-    """Two hydrogens as near as mofkit refuses them, on different atoms; or any two atoms nearer than a bond."""
+    """Two hydrogens as near as mofkit refuses them, or any two atoms nearer than a bond."""
     pairs = neighbour_pairs(structure, 2 * 1.2 * CLASH, both_ways=False)
     return bool(((structure.numbers[pairs.ends] == 1).all(axis=0) | (pairs.distance < 0.9)).any())
 
@@ -123,11 +129,15 @@ def _block_files(folder: Path) -> list[tuple[str, list[str]]]:
     """mofkit's own blocks as its peers take them: cut behind the carboxylates, with an X at each cut."""
     cases = []
     for number, case in enumerate(CASES):
-        parts = ingredients(_mofid(*case).fragments)
+        parts = ingredients(_mofid(*case))
         [fragment] = parts.linkers
-        [linker, *_] = linkers.conformers(fragment, sites.ways_to_bind(fragment, frozenset({shapes.CARBOXYLATE}))[0])
+        [linker, *_] = linkers.conformers(
+            fragment, sites.ways_to_bind(fragment, frozenset({shapes.CARBOXYLATE}))[0]
+        )
         kept = np.setdiff1d(np.arange(len(linker.numbers)), [site.atoms for site in linker.sites])
-        cuts = linker.positions[[site.atoms[2] for site in linker.sites]] - _HALF_BOND * linker.shape.directions
+        cuts = (
+            linker.positions[[site.atoms[2] for site in linker.sites]] - _HALF_BOND * linker.shape.directions
+        )
         files = [folder / f"{kind}{number}.xyz" for kind in ("node", "linker")]
         _write(files[0], *_node(parts.nodes[0], case[1]))
         _write(files[1], linker.numbers[kept], linker.positions[kept], cuts)
@@ -136,14 +146,24 @@ def _block_files(folder: Path) -> list[tuple[str, list[str]]]:
 
 
 def _node(fragment: str, links: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    node = next(one for one in nodes.usual_nodes(fragment, None) if (one.shape.kinds == shapes.CARBOXYLATE).sum() == links)
-    atoms = nodes.node_atoms(node, frozenset(range(links)))
+    node = next(
+        one
+        for one in nodes.usual_nodes(fragment, None)
+        if (one.shape.kinds == shapes.CARBOXYLATE).sum() == links
+    )
+    atoms = node_atoms(node, frozenset(range(links)))
     numbers, places = atoms.numbers.copy(), np.array(list(atoms.sites.values()))
     numbers[places] = 8, 8, 6
-    return numbers, atoms.positions, atoms.positions[places[:, 2]] + _HALF_BOND * node.shape.directions[:links]
+    return (
+        numbers,
+        atoms.positions,
+        atoms.positions[places[:, 2]] + _HALF_BOND * node.shape.directions[:links],
+    )
 
 
 def _write(file: Path, numbers: np.ndarray, positions: np.ndarray, cuts: np.ndarray) -> None:
     names = [*map(symbol, numbers), *"X" * len(cuts)]
-    rows = [f"{name} {x:.4f} {y:.4f} {z:.4f}" for name, (x, y, z) in zip(names, [*positions, *cuts], strict=True)]
+    rows = [
+        f"{name} {x:.4f} {y:.4f} {z:.4f}" for name, (x, y, z) in zip(names, [*positions, *cuts], strict=True)
+    ]
     file.write_text("\n".join([str(len(rows)), f"name={file.stem}", *rows]) + "\n")

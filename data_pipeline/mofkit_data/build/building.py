@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mofkit_data.build.assembly import assembled
-from mofkit_data.build.blueprints import has_blueprint, primitive
+from mofkit_data.build.blueprints import has_blueprint
 from mofkit_data.build.checks import check_geometry, check_identity
 from mofkit_data.build.ingredients import Ingredients, ingredients
-from mofkit_data.build.layout import PLIANT_TRIES, TENSION, UNSTRAINED, Layout, layouts
+from mofkit_data.build.layout import PLIANT_TRIES, TENSION, Layout
 from mofkit_data.build.model import FREE, IN_PLANE, Model, relaxed
-from mofkit_data.build.nodes import known_nodes, usual_nodes
+from mofkit_data.build.node_choice import best_layouts
 from mofkit_data.build.packing import interpenetrated, stacked
-from mofkit_data.build.plans import plans
 from mofkit_data.chem.mofid import UNKNOWN, MOFid
 from mofkit_data.crystal.neighbours import short_basis
 from mofkit_data.crystal.structure import Structure
@@ -25,9 +24,7 @@ from mofkit_data.nets.fit import misfit
 
 _SEEDS, _TRIES = 2, 3
 _STEPS = 300
-_GOOD, _MOST_STRAIN = 1.5, 3.0
-_ROD_PACKINGS = {"rna": "pcu", "etb": "bnn"}
-"""The nets in which a whole repeat of the rod is one vertex."""
+_MOST_STRAIN = 3.0
 
 
 class Built(NamedTuple):
@@ -39,7 +36,7 @@ class Built(NamedTuple):
 
 def build(mofid: MOFid) -> Built:
     """The same each time. Raises an `InputError` with the cause if no try passes the checks."""
-    parts = ingredients(mofid.fragments)
+    parts = ingredients(mofid)
     nets = [net for net in mofid.nets if net != UNKNOWN]
     if not nets:
         raise InputError("the MOFid names no net to build on")
@@ -59,7 +56,7 @@ def _attempts(parts: Ingredients, wanted: MOFid) -> Iterator[tuple[Model, Layout
     for seed in range(_SEEDS):
         random = np.random.default_rng(seed)
         for name in (net for net in reversed(wanted.nets) if net == wanted.net or has_blueprint(net)):
-            found = _layouts(name, parts, seed, random)
+            found = best_layouts(name, parts, seed, random)
             least = min([least, *(layout.strain for layout in found)])
             if not (found := [layout for layout in found if layout.strain < _MOST_STRAIN]):
                 continue
@@ -79,30 +76,6 @@ def _energy(attempt: tuple[Model, Layout]) -> float:
     return layout.score - layout.strain + model.energy / layout.links
 
 
-def _layouts(name: str, parts: Ingredients, seed: int, random: np.random.Generator) -> list[Layout]:
-    """With the usual nodes, and unless those fit well, with the library's too."""
-    usual = [node for fragment in parts.nodes for node in usual_nodes(fragment, parts.rod_bridge)]
-    rods = [node for node in usual if node.cluster.period]
-    on_rods = (
-        plans(primitive(_ROD_PACKINGS[name]), rods, parts.linkers, seed) if name in _ROD_PACKINGS else []
-    )
-    if found := layouts(on_rods, random):
-        return found
-    net, usual = primitive(name), [node for node in usual if node not in rods]
-    lacking = set(parts.nodes).difference(node.fragment for node in usual + rods)
-    found = [] if lacking else layouts(plans(net, usual, parts.linkers, seed), random)
-    if parts.rod_bridge or (found and found[0].score < _GOOD and not found[0].charge):
-        return found
-    known = [node for fragment in parts.nodes for node in known_nodes(fragment)]
-    if unknown := lacking.difference(node.fragment for node in known):
-        raise InputError(f"no shape is known for the node {min(unknown)[:80]}")
-    known += [node for node in usual if node.fragment not in {one.fragment for one in known}]
-    more = layouts(plans(net, known, parts.linkers, seed), random) if set(known) - set(usual) else []
-    return sorted(
-        found + [one._replace(score=one.score + UNSTRAINED) for one in more], key=lambda one: one.score
-    )
-
-
 def _checked(model: Model, layout: Layout, parts: Ingredients, wanted: MOFid) -> Built:
     copies = 1 if layout.is_layer else (wanted.catenation or 0) + 1
     check_geometry(model)
@@ -113,6 +86,7 @@ def _checked(model: Model, layout: Layout, parts: Ingredients, wanted: MOFid) ->
     check_identity(found, replace(wanted, catenation=copies - 1))
     notes = {
         f"left out, as they link nothing: {'.'.join(parts.left_out)}": parts.left_out,
+        "the metals were joined into a rod by hydroxide": parts.bridge_is_assumed,
         **{note: True for node in layout.nodes.values() if (note := node.atoms.note)},
         f"the cell has a charge of {layout.charge * copies:+d}, and no counter-ions": layout.charge,
         "the layers are stacked, not catenated": layout.is_layer and wanted.catenation,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from mofkit_data.build.cores import core_of, is_node
 from mofkit_data.build.sites import binds_twice
 from mofkit_data.chem.fragment import molecule
+from mofkit_data.chem.mofid import MOFid
 from mofkit_data.crystal.plausibility import MAX_SOLVENT_ATOMS
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_LINKER_ATOMS
@@ -19,15 +20,16 @@ class Ingredients(NamedTuple):
     rod_bridge: str | None
     left_out: list[str]
     """Solvent, ions and modulators."""
+    bridge_is_assumed: bool
 
     @property
     def fragments(self) -> tuple[str, ...]:
         return (*self.nodes, *self.linkers, *filter(None, [self.rod_bridge]))
 
 
-def ingredients(fragments: tuple[str, ...]) -> Ingredients:
+def ingredients(mofid: MOFid) -> Ingredients:
     """Of nodes that differ only in what hangs on them, the plainest is taken."""
-    cores = {}
+    fragments, cores = mofid.fragments, dict[tuple[frozenset[str], int], str]()
     for node in sorted(filter(is_node, fragments), key=len):
         cores.setdefault((core_of(node).identity, core_of(node).metals), node)
     nodes = list(cores.values())
@@ -43,6 +45,6 @@ def ingredients(fragments: tuple[str, ...]) -> Ingredients:
         raise InputError(f"no linker has {_TWO_SITES}")
     lone_metal = len(nodes) == 1 and len(core_of(nodes[0]).atoms) == 1
     bridge = next((one for one in _ROD_BRIDGES if one in others and lone_metal), None)
-    return Ingredients(
-        nodes, linkers, bridge, [one for one in others if one not in linkers and one != bridge]
-    )
+    assumed = lone_metal and not bridge and mofid.net == "rna"
+    left_out = [one for one in others if one not in linkers and one != bridge]
+    return Ingredients(nodes, linkers, "[OH]" if assumed else bridge, left_out, assumed)

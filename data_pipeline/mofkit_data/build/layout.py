@@ -8,7 +8,8 @@ import numpy as np
 
 from mofkit_data.build.linkers import Linker
 from mofkit_data.build.model import FREE, IN_PLANE, Model, settled
-from mofkit_data.build.nodes import Node, NodeAtoms, node_atoms
+from mofkit_data.build.node_atoms import NodeAtoms, node_atoms
+from mofkit_data.build.nodes import Node
 from mofkit_data.build.plans import Plan
 from mofkit_data.build.seating import Seating, seating
 from mofkit_data.build.shapes import ROD, bead_terms, best_rotation

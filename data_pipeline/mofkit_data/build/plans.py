@@ -9,7 +9,7 @@ import numpy as np
 from mofkit_data.build.blueprints import Blueprint
 from mofkit_data.build.linkers import Linker, conformers
 from mofkit_data.build.nodes import Node
-from mofkit_data.build.shapes import ROD, Poses, poses
+from mofkit_data.build.shapes import DONOR, ROD, Poses, poses
 from mofkit_data.build.sites import Site, ways_to_bind
 
 _MOST_ROLES, _MOST_WAYS, _MOST_PLANS = 4_096, 64, 16
@@ -31,12 +31,13 @@ class Plan(NamedTuple):
 
 def plans(smallest: Blueprint, nodes: Sequence[Node], linkers: Sequence[str], seed: int) -> list[Plan]:
     """Those that use every node's SMILES and every linker, and whose shapes roughly match; the best first."""
-    found = []
+    found, branched = (
+        [],
+        any(len(way) > 2 for one in linkers for way in ways_to_bind(one, frozenset({DONOR}))),
+    )
     for net, cost in _cells(smallest, len(linkers)):
-        for roles in _roles(net, nodes):
+        for roles in _roles(net, nodes, branched):
             is_linker = np.array([role is None for role in roles])
-            if any(len(star) == 2 for star, role in zip(net.stars, roles, strict=True) if not role):
-                continue
             if not (merged := net.merged(is_linker) if is_linker.any() else (net, range(len(roles)))):
                 continue
             chosen = [roles[vertex] for vertex in merged[1]]
@@ -57,18 +58,12 @@ def _cells(net: Blueprint, linkers: int) -> Iterator[tuple[Blueprint, float]]:
         yield net.doubled(), _LARGER
 
 
-def _roles(net: Blueprint, nodes: Sequence[Node]) -> Iterator[list[Node | None]]:
+def _roles(net: Blueprint, nodes: Sequence[Node], branched: bool) -> Iterator[list[Node | None]]:
     """A node for each vertex, or none where a linker branches."""
     _, examples, kind_of = np.unique(net.kinds, return_index=True, return_inverse=True)
     choices = [
-        [
-            None,
-            *(
-                node
-                for node in nodes
-                if node.shape.takes(len(figure)) and len(poses(node.shape, figure).links)
-            ),
-        ]
+        [node for node in nodes if node.shape.takes(len(figure)) and len(poses(node.shape, figure).links)]
+        + [None] * (branched and len(figure) > 2)
         for figure in map(net.figure, examples)
     ]
     wanted = {node.fragment for node in nodes}

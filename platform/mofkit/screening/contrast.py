@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from mofkit.runtime.console import counted
 from mofkit.screening.polymorphs import WAYS, net_column
 from mofkit.screening.ranking import Ranking
 from mofkit_data.errors import InputError
@@ -44,8 +45,9 @@ class Contrast:
         if not len(self.first):
             return "No candidate has a value in two nets, so none are compared."
         first, second = self.nets
+        among = "a sample of " * self.is_sample + counted(len(self.first), "candidate")
         return (
-            f"{second} against {first}, in {'a sample of ' * self.is_sample}{len(self.first):,} candidates: "
+            f"{second} against {first}, in {among}: "
             f"they differ by {np.abs(self.first - self.second).mean():.3g} on average, "
             f"and {second} is higher in {np.mean(self.second > self.first):.0%}."
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from scipy import stats
 
 from mofkit.runtime.console import progress
 from mofkit.screening.polymorphs import WAYS
@@ -62,7 +61,7 @@ class Ranking:
         for first, second in combinations(WAYS, 2):
             one, other = (self.ranks[way][self.ranks[way] > 0] for way in (first, second))
             shared = np.count_nonzero((one <= top) & (other <= top))
-            spearman = stats.pearsonr(one, other).statistic
+            spearman = np.corrcoef(one, other)[0, 1]
             lines.append(
                 f"  {WAYS[first]} and {WAYS[second]}: Spearman {spearman:.2f}, {shared} of the top {top}"
             )
