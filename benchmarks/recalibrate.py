@@ -6,70 +6,60 @@ Run it whenever a view's revision is raised. `topology` has learnt all its rows,
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
 
 from benchmarks import workspace
+from benchmarks.shipped import MODELS
 from mofkit.config.options import Finetune
 from mofkit.data.labels.scaling import encoded
 from mofkit.inference.bundle import Bundle, read_bundle
 from mofkit.inference.evaluation import EVALUATION_FOLDER, Evaluation
 from mofkit.inference.scores import all_scores, described
 from mofkit.tracking.finding import SHIPPED
+from mofkit.training.job import Rows
 from mofkit.training.recipe import Plan
 from mofkit.training.scoring import calibrated, embed_test_rows, predict_test_rows
 from mofkit.training.setup import finetuning_recipe
 
-MODELS = ("hmof-uptake", "qmof-bandgap/1-structure", "qmof-bandgap/2-mofid")
+PLOTTED_ROWS = 1_000
 
 
-def own_rows(model: str, data: Path) -> pd.DataFrame:
-    """The table that a shipped model was trained on, with its `split`."""
-    tables = dict(zip(MODELS, ("hmof/uptakes.csv", "qmof/gaps_all.csv", "qmof/gaps_mofid.csv"), strict=True))
-    return pd.read_csv(data / tables[model]).rename(columns={"split1": "split"})
-
-
-def _corpus(model: str, data: Path) -> str:
-    name, rows = f"shipped-{Path(model).name}", own_rows(model, data)
-    rows.to_csv(f"{name}.csv", index=False)
-    cifs = [] if "mofid" in rows else [data / workspace.QMOF_CIFS]
-    return workspace.corpus(name, table=f"{name}.csv", cifs=cifs, identify=False)
-
-
-def _plan(bundle: Bundle, corpus: str) -> Plan:
-    """That of training on these rows today, with the bundle's own scaling."""
-    [reading] = bundle.readings
-    settings = {f"model.{name}": value for name, value in reading.settings.items()}
-    options = Finetune(
-        corpus=corpus,
-        target=[target.name for target in bundle.targets],
-        model=bundle.blueprint.kind,
-        split_column="split",
-        name="recalibration",
-        set=settings,
-    )
+def _plan(bundle: Bundle, options: Finetune) -> Plan:
+    """That of training on these rows today, with the bundle's own scaling, and the test rows shuffled."""
     recipe = finetuning_recipe(options)
-    labels = recipe.problem.labels
-    plan = recipe.plan()
+    labels, plan = recipe.problem.labels, recipe.plan()
+    order = np.random.default_rng(0).permutation(len(plan.test.numbers))
     train, val, test = (
         replace(rows, labels=encoded(bundle.targets, labels[rows.numbers]))
-        for rows in (plan.train, plan.val, plan.test)
+        for rows in (plan.train, plan.val, Rows(*(column[order] for column in vars(plan.test).values())))
     )
-    today = bundle.model_copy(update={"revisions": plan.bundle.revisions})
+    pairs = zip(bundle.targets, plan.bundle.targets, strict=True)
+    targets = [replace(own, minimum=today.minimum) for own, today in pairs]
+    today = bundle.model_copy(update={"revisions": plan.bundle.revisions, "targets": targets})
     return replace(plan, bundle=today, train=train, val=val, test=test)
+
+
+def _points(predictions: pa.Table) -> pa.Table:
+    """Enough for a report's plots. They name no MOF, as not every set may be passed on."""
+    table = predictions[:PLOTTED_ROWS]
+    for name in ("id", "mofid"):
+        table = table.set_column(table.column_names.index(name), name, pa.nulls(len(table), pa.string()))
+    return table
 
 
 def recalibrate(model: str, data: Path) -> None:
     folder = SHIPPED / model
     bundle, members = read_bundle(folder)
-    plan = _plan(bundle, _corpus(model, data))
+    plan = _plan(bundle, Finetune(name="recalibration", **MODELS[model].keywords(data)))
     ensemble = calibrated(plan, members)
     predictions = predict_test_rows(plan, ensemble, 0)
     scores = bundle.scores | all_scores(predictions, bundle.targets)
     ensemble.bundle.model_copy(update={"scores": scores}).write(folder, members)
-    stored = folder / EVALUATION_FOLDER
-    replace(
-        Evaluation.read(stored), predictions=predictions, embeddings=embed_test_rows(plan, ensemble)
-    ).write(stored)
+    stored, embeddings = folder / EVALUATION_FOLDER, embed_test_rows(plan, ensemble)
+    if not MODELS[model].rows_are_open:
+        predictions, embeddings = _points(predictions), embeddings[:PLOTTED_ROWS]
+    replace(Evaluation.read(stored), predictions=predictions, embeddings=embeddings).write(stored)
     (stored / "test_predictions.csv").unlink()
     counts = ", ".join(f"{len(rows.numbers):,}" for rows in (plan.train, plan.val, plan.test))
     print(f"{model}: {counts} training, validation and test rows")
@@ -78,6 +68,6 @@ def recalibrate(model: str, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    arguments = workspace.enter(workspace.parser(__doc__, MODELS))
+    arguments = workspace.enter(workspace.parser(__doc__, list(MODELS)))
     for name in arguments.parts:
         recalibrate(name, arguments.data)

@@ -11,19 +11,24 @@ from mofkit.tracking.client import client
 from mofkit.tracking.finding import SHIPPED, find_bundle
 from mofkit.tracking.registry import find_version
 
+
+def ship(model: str, place: str, float16: bool = False) -> None:
+    folder = SHIPPED / place
+    for old in folder.glob("member-*"):
+        old.unlink()
+    shutil.copytree(find_bundle(model), folder, dirs_exist_ok=True)
+    client().download_artifacts(find_version(model, []).run_id, EVALUATION_FOLDER, str(folder))
+    for rows in ("test_predictions.csv", "training.parquet"):
+        (folder / EVALUATION_FOLDER / rows).unlink(missing_ok=True)
+    if float16:
+        bundle, members = read_bundle(folder)
+        bundle.write(folder, [{name: one[name].astype(np.float16) for name in one} for one in members])
+
+
 if __name__ == "__main__":
     parser = workspace.parser(__doc__)
     parser.add_argument("model", help="the registered model")
     parser.add_argument("folder", help="its place among the shipped ones, such as qmof-bandgap/2-mofid")
-    parser.add_argument("--float16", action="store_true", help="halve the files of encoders for --from")
+    parser.add_argument("--float16", action="store_true", help="store the weights in half the space")
     options = workspace.enter(parser)
-    folder = SHIPPED / options.folder
-    for old in folder.glob("member-*"):
-        old.unlink()
-    shutil.copytree(find_bundle(options.model), folder, dirs_exist_ok=True)
-    client().download_artifacts(find_version(options.model, []).run_id, EVALUATION_FOLDER, str(folder))
-    for rows in ("test_predictions.csv", "training.parquet"):
-        (folder / EVALUATION_FOLDER / rows).unlink(missing_ok=True)
-    if options.float16:
-        bundle, members = read_bundle(folder)
-        bundle.write(folder, [{name: one[name].astype(np.float16) for name in one} for one in members])
+    ship(options.model, options.folder, options.float16)

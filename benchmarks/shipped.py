@@ -1,4 +1,4 @@
-"""How the shipped models of gas uptake are trained: their rows and their options."""
+"""How the shipped models of properties are trained: their rows and their options."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,24 +46,32 @@ def crafted(data: Path) -> str:
     return workspace.corpus("crafted", table=table, cifs=data / "crafted/structures.tar.xz", identify=False)
 
 
+def qmof_mofids(data: Path) -> str:
+    return workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
+
+
 @dataclass(frozen=True)
 class Shipped:
     corpus: Callable[[Path], str]
     options: dict[str, Any]
+    rows_are_open: bool = False
+    """Whether their licence lets the test rows ship."""
 
     def keywords(self, data: Path) -> dict[str, Any]:
         """For `mofkit.finetune`. One thread, so that training times compare."""
         settings = self.options["set"] | {"threads": 1}
-        return self.options | {"corpus": self.corpus(data), "split_column": "split", "set": settings}
+        return {"split_column": "split"} | self.options | {"corpus": self.corpus(data), "set": settings}
 
 
 _HMOF = {"target": HMOF_UPTAKES, "unit": "mol/kg", "minimum": 0}
+_GAP = {"target": "band_gap", "unit": "eV", "minimum": 0, "split_column": "split1", "pretrained": "none"}
 MODELS = {
     "uptake": Shipped(
         core,
         {
             "target": [*CORE_UNITS],
             "unit": CORE_UNITS,
+            "minimum": dict.fromkeys(CORE_UPTAKES, 0),
             "pretrained": "none",
             "ensemble": 3,
             "set": {"epochs": 36, "dropout": 0.03, "head": [128]},
@@ -82,4 +90,10 @@ MODELS = {
     ),
     "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 8, "dropout": 0, "head": [128]}}),
     "hmof-uptake/2-mofid": Shipped(hmof_mofids, _HMOF | {"set": {"epochs": 12, "dropout": 0, "head": [128]}}),
+    "qmof-bandgap/1-structure": Shipped(
+        workspace.all_qmof,
+        _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
+        True,
+    ),
+    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 5, "set": {}}, True),
 }
