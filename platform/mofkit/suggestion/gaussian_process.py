@@ -9,7 +9,7 @@ from scipy import linalg, optimize
 from mofkit.suggestion.descriptors import Descriptors
 
 # The prior's variance for each term: smooth, linear, fragments, smooth times fragments, constant and noise.
-VARIANCES = np.array([1.0, 0.3, 0.05, 0.05, 1.0, 0.05])
+VARIANCES = np.array([1.0, 0.3, 0.25, 0.25, 1.0, 0.05])
 # The prior's spreads, of the logarithms: of a variance, of the weights' common size, and of each weight.
 VARIANCE_SPREAD, SIZE_SPREAD, WEIGHT_SPREAD = 1.5, 1.0, 0.5
 LEAST_NOISE = 1e-3

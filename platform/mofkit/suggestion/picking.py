@@ -8,7 +8,7 @@ from mofkit.suggestion.gaussian_process import GaussianProcess, distances
 # Standard deviations that are added to a prediction.
 OPTIMISM = 1.0
 # MOFs whose numbers differ by less, as a root mean square, teach the same.
-NEAR_COPY = 0.1
+NEAR_COPY = 0.05
 MOST_SPREAD, FEWEST_CONTENDERS, CONTENDERS_EACH = 20_000, 1_000, 3
 TRIES = 6
 
