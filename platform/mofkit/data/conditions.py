@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,7 +26,7 @@ _COMPARISONS = {
 }
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
 
-Values = pa.ChunkedArray | pa.Scalar
+Values: TypeAlias = pa.ChunkedArray | pa.Scalar
 
 
 class Condition:

@@ -66,9 +66,11 @@ class FeatureTable:
 
     def joined(self, records: pa.Table, columns: Sequence[str], needed: Collection[str]) -> pa.Table:
         """Each record once for each of its rows. One without any fails, if a `needed` column is blank."""
-        found = [self._rows_of(id or "") for id in records["id"].to_pylist()]
-        rows = pa.array([row for own in found for row in own or [None]], pa.int64())
-        records = records.take([place for place, own in enumerate(found) for _ in own or [None]])
+        found: list[Sequence[int | None]] = [
+            self._rows_of(id or "") or [None] for id in records["id"].to_pylist()
+        ]
+        rows = pa.array([row for own in found for row in own], pa.int64())
+        records = records.take([place for place, own in enumerate(found) for _ in own])
         cells = dict(zip(records.column_names, records.columns, strict=True))
         blank = pa.nulls(len(records), pa.string())
         for name, column in carried(self.table, columns).items():

@@ -97,7 +97,7 @@ def checked(
     rows = worked = 0
     first_failure, are_picked = "", False
     # Ray prints its warnings on standard output, where the results go.
-    with progress("Working") as bar, redirect_stdout(sys.stderr):
+    with progress("Working", position=0) as bar, redirect_stdout(sys.stderr):
         for result in results:
             table = table_of(result)
             # A shortlist may be empty, and the rows that it was drawn from were checked.

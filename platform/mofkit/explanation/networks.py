@@ -62,7 +62,8 @@ def network_shares(
             np.pad(present, ((0, 0), (0, 1)), constant_values=True),
         )
         for view, field in fields:
-            rows = _with_hidden(rows, view, field, shown[:, [place.get(part, -1) for part in field.parts]])  # type: ignore[arg-type]
+            owners = np.array([place[part] if part else -1 for part in field.parts], int)
+            rows = _with_hidden(rows, view, field, shown[:, owners])
         return model.infer(rows, features * present[:, [place[part] for part in inputs]])[0].astype(float)
 
     count, first = len(parts), sum(part.kind != PORE for part in parts)

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -70,6 +71,12 @@ def _fingerprint(view: Any, row: pa.StructArray, atoms: Atoms, seen: MOF) -> tup
         parts = atoms.of_block(fragment)
         for index, counted in view.counted_atoms(fragment):
             sources[index] += [parts[atom] for atom in counted]
+    # The measures and shapes that a block has by itself are the whole block's.
+    placed = set(sources)
+    for fragment in seen.mofid.fragments:
+        alone = view.compute(MOF(given_mofid=replace(seen.mofid, fragments=(fragment,))))
+        for index in set(alone["index"].tolist()) - placed:
+            sources[index].append(atoms.block(fragment))
     return SHAPE, sources
 
 
