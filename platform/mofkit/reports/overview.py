@@ -13,6 +13,7 @@ from mofkit.reports.drawing import COLOURS, legend, new_axes, number, svg, with_
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
 from mofkit.runtime.console import counted
+from mofkit.training.job import best_epoch
 
 HEADLINES = ("mae", "guess_mae", "r2", "coverage", "accuracy", "guess_accuracy", "balanced_accuracy", "mcc")
 LEFT_OUT = {"copies": "copies of training MOFs", "outliers": "outlying labels"}
@@ -124,7 +125,7 @@ def scores_lead(subject: Subject) -> str:
 
 
 def training(subject: Subject) -> Section:
-    lead = "The epoch with the lowest validation error is the one kept; a dot marks it."
+    lead = "A dot marks the epoch that was kept."
     if len(subject.evaluation.histories) > 1:
         lead += f" Each member{' like the first' * (len(_recipes(subject)) > 1)} has its own lines."
     return Section(
@@ -165,7 +166,7 @@ def _curves(subject: Subject) -> Iterator[Plot]:
         label = _error_name(targets) if "val_error" in series else ""
         axes, handles = new_axes("epoch", label, (5.0, 2.8)), {}
         for history in histories:
-            best = min(range(len(history)), key=lambda epoch: history[epoch]["val_error"])
+            best = history.index(best_epoch(history))
             for key, name in series.items():
                 look = {"color": COLOURS[name == "validation"], "marker": "o", "markevery": [best]}
                 values = [epoch[key] for epoch in history]
