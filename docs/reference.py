@@ -67,8 +67,8 @@ def page() -> Iterator[str]:
         [one.train for one in configs["bondnet"]],
     )
     yield (
-        f"These are for {MANY_ROWS:,} training rows or more, from scratch. [Pretraining](pretraining.md#finetuning) "
-        f"has the values with a pretrained encoder, and for down to {FEW_ROWS} rows."
+        f"These are for {MANY_ROWS:,} training rows or more, from scratch. For a pretrained encoder, and for "
+        f"down to {FEW_ROWS} rows, see [pretraining](pretraining.md#finetuning)."
     )
     for name in MAIN_TASKS:
         chosen = [one.sections[name] for one in (configs["bondnet"] if name in tasks else twins)]

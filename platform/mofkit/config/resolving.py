@@ -210,9 +210,11 @@ def finetuning_config(
     return config.updated({name: _between(value, for_many[name], rows) for name, value in for_few.items()})
 
 
-def _between(for_few: float, for_many: float, rows: int) -> float:
-    """On logarithmic scales, and in round numbers."""
+def _between(for_few: Any, for_many: Any, rows: int) -> Any:
+    """A round number between the two, on logarithmic scales. Of two words, it is the nearer."""
     share = math.log(min(max(rows, FEW_ROWS), MANY_ROWS) / FEW_ROWS, MANY_ROWS / FEW_ROWS)
+    if isinstance(for_few, str):
+        return for_few if share < 0.5 else for_many
     value = float(f"{for_few ** (1 - share) * for_many**share:.2g}")
     return round(value) if isinstance(for_many, int) else value
 

@@ -13,7 +13,9 @@ class Optimisation:
     __pydantic_config__ = STRICT
 
     epochs: PositiveInt = 60
-    """Passes over the training rows. The best on validation is kept."""
+    """Passes over the training rows."""
+    keep: Literal["best", "last"] = "best"
+    """The epoch that is kept. A few dozen validation rows choose worse than the schedule's end does."""
     batch_size: PositiveInt = 48
     """The rows of one step, over all workers."""
     learning_rate: PositiveFloat = 2e-3

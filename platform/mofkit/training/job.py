@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from mofkit.data.corpus.cached_view import CachedView
 
 Epoch = dict[str, float]
+KEEPS_LAST = "keeps_last"
+"""Marks the epochs of a run with `train.keep=last`."""
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
-    return min(history, key=lambda epoch: epoch["val_error"])
+    """The one whose weights are kept."""
+    return history[-1] if KEEPS_LAST in history[-1] else min(history, key=lambda epoch: epoch["val_error"])
 
 
 class LostWorker(RuntimeError):

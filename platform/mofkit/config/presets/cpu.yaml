@@ -26,3 +26,8 @@ cg2nn:
   train:
     {epochs: 24, batch_size: 96, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.5, head: [256],
      label_smoothing: 0.03}
+
+# For 250 training rows or fewer. Up to 4,000 rows, each setting lies between its value here and that above.
+few_rows:
+  bondnet:
+    train: {epochs: 60, keep: last}
