@@ -1,6 +1,7 @@
 """Which encoder a run starts from, and which defaults it gets."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 import mofkit
 from benchmarks.rigs.running import ROOT
 from mofkit.config.options import Finetune, Tune
+from mofkit.config.resolving import finetuning_config
 from mofkit.inference.bundle import read_bundle
 from mofkit.runtime.storage import Location
-from mofkit.tracking.finding import SHIPPED
+from mofkit.tracking.finding import SHIPPED, bundles_in, shipped_models
 from mofkit.training import order
 from mofkit.training.identity import identify_run
 from mofkit.training.setup import finetuning_recipe
@@ -109,3 +111,60 @@ def test_rows_of_large_families_take_turns_and_stay_with_their_worker(sizes, mos
                 <= set(turns.of_lanes(lanes, batch_size))
                 <= set(range(len(families)))
             )
+
+
+@pytest.mark.parametrize(("corpus", "reads"), [("structures", "structures"), ("mofids", "MOFids")])
+def test_the_default_model_starts_from_the_base_and_says_so(recipe_of, corpus, reads, capsys):
+    recipe = recipe_of(corpus)
+    assert f"mofkit-base, which reads {reads} and has seen no labels" in capsys.readouterr().err
+    assert (recipe.pretrained.name, recipe.pretrained.reads) == ("mofkit-base", reads)
+    assert recipe_of(corpus, pretrained="none").pretrained is None
+    assert recipe_of(corpus, model="moformer").pretrained is None
+    assert "Starting from" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("pores", [False, True])
+def test_the_base_has_every_weight_of_the_encoder_with_or_without_pores(recipe_of, pores):
+    recipe = recipe_of("structures", set={"pores": pores})
+    start = recipe.pretrained
+    network = recipe.config.blueprint(numbers=1, elements=start.blueprint.elements).build()
+    network.start_from(start.weights)
+    for name, tensor in network.encoders.state_dict(prefix="encoders.").items():
+        np.testing.assert_equal(tensor.numpy(), start.weights[name][: len(tensor)])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"preset": "tiny"}, "has no encoder of this size"),
+        ({"set": {"layers": 2}}, "has no encoder of this size"),
+        ({"command": Tune, "space": "space.yaml"}, "has no encoder of this size"),
+        ({"target": "net"}, "has read the nets"),
+    ],
+)
+def test_what_the_base_does_not_suit_starts_from_scratch(
+    recipe_of, options, cause, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "space.yaml").write_text("model: {width: [64, 96]}")
+    assert recipe_of(**options).pretrained is None
+    assert f"Starting from scratch, since mofkit-base {cause}" in capsys.readouterr().err
+
+
+def test_fewer_rows_get_more_epochs_and_the_last_is_kept():
+    few, some, many = (
+        finetuning_config("bondnet", "cpu", True, rows=rows).train for rows in (100, 900, 9_000)
+    )
+    assert few.epochs > some.epochs > many.epochs == 40
+    assert (few.keep, some.keep, many.keep) == ("last", "last", "best")
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_card_names_the_labels_that_its_model_has_seen(name):
+    [row] = re.findall(r"^\| Labels seen \|.*", (SHIPPED / name / "CARD.md").read_text(), re.MULTILINE)
+    seen = {label for folder in bundles_in(SHIPPED / name) for label in read_bundle(folder)[0].labels_seen}
+    assert all(label in row for label in seen) and ("None" in row) == (not seen)
+
+
+def test_the_base_is_small():
+    assert sum(file.stat().st_size for file in (SHIPPED / "mofkit-base").rglob("*")) < 4e6

@@ -97,7 +97,7 @@ def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe:
 
 
 def _wants_base(recipe: Recipe, options: Finetune) -> bool:
-    return not options.pretrained and DEFAULT_KIND in recipe.config.kinds and BASE in shipped_models()
+    return not options.pretrained and DEFAULT_KIND in recipe.config.kinds
 
 
 def _searched(options: Finetune) -> set[str]:
