@@ -15,6 +15,7 @@ from benchmarks.rigs import running
 from mofkit.runtime.distributed.local import LOOPBACK, is_listening
 
 CLIENTS, WARM_UPS, SINGLES, LARGE = 8, 200, 240, 1_000
+TIMEOUT = 600  # The first request compiles, which a busy machine draws out.
 AS_MODEL = """
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ _as_mlflow_model(Path(sys.argv[1]), Path.cwd())
 
 
 def _post(port: int, requests: Sequence[Sequence[str]]) -> None:
-    connection = HTTPConnection(LOOPBACK, port, timeout=120)
+    connection = HTTPConnection(LOOPBACK, port, timeout=TIMEOUT)
     for mofids in requests:
         body = json.dumps({"dataframe_records": [{"mofid": mofid} for mofid in mofids]})
         connection.request("POST", "/invocations", body.encode(), {"Content-Type": "application/json"})
@@ -39,6 +40,7 @@ def costs(tree: Tree, bundle: Path, table: Path) -> dict[str, Cost]:
     mofids, port = iter(pd.read_csv(table)["mofid"]), running.unused_port()
     command = ("mlflow", "models", "serve", "-m", "model", "--env-manager", "local", "--port", port)
     environment = tree.environment() | {"PATH": running.environment()["PATH"]}
+    environment["MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT"] = str(TIMEOUT)
     with running.background(*command, log=tree.project / "log", env=environment, cwd=tree.project) as server:
         running.wait_for(lambda: is_listening(port), server)
 

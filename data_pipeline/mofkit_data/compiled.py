@@ -45,12 +45,19 @@ def helper(function: Function) -> Function:
 
 
 @cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    from numba import extending, njit
+def _compiled(function: Function) -> Function:
+    from numba.extending import register_jitable
 
     while _new_helpers:
-        extending.register_jitable(_new_helpers.pop())
+        register_jitable(_new_helpers.pop())
+    return compiled_once(function)
+
+
+def compiled_once(function: Function, **options: Any) -> Function:
+    """By numba on first use, and cached beside the source or else in the user's cache folder."""
+    from numba import njit
+
     try:
-        return njit(cache=True)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's home can be written.
-        return njit(function)
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither folder can be written.
+        return cast(Function, njit(**options)(function))

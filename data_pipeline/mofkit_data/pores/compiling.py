@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.extending import register_jitable
+
+from mofkit_data.compiled import compiled_once
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -13,14 +14,8 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nnan", "nsz", 
 
 
 def kernel(function: Function) -> Function:
-    """Compiled on first use, and cached beside the source or else in the user's cache folder.
-
-    The cache follows only the file that defines `function`: delete it after editing a kernel that it calls.
-    """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Neither folder can be written.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    """The cache follows only the file of `function`: delete it after editing a kernel that it calls."""
+    return compiled_once(function, **_OPTIONS)
 
 
 def inlined(function: Function) -> Function:
