@@ -19,7 +19,7 @@ def rebuilt(name: str, data: Path) -> pd.DataFrame:
     """A row for each MOF of the sample: `file`, `original` and the `ratio` of their densities."""
     if not (table := Path(f"build/{name}.csv")).exists():
         sample = samples.SAMPLES[name](data, Path(f"build/{name}-originals"))
-        rows = mofkit.build(sample[["id", "mofid"]], out=f"build/{name}").reset_index(drop=True)
+        rows = mofkit.build(sample[["id", "mofid"]], top=1, out=f"build/{name}").reset_index(drop=True)
         rows["original"] = sample["original"].to_numpy()
         done = rows[rows["file"].notna()]
         built, original = (samples.densities(done[column]) for column in ("file", "original"))

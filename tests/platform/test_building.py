@@ -95,3 +95,10 @@ def test_a_screen_on_pore_sizes_keeps_names_and_cifs_and_builds_only_once(monkey
     )
     monkeypatch.setattr(structures, "_built", None)
     pd.testing.assert_frame_equal(mofkit.screen(**options), rows)
+
+
+def test_a_model_that_reads_only_structures_gets_them():
+    rows = mofkit.screen("Cr3O.BDC", model="uptake", property="CH4_65", nets=["acs", "pcu"])
+    built = mofkit.build("Cr3O.BDC", net=[rows["net"][0], rows["net_2"][0]], out="cifs")
+    alone = mofkit.predict("uptake", built["file"].tolist())["CH4_65"]
+    np.testing.assert_allclose(rows[["net_value", "net_2_value"]].iloc[0], alone, rtol=1e-3)
