@@ -84,8 +84,11 @@ MODELS = {
             "features": ["temperature_K", "pressure_bar"],
             "unit": "mol/kg",
             "log": True,
-            "ensemble": 3,
-            "set": {"increasing": True, "epochs": 3},
+            "pretrained": "none",
+            "ensemble": 5,
+            # With 500 MOFs, a deeper graph only fits their noise.
+            "set": {"increasing": True, "width": 48, "layers": 1, "epochs": 9, "batch_size": 128}
+            | {"optimiser": "adamw", "learning_rate": 3e-3},
         },
     ),
     "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 8, "dropout": 0, "head": [128]}}),
