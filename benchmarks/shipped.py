@@ -91,8 +91,12 @@ MODELS = {
             | {"optimiser": "adamw", "learning_rate": 3e-3},
         },
     ),
-    "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 8, "dropout": 0, "head": [128]}}),
-    "hmof-uptake/2-mofid": Shipped(hmof_mofids, _HMOF | {"set": {"epochs": 12, "dropout": 0, "head": [128]}}),
+    "hmof-uptake/1-structure": Shipped(
+        hmof, _HMOF | {"set": {"epochs": 8, "batch_size": 96, "dropout": 0, "head": [128]}}
+    ),
+    "hmof-uptake/2-mofid": Shipped(
+        hmof_mofids, _HMOF | {"set": {"epochs": 14, "batch_size": 96, "dropout": 0, "head": [128]}}
+    ),
     "qmof-bandgap/1-structure": Shipped(
         workspace.all_qmof,
         _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
