@@ -17,16 +17,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 import mofkit
 from benchmarks import workspace
 from benchmarks.rigs.running import ROOT, run
 from mofkit.data.corpus.store import Corpus
 from mofkit.suggestion.descriptors import viewed
+from mofkit_data.views.pores import NAMES
 
 BEST, ROUNDS, ROUND_SECONDS = 100, 10, 60
 # The campaigns' own column: the published labels stay unread.
 LABEL = "simulated"
+# The pore view's own estimate of such an uptake.
+ESTIMATE = "CO2_eqeq_loading_0.15bar"
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,17 @@ def campaign(study: Study, truth: pd.Series, seed: int) -> pd.DataFrame:
     return pd.concat(rounds)
 
 
+def found_without_learning(corpus: Path, best: pd.Index, labels: int) -> int:
+    """By ranking on the one pore number that is known to fit this target."""
+    estimates = pc.list_element(viewed(opened := Corpus(corpus))["pores"], NAMES.index(ESTIMATE))
+    return (
+        pd.Series(estimates.to_numpy(), opened.index["id"].to_pylist())
+        .nlargest(labels)
+        .index.isin(best)
+        .sum()
+    )
+
+
 def one_more_round(study: Study) -> tuple[float, float]:
     """The command's seconds: on the clock, and of CPU."""
 
@@ -113,7 +128,9 @@ def draw(picks: pd.DataFrame, truth: pd.Series, count: int) -> None:
     right.fill_between(labels, found.min(axis=1), found.max(axis=1), alpha=0.25, linewidth=0)
     right.plot(labels, found.mean(axis=1), marker="o", markersize=4, label="suggest")
     right.plot(labels, BEST * labels / len(truth), color="grey", label="at random")
-    right.set(xlabel=f"MOFs simulated, of {len(truth):,}", ylim=(0, BEST), title=f"Found of the best {BEST}")
+    right.set(
+        xlabel=f"MOFs simulated, of {len(truth):,}", ylim=(0, BEST + 3), title=f"Found of the best {BEST}"
+    )
     for axes in (left, right):
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, loc="upper right" if axes is left else "upper left")
@@ -134,7 +151,7 @@ def main() -> None:
                 if not seed:
                     wall, cpu = one_more_round(study)
         picks = pd.concat(campaigns)
-        picks["is_best"] = picks["id"].isin(truth.nlargest(BEST).index)
+        picks["is_best"] = picks["id"].isin(best := truth.nlargest(BEST).index)
         picks.to_parquet(f"suggest-{study.name}.parquet")
         found = picks.groupby("seed")["is_best"].sum()
         checks.judge(
@@ -143,6 +160,12 @@ def main() -> None:
             f"at least {study.goal}",
             found.mean() >= study.goal,
         )
+        by_round = picks.groupby("round")["is_best"].sum().cumsum() / options.seeds
+        checks.show(f"{study.name}: after each round", ", ".join(f"{count:.0f}" for count in by_round))
+        ranked = (
+            found_without_learning(corpus, best, rounds * study.count) for rounds in (ROUNDS // 2, ROUNDS)
+        )
+        checks.show(f"{study.name}: by {ESTIMATE} alone, with half and all", ", ".join(map(str, ranked)))
         predicted = picks[picks["round"] > 1]
         covered = predicted[LABEL].between(predicted[f"{LABEL}_lo"], predicted[f"{LABEL}_hi"])
         inside = predicted["in_domain"].astype(bool)

@@ -31,7 +31,7 @@ def prepare(options: Prepare) -> Corpus:
     if manifest["columns"]:
         say(f"Next: mofkit finetune --corpus {corpus} --target COLUMN --name NAME")
     else:
-        say(f"Next: mofkit pretrain --corpus {corpus} --name twins")
+        say(f"Next: mofkit suggest --corpus {corpus} --target NAME, or mofkit pretrain --corpus {corpus}")
     return Corpus(out.uri)
 
 
