@@ -38,6 +38,7 @@ ARMS = {
     "MOFids, from none": ("mofid", False),
     "MOFids, default": ("mofid", True),
 }
+CURVE_SOURCES = {"core-co2": "mofid", "qmof-gap": "structure"}
 # The least fall in the geometric mean of the MAEs, and the most that it may rise in any one task.
 GOALS = [
     ("CIFs, default", RELEASE, 0.35, None),
@@ -76,12 +77,16 @@ def key(task: Task, arm: str, rows: int, draw: int) -> str:
     return f"{task.name}; {arm}; {rows} rows; draw {draw}"
 
 
+def curve_arms(task: Task) -> dict[str, tuple[str, bool]]:
+    return {name: arm for name, arm in ARMS.items() if arm[0] == CURVE_SOURCES[task.name]}
+
+
 def runs(record: Record, options: Namespace) -> Iterator[tuple[str, float]]:
     """Those that the record lacks. The curves come last."""
     part = "val" if options.val else "test"
     planned = [(task, *draw) for task in TASKS for draw in task.draws() if draw[0] in options.rows]
     for task, rows, draw in sorted(planned, key=lambda run: (run[1] != ROWS, run[1])):
-        for arm, (source, pretrained) in ARMS.items():
+        for arm, (source, pretrained) in (ARMS if rows == ROWS else curve_arms(task)).items():
             if (name := key(task, arm, rows, draw)) not in record:
                 start, settings = options.base if pretrained else "none", [f"source={source}", *options.set]
                 corpus, column = task.corpus(options.data, part), split_column(rows, draw)
@@ -111,7 +116,9 @@ def report(record: Record) -> None:
     print_table(["MAE", *arms], dict(zip(labels, zip(*errors.values(), strict=True), strict=True)))
     for task, label in zip(TASKS, labels, strict=True):
         if task.has_curve:
-            curves = {arm: [mean_error(record, task, arm, rows) for rows in CURVE_ROWS] for arm in ARMS}
+            curves = {
+                arm: [mean_error(record, task, arm, rows) for rows in CURVE_ROWS] for arm in curve_arms(task)
+            }
             print_table([label, *(f"{rows:,}" for rows in CURVE_ROWS)], curves)
     checks = workspace.Checks()
     for arm, other, fall, rise in GOALS:

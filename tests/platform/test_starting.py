@@ -17,7 +17,9 @@ from mofkit.runtime.storage import Location
 from mofkit.tracking.finding import SHIPPED, bundles_in, shipped_models
 from mofkit.training import order
 from mofkit.training.identity import identify_run
+from mofkit.training.job import ENDS_CYCLE, best_epoch
 from mofkit.training.setup import finetuning_recipe
+from tests.models.learners import learner_of
 from tests.platform.corpora import corpus_of, made_up_mofs
 
 STORED = ROOT / "tests/stored/format-3"
@@ -151,12 +153,29 @@ def test_what_the_base_does_not_suit_starts_from_scratch(
     assert f"Starting from scratch, since mofkit-base {cause}" in capsys.readouterr().err
 
 
-def test_fewer_rows_get_more_epochs_and_the_last_is_kept():
+def test_fewer_rows_get_more_epochs_and_keep_the_end_of_a_cycle():
     few, some, many = (
         finetuning_config("bondnet", "cpu", True, rows=rows).train for rows in (100, 900, 9_000)
     )
     assert few.epochs > some.epochs > many.epochs == 40
-    assert (few.keep, some.keep, many.keep) == ("last", "last", "best")
+    assert (few.keep, some.keep, many.keep) == ("ends", "ends", "best")
+
+
+def test_the_encoder_learns_gently_in_the_first_cycle_and_validation_chooses_between_the_two(recipe_of):
+    recipe = recipe_of(set={"epochs": 10, "learning_rate": 0.01, "head_learning_rate": 0.003})
+    start = recipe.pretrained.blueprint
+    blueprint = recipe.config.blueprint(numbers=1, elements=start.elements)
+    rates, alone = (
+        np.array([*map(learner_of(blueprint, one.config.train, steps).rates, range(steps))])
+        for one, steps in ((recipe, 100), (recipe.ending_at(4), 40))
+    )
+    np.testing.assert_allclose(
+        [rates[:40].max(0), rates[40:].max(0)], [[1e-3, 3e-3], [1e-2, 3e-3]], rtol=0.01
+    )
+    assert (rates[[39, 99]] < 1e-5).all()
+    np.testing.assert_allclose(alone, rates[:40])
+    history = [{"val_error": error, ENDS_CYCLE: ends} for error, ends in [(1, 0), (3, 1), (2, 0), (4, 1)]]
+    assert [best_epoch(history[:count])["val_error"] for count in range(1, 5)] == [1, 3, 3, 3]
 
 
 @pytest.mark.parametrize("name", shipped_models())

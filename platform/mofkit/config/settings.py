@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+WARM_UP_RATE = 0.1
 STRICT = {"extra": "forbid", "use_attribute_docstrings": True, "allow_inf_nan": False}
 
 
@@ -14,8 +15,10 @@ class Optimisation:
 
     epochs: PositiveInt = 60
     """Passes over the training rows."""
-    keep: Literal["best", "last"] = "best"
-    """The epoch that is kept. A few dozen validation rows choose worse than the schedule's end does."""
+    warm_up: float = Field(default=0, ge=0, lt=1)
+    """The share of the epochs that form a first cycle, with a tenth of the encoders' learning rate."""
+    keep: Literal["best", "ends"] = "best"
+    """Keep the best epoch on validation, or the best that ends a cycle: few rows choose badly among many."""
     batch_size: PositiveInt = 48
     """The rows of one step, over all workers."""
     learning_rate: PositiveFloat = 2e-3

@@ -21,7 +21,7 @@ _LATER_SETTINGS: dict[str, dict[str, Any]] = {
     "cg2nn": {"mol2vec": False, "counts": False, "symmetry_scale": 1.0, "input_dropout": 0.0},
     "bondnet": {"pores": False},
 }
-_LATER_TRAINING = {"train.increasing": False, "train.keep": "best"}
+_LATER_TRAINING = {"train.increasing": False, "train.keep": "best", "train.warm_up": 0}
 # Until 0.4.0, a run recorded the settings of both of these tasks.
 _TASK_SETTINGS = {"regression": "train.loss", "classification": "train.label_smoothing"}
 # Formats 1 to 3 recorded no revisions. By format 3, only these views were past their first.

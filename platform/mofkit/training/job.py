@@ -15,13 +15,14 @@ if TYPE_CHECKING:
     from mofkit.data.corpus.cached_view import CachedView
 
 Epoch = dict[str, float]
-KEEPS_LAST = "keeps_last"
-"""Marks the epochs of a run with `train.keep=last`."""
+ENDS_CYCLE = "ends_cycle"
+"""With `train.keep=ends`, it is 1 in the epochs that may be kept, and 0 in the others."""
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
     """The one whose weights are kept."""
-    return history[-1] if KEEPS_LAST in history[-1] else min(history, key=lambda epoch: epoch["val_error"])
+    eligible = [epoch for epoch in history if epoch.get(ENDS_CYCLE, 1)] or history[-1:]
+    return min(eligible, key=lambda epoch: epoch["val_error"])
 
 
 class LostWorker(RuntimeError):

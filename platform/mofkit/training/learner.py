@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mofkit.config.settings import WARM_UP_RATE
 from mofkit.training.checkpoint import Checkpoint
 from mofkit.training.group import Group, together
 from mofkit.training.job import Job
@@ -20,20 +21,22 @@ from mofkit_models.optim.muon import Muon
 from mofkit_models.replay import Replayed
 
 Result = TypeVar("Result")
-WARM_UP = 0.1
+RISE = 0.1
 # A shorter run would not win back the time that compiling takes.
 ROWS_WORTH_COMPILING = 1_000_000
 
 
 def one_cycle(share_done: float) -> float:
-    if share_done < WARM_UP:
-        return share_done / WARM_UP
-    return (1 + math.cos(math.pi * (share_done - WARM_UP) / (1 - WARM_UP))) / 2
+    if share_done < RISE:
+        return share_done / RISE
+    return (1 + math.cos(math.pi * (share_done - RISE) / (1 - RISE))) / 2
 
 
 class Learner:
     def __init__(self, job: Job, group: Group, steps: int) -> None:
         self.job, self.settings, self.group, self.steps = job, job.settings, group, steps
+        epochs = self.settings.epochs
+        self.warm_up_steps = steps * int(self.settings.warm_up * epochs) // epochs
         dtype = torch.float64 if self.settings.precision == "float64" else torch.float32
         torch.default_generator.manual_seed(job.seed)
         self.trainable = Trainable(job, dtype).to(group.device, dtype)
@@ -71,9 +74,18 @@ class Learner:
 
     def step(self, number: int, batch: Batch) -> Terms:
         self._seed(number)
-        factor = one_cycle((number + 0.5) / self.steps) if self.settings.schedule == "one-cycle" else 1
-        self.optimiser.set_rates(peak * factor for peak in self.peaks)
+        self.optimiser.set_rates(self.rates(number))
         return self.descend(batch)
+
+    def rates(self, step: int) -> list[float]:
+        """The encoders' and the heads'."""
+        warms_up = step < self.warm_up_steps
+        start, stop = (0, self.warm_up_steps) if warms_up else (self.warm_up_steps, self.steps)
+        factor = (
+            one_cycle((step + 0.5 - start) / (stop - start)) if self.settings.schedule == "one-cycle" else 1
+        )
+        of_encoders, of_heads = (peak * factor for peak in self.peaks)
+        return [of_encoders * (WARM_UP_RATE if warms_up else 1), of_heads]
 
     def _descend(self, batch: Batch) -> Terms:
         self.optimiser.zero_grad()

@@ -15,7 +15,7 @@ from mofkit.training import order
 from mofkit.training.batches import Source, map_ahead
 from mofkit.training.checkpoint import KEPT, Checkpoints
 from mofkit.training.group import Group
-from mofkit.training.job import KEEPS_LAST, Epoch, Job, Progress, Report, best_epoch
+from mofkit.training.job import ENDS_CYCLE, Epoch, Job, Progress, Report, best_epoch
 from mofkit.training.learner import Learner
 from mofkit_data.errors import InputError
 from mofkit_models.batch import Batch
@@ -107,8 +107,8 @@ class Loop:
         seconds = sums.pop("seconds")
         epoch: Epoch = {name: total / self.epoch_steps for name, total in sums.items()} | scores
         self.require_finite(epoch)
-        if self.job.settings.keep == "last":
-            epoch[KEEPS_LAST] = 1
+        if self.job.settings.keep == "ends":
+            epoch[ENDS_CYCLE] = int(self.state.step in (self.learner.warm_up_steps, self.steps))
         if best_epoch([*self.state.history, epoch]) is epoch:
             self.state.best = self.learner.weights()
         cost = {"seconds": seconds, "mofs_per_second": self.turns.count / seconds}

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from mofkit.config.resolving import Config, Flat
+from mofkit.config.settings import WARM_UP_RATE
 from mofkit.data.corpus.cached_view import CachedView, cached_view
 from mofkit.data.labels.problem import Problem, check_split
 from mofkit.data.labels.scaling import Feature, encoded
@@ -45,6 +46,14 @@ class Recipe:
                 if getattr(model, name) != value:
                     raise InputError(f"--from {self.pretrained.name} fixes model.{name} at {value}")
         return replace(self, config=config)
+
+    def ending_at(self, epoch: int) -> "Recipe":
+        """With a schedule that ends at that epoch. One that ends within the warm-up is all warm-up."""
+        settings: Flat = {"epochs": epoch}
+        if (train := self.config.train) and epoch <= train.warm_up * train.epochs:
+            settings |= {"train.warm_up": 0, "train.learning_rate": train.learning_rate * WARM_UP_RATE}
+            settings["train.head_learning_rate"] = train.head_learning_rate or train.learning_rate
+        return self.with_settings(settings)
 
     def facts(self) -> Flat:
         """All that shapes the model: MLflow's parameters, and what a run must share to be resumed."""

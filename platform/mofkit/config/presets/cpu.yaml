@@ -20,6 +20,7 @@ cgcnn:
 bondnet:
   model: {width: 96, layers: 4}
   train: {epochs: 40, batch_size: 64, optimiser: muon, learning_rate: 5.0e-3, weight_decay: 0.1, head: [64]}
+  pretrained: {warm_up: 0.1, head_learning_rate: 5.0e-3}
 
 cg2nn:
   model: {width: 256, convolutions: 1, counts: true, dropout: 0.2, input_dropout: 0.3}
@@ -30,4 +31,5 @@ cg2nn:
 # For 250 training rows or fewer. Up to 4,000 rows, each setting lies between its value here and that above.
 few_rows:
   bondnet:
-    train: {epochs: 60, keep: last}
+    train: {epochs: 50, keep: ends}
+    pretrained: {warm_up: 0.4, learning_rate: 1.0e-2, head_learning_rate: 3.0e-3}
