@@ -12,7 +12,9 @@ import mofkit
 from mofkit.data.labels.nets import without_rare_classes
 from mofkit.data.labels.scaling import Target
 from mofkit.inference.bundle import BUNDLE_FILE, RANKER_FILE
+from mofkit.inference.evaluation import with_labels
 from mofkit.inference.nets.pooling import Pooling
+from mofkit.inference.scores import all_scores
 from mofkit.screening.nets import NetPredictor
 from mofkit.tracking.finding import SHIPPED
 from mofkit_data.chem.mofid import parse_mofid
@@ -91,3 +93,13 @@ def test_pooling_gives_the_say_to_whichever_knows():
     labels = (knowing.cumsum(1) < random.random((2000, 1))).sum(1).astype(float)
     pooling = Pooling.fitted(guessing, knowing, labels)
     assert pooling.ranker == pytest.approx(1, abs=0.15) and pooling.classifier < 0.1
+
+
+def test_a_row_that_no_net_fits_is_a_miss_and_one_with_an_error_is_not_scored(topology):
+    records = pa.table({"id": [*"abc"], "mofid": ["Zn4O.BDC", "Zn4O.BTC.MTB.TCPP", "Zn4O.C1CC("]})
+    targets = topology.bundle.targets
+    labels = np.full((3, 1), float(targets[0].classes.index("pcu")))
+    scores = all_scores(
+        with_labels(topology.predict_records(records, {}), targets, labels, [0, 1, 2]), targets
+    )
+    assert (scores["net/rows"], scores["net/accuracy"]) == (2, 0.5)
