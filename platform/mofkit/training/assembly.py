@@ -96,7 +96,7 @@ def refitted(session: Session, problem: Problem, folds: Folds, scored: Model, fo
         first, epochs = across_folds[0], median_high(_best_epoch(fit.job) for fit in across_folds)
         recipe = first.plan.recipe
         recipe = replace(recipe, problem=replace(recipe.problem, splits=[split]), vocabularies=None)
-        plan = recipe.with_settings({"epochs": epochs}).plan()
+        plan = recipe.ending_at(epochs).plan()
         job = replace(plan.job(session.folder / f"{folder}-member-{number}"), seed=first.job.seed)
         fits.append(Fit(plan, job, first.votes))
     say(f"Refitting on all {counted(fits[0].plan.bundle.training_rows, 'row')}.")
