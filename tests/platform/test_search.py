@@ -156,5 +156,7 @@ def test_ray_tune_cannot_store_the_address_of_the_database(tmp_path):
 def test_a_space_tells_whether_its_trials_may_need_new_views(tmp_path, text, changes):
     corpus_of(tmp_path / "corpus", made_up_mofs(100))
     (tmp_path / "space.yaml").write_text(text)
-    recipe = finetuning_recipe(Finetune(corpus=tmp_path / "corpus", name="views", target="y"))
+    recipe = finetuning_recipe(
+        Finetune(corpus=tmp_path / "corpus", name="views", target="y", pretrained="none")
+    )
     assert search_space(recipe, tmp_path / "space.yaml").changes_views(recipe) == changes

@@ -239,7 +239,7 @@ print(winner.scores["best_val_retrieval"], *mofkit.load(winner.model).bundle.blu
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_has_a_space_that_holds_its_defaults(corpus, kind):
     recipe = finetuning_recipe(
-        Finetune(corpus=corpus, name="space", target="density", model=kind, preset="cpu")
+        Finetune(corpus=corpus, name="space", target="density", model=kind, preset="cpu", pretrained="none")
     )
     space = search_space(recipe, None)
     assert len(space.ranges) >= 4
