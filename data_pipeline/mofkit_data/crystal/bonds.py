@@ -44,7 +44,7 @@ class Frameworks:
     """Interpenetrating frameworks; for chains and layers, how many pass through the cell."""
 
 
-def is_metal(numbers: np.ndarray) -> np.ndarray:
+def is_metal(numbers: np.ndarray | int) -> np.ndarray:
     return _METALS[numbers]
 
 

@@ -1,5 +1,6 @@
 """Colour refinement: the classes of a graph's nodes that message passing cannot tell apart."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ def refine(
     whole numbers; an undirected edge is listed both ways.
     """
     edges = np.zeros(len(centre), np.int64) if edge_colours is None else edge_colours
-    arrays = (np.ascontiguousarray(array, np.int64) for array in (colours, centre, neighbour, edges))
-    return _refined(*arrays, edge_colours is not None)
+    whole = partial(np.ascontiguousarray, dtype=np.int64)
+    return _refined(whole(colours), whole(centre), whole(neighbour), whole(edges), edge_colours is not None)
 
 
 @kernel
