@@ -4,15 +4,16 @@ A term's atoms are images: each is the atom `source[image]`, moved by a lattice 
 The variables are the atoms' positions, and then three rows of a strain that deforms cell and atoms alike.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from mofkit_data.build.terms import ANGLE, CONTACT, PLANAR, STAGGERED
+from mofkit_data.compiled import compiled_once
 
 Vector = tuple[float, float, float]
-_compiled = njit(cache=True, fastmath=True, error_model="numpy")
+_compiled = partial(compiled_once, fastmath=True, error_model="numpy")
 _HISTORY = 8
 _LONGEST_STEP = 0.4  # Å
 

@@ -1,6 +1,6 @@
 """The options of the commands that start from building blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from mofkit.config.options.base import (
@@ -28,7 +28,7 @@ class Build(Batch):
     inputs: Annotated[
         list[str], Argument(help="Blocks joined by dots, MOFids, or any input of predict.", objects=MOFS)
     ]
-    out: Annotated[str, Option(help="The folder for the CIFs. No file in it is replaced.")]
+    out: Annotated[str, Option(help="The folder for the CIFs. No file in it is replaced.")] = field()
     net: Annotated[
         list[str], Option(help="The nets to build. Default: the MOFid's, or the likeliest.", several=True)
     ] = many()
