@@ -82,10 +82,10 @@ def curve_arms(task: Task) -> dict[str, tuple[str, bool]]:
 
 
 def runs(record: Record, options: Namespace) -> Iterator[tuple[str, float]]:
-    """Those that the record lacks. The curves come last."""
+    """Those that the record lacks, draw by draw. The curves come last."""
     part = "val" if options.val else "test"
     planned = [(task, *draw) for task in TASKS for draw in task.draws() if draw[0] in options.rows]
-    for task, rows, draw in sorted(planned, key=lambda run: (run[1] != ROWS, run[1])):
+    for task, rows, draw in sorted(planned, key=lambda run: (run[1] != ROWS, *run[1:])):
         for arm, (source, pretrained) in (ARMS if rows == ROWS else curve_arms(task)).items():
             if (name := key(task, arm, rows, draw)) not in record:
                 start, settings = options.base if pretrained else "none", [f"source={source}", *options.set]
