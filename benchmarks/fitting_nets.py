@@ -51,9 +51,8 @@ def ruled_out(options: argparse.Namespace, checks: workspace.Checks) -> None:
 
 
 def qmof(options: argparse.Namespace, checks: workspace.Checks) -> None:
-    _, rare, choices = topology.CROSS_VALIDATED[name := "best-more-50"]
     prepared = workspace.corpus("nets-published", table=options.data / topology.TABLES["published"])
-    rows = topology.with_more_rows(name, prepared, rare, options.data, choices)
+    rows = topology.with_more_rows("ranked-50", prepared, 50, options.data, topology.BEST | {"ensemble": 1})
     checks.show("QMOF, nets with more than 50: rows, nets", f"{len(rows):,}, {rows['net_true'].nunique()}")
     alone, ranked = (each.groupby("fold").apply(scores_of) for each in (classified(rows), rows))
     for measure, target in QMOF_TARGETS.items():
