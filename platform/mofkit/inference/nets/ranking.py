@@ -53,14 +53,15 @@ class NetRanking:
 
     def columns(self, chances: np.ndarray) -> dict[str, Any]:
         """A place is blank if too few nets fit."""
-        name, rows, columns = self.target.name, np.arange(len(chances)), {}
+        name, rows = self.target.name, np.arange(len(chances))
+        columns: dict[str, Any] = {}
         merits, rest = chances.copy(), np.ones(len(chances))
         if weights := self.target.class_weights:
             merits[:, self.classes] *= np.maximum(weights, min(filter(None, weights)))
         for rank in RANKS:
             picked = merits.argmax(1)
             blank, merits[rows, picked] = merits[rows, picked] <= 0, 0
-            columns[name + rank] = np.where(blank, None, self.names[picked])
+            columns[name + rank] = pa.array(self.names[picked], mask=blank).to_pylist()
             columns[f"{name}{rank}_probability"] = own = np.where(blank, np.nan, chances[rows, picked])
             rest -= np.nan_to_num(own)
         return columns | {name + OTHER_NET: rest.clip(0)}
@@ -69,7 +70,7 @@ class NetRanking:
         """The look-up stands beside the prediction, and has no part in it."""
         return [
             joined([None if answered else NOTHING_FITS, published_note(text), note])
-            for text, answered, note in zip(_blocks(rows), chances.any(1), notes, strict=True)
+            for text, answered, note in zip(_blocks(rows), chances.max(1) > 0, notes, strict=True)
         ]
 
 
