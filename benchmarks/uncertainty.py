@@ -32,7 +32,7 @@ def sweep(checks: workspace.Checks, gaps: dict) -> None:
         f"below the default's {val[1]:.3f}",
         val[0] < val[1],
     )
-    checks.show("Test MAE, winner and default", f"{test[0]:.3f} and {test[1]:.3f}")
+    checks.show("Test MAE, blend and default", f"{test[0]:.3f} and {test[1]:.3f}")
     facts = client().get_run(client().get_run(winner.run_id).data.tags["mlflow.parentRunId"]).data.metrics
     run, full = facts["epochs_run"], facts["epochs_in_full"]
     checks.judge(

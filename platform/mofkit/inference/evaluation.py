@@ -32,7 +32,8 @@ def with_labels(
     """
     columns = {"fold": np.full(len(results), fold), "group": np.asarray(groups)}
     for target, truth, seen in zip(targets, labels.T, (labels if known is None else known).T, strict=True):
-        blank, guess = np.isnan(truth), target.guess(seen)
+        blank = np.isnan(truth)
+        guess: Any = target.guess(seen)
         if target.name in results.column_names:
             # A row that the model leaves blank cannot be scored, but one that no net fits is a miss.
             blank = blank | np.asarray(results["in_domain" if target.classes else target.name].is_null())

@@ -82,7 +82,7 @@ def class_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:
 
 def all_scores(table: pa.Table, targets: Sequence[Target]) -> Scores:
     """By `<target>/<score>`, on all rows. Over several folds, `_sd` is the standard deviation of theirs."""
-    scores = {}
+    scores: Scores = {}
     for target in targets:
         own, rows = target_scores(table, target, targets), _labelled(table, target, targets)
         folds = rows[evaluation_column("fold", targets)].to_numpy()

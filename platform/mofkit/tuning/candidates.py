@@ -111,7 +111,8 @@ def _taken(recipe: Recipe, settings: Flat, faults: dict[str, Any]) -> Iterator[t
 
 def with_views(recipes: Sequence[Recipe], needed: int, seconds: float | None) -> list[str]:
     """Computes the views of the first few, and of as many others as take `seconds`. Gives their names."""
-    ready, lacking = [], []
+    ready: list[str] = []
+    lacking: list[str] = []
     for number, recipe in enumerate(recipes):
         corpus = recipe.problem.corpus
         if seconds is not None and number >= needed:

@@ -38,7 +38,7 @@ class Chooser:
                 params = {_prefix(name) + key: value for key, value in self.spaces[name].point(point).items()}
                 study.enqueue_trial(params, {"known": point, MODEL: name})
                 return True
-        best = dict.fromkeys(_model(trial) for trial in sorted(_complete(trials), key=lambda one: one.value))
+        best = dict.fromkeys(_model(trial) for trial in sorted(_complete(trials), key=lambda one: one.values))
         if not (ranked := [name for name in best or self.spaces if name in models]):
             return False
         chances = FAVOUR ** -np.arange(len(ranked))

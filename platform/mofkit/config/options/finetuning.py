@@ -72,9 +72,9 @@ class Finetune(Training):
 class Tune(Finetune):
     """Search the kinds of model and their settings, and register the best blend of the trials."""
 
-    model: Annotated[  # type: ignore[assignment]
+    model: Annotated[
         list[str], Option(help="One kind as for finetune, several, or auto for all.", several=True)
-    ] = many()
+    ] = many()  # type: ignore[assignment]
     folds: Annotated[int | None, number("Compare trials over this many folds. Default: 5 with few rows.")] = (
         None
     )
