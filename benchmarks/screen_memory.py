@@ -72,7 +72,7 @@ def main() -> None:
     Path("linkers.txt").write_text("\n".join(linkers))
 
     command = [sys.executable, "-m", "mofkit", "screen", "--nodes", "nodes.txt", "--linkers", "linkers.txt"]
-    command += ["--model", model, "--property", "CO2_2.5", "--minus", "CO2_0.1", "--nets", "pcu", "dia"]
+    command += ["--model", model, "--property", "CO2_2.5", "--minus", "CO2_0.1", "--top", "2"]
     command += ["--topology", topology, "--ray", "--out", "screened.parquet", "--plot", "screened.png"]
     megabytes, seconds = [], {}
     with subprocess.Popen(command) as screening:

@@ -102,3 +102,9 @@ def test_a_model_that_reads_only_structures_gets_them():
     built = mofkit.build("Cr3O.BDC", net=[rows["net"][0], rows["net_2"][0]], out="cifs")
     alone = mofkit.predict("uptake", built["file"].tolist())["CH4_65"]
     np.testing.assert_allclose(rows[["net_value", "net_2_value"]].iloc[0], alone, rtol=1e-3)
+
+
+def test_a_candidate_that_no_given_net_fits_is_an_error_row():
+    for build in (False, True):
+        [error] = mofkit.screen("Zn4O.BDC", nets="sql", build=build, **UPTAKE)["error"]
+        assert "sql does not fit" in error

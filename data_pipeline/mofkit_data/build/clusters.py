@@ -98,11 +98,17 @@ def usual_clusters(length: float, bridge: float) -> Iterator[Cluster]:
         yield Cluster(metals, _CUBE * 0.585 * bridge, on_edges(metals, required=False))
         for blades, height in ((_SQUARE, 0.68), (_TRIANGLE, 0.85)) if kind == CARBOXYLATE else ():
             metals = _POLES * height * length  # Paddlewheels.
-            yield Cluster(metals, nothing, [across(*metals, out) for out in blades] + donors(metals, _POLES))
+            yield Cluster(
+                metals,
+                nothing,
+                [across(metals[0], metals[1], out) for out in blades] + donors(metals, _POLES),
+            )
         if kind == CARBOXYLATE:  # A paddlewheel that links only along its axis.
             metals = _POLES * 0.68 * length
             axial = [port._replace(required=True) for port in donors(metals, _POLES)]
-            yield Cluster(metals, nothing, [across(*metals, out, False) for out in _SQUARE] + axial)
+            yield Cluster(
+                metals, nothing, [across(metals[0], metals[1], out, False) for out in _SQUARE] + axial
+            )
         else:
             metals = _TRIANGLE * 0.97 * length  # The triangles of Cu(I), Ag and Au.
             yield Cluster(metals, nothing, on_edges(metals))

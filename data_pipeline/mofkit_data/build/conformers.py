@@ -78,7 +78,7 @@ def _frame(axis: np.ndarray, side: np.ndarray) -> np.ndarray:
 
 def _parts(skeleton: Skeleton) -> dict[int, tuple[set[int], np.ndarray]]:
     """For each inner atom: its ring system or itself, and the places of those and their neighbours."""
-    count, parts = len(skeleton.numbers), {}
+    count, parts = len(skeleton.numbers), dict[int, tuple[set[int], np.ndarray]]()
     for system in skeleton.ring_systems:
         atoms = sorted(system) + [
             other for atom in sorted(system) for other in skeleton.around[atom] if other not in system

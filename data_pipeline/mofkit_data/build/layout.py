@@ -105,7 +105,7 @@ def _laid_out(plan: Plan, seats: Seating, random: np.random.Generator, shaking: 
         for vertex, block in enumerate(blocks)
         if isinstance(block, Node)
     }
-    beads, start = [], {}
+    beads, start = list[np.ndarray](), {}
     for vertex, ports in used.items():
         rotation = best_rotation(
             np.eye(3), seats.rotations[vertex] + random.normal(0, shaking + 0.01, (3, 3))

@@ -67,9 +67,9 @@ def node_atoms(node: Node, used: frozenset[int]) -> NodeAtoms:
     sites = {}
     for index, port in enumerate(cluster.ports):
         if index in used or index in capped:
-            numbers = (8, 8, 6) if index in capped else (0,) * len(port.atoms)
+            elements = (8, 8, 6) if index in capped else (0,) * len(port.atoms)
             sites[index] = [
-                draft.add(number, place) for number, place in zip(numbers, port.atoms, strict=True)
+                draft.add(number, place) for number, place in zip(elements, port.atoms, strict=True)
             ]
     firm = len(draft.numbers)
     for index in capped:

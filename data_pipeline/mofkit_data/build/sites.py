@@ -41,7 +41,7 @@ class Site(NamedTuple):
 
 
 class _Groups(NamedTuple):
-    carboxylates: list[tuple[int, ...]]
+    carboxylates: list[tuple[int, int, int]]
     azolates: list[list[int]]
     """The nitrogens of each."""
     bases: list[int]

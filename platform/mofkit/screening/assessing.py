@@ -83,7 +83,9 @@ class Assessor:
             return full
 
         return Assessed(
-            *(spread(each, np.nan) for each in (values.value, values.low, values.high)),  # type: ignore[call-arg]
+            value=spread(values.value, np.nan),
+            low=spread(values.low, np.nan),
+            high=spread(values.high, np.nan),
             in_domain=spread(values.in_domain, False),
             wanted=spread(wanted, False),
             facts={name: spread(each, None) for name, each in facts.items()},

@@ -55,9 +55,10 @@ class Orders:
 
     def _read(self, mof: MOF) -> Record:
         mofid, wanted = mof.checked(note_protons=False).mofid, self.options.catenation
-        nets = [(net,) for net in self.nets] or [mofid.nets] * bool(set(mofid.nets) - {UNKNOWN})
+        own = [mofid.nets] if set(mofid.nets) - {UNKNOWN} else []
+        nets = [(net,) for net in self.nets] if self.nets else own
         blocks = MOFid(mofid.fragments, (), (mofid.catenation or 0) if wanted is None else wanted)
-        return {"blocks": blocks, "nets": [(own, None) for own in nets]}
+        return {"blocks": blocks, "nets": [(each, None) for each in nets]}
 
     def _predict(self, rows: list[Record]) -> None:
         if not rows:

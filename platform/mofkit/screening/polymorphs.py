@@ -103,7 +103,7 @@ class Polymorphs:
             columns[f"mean{part}"] = (np.where(valued, each, 0) * weights).sum(1)
         columns["mean_in_domain"] = columns["mean_in_domain"] >= IN_DOMAIN_WEIGHT
         columns["in_domain"] = np.all([columns[f"{way}_in_domain"] for way in WAYS], axis=0)
-        names = np.where(nets.names == "", None, nets.names)
+        names = np.where(nets.names == "", np.array(None), nets.names)
         for place in range(self.topology.count):
             for part, each in {"": names, "_probability": nets.chances, "_value": found.value}.items():
                 columns[net_column(place) + part] = each[:, place]
