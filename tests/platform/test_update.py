@@ -147,6 +147,18 @@ def test_predictions_do_not_pass_for_labels(capsys):
     assert "Left out 2 predictions of y" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("saved_as", [None, "%.10g", "%.5e", "%.3f"])
+def test_predictions_are_told_from_labels_as_finely_as_the_file_allows(saved_as):
+    prepared("id,y\na,\nb,")
+    value, std = np.pi, np.e / 7
+    label = value + (0.004 if saved_as == "%.3f" else 1e-4 if saved_as == "%.5e" else 1e-6)
+    table = pd.DataFrame(
+        {"id": ["a", "b"], "y": [value, label], "y_std": std, "y_lo": 1.1, "y_hi": 2 * value}
+    )
+    corpus = updated(table.assign(score=value + std).to_csv(index=False, float_format=saved_as))
+    assert corpus.labels["y"].is_valid().to_pylist() == [False, True]
+
+
 def test_a_table_without_ids_is_matched_by_its_mofids():
     a, b, c = chain_mofids([1, 2, 3])
     mofkit.prepare(table=pd.DataFrame({"mofid": [a, b], "y": [1, None]}), out="corpus")

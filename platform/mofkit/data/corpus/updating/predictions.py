@@ -1,12 +1,15 @@
 """A table of mofkit's own results, into which the user has written labels."""
 
+import re
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mofkit.runtime.console import counted, say
 from mofkit_data.io.table import numbers
-from mofkit_data.io.table.values import without_blanks
+from mofkit_data.io.table.values import PLAIN_NUMBER, without_blanks
 
 _SUFFIXES = ("_std", "_lo", "_hi")
 _RESULT_COLUMNS = ("in_domain", "score", "note", "error")
@@ -36,7 +39,15 @@ def _is_predicted(table: pa.Table, target: str) -> np.ndarray:
         for name in (target, *(target + suffix for suffix in _SUFFIXES), "score")
     )
     predictions = [score - std, std - score, (low + high) / 2, np.sqrt(np.abs(low * high))]
-    return np.isclose(value, predictions, rtol=1e-5, atol=np.nan_to_num(1e-5 * std)).any(0)
+    # No looser than the file's rounding, or now and then a true label would pass for a prediction.
+    cells = [table[name].to_pylist() for name in (f"{target}_hi", "score") if name in table.column_names]
+    rounding = [*map(_last_place, *cells)] if cells else 0
+    return np.logical_or.reduce(np.isclose(value, predictions, rtol=1e-9, atol=1.5 * np.array(rounding)))
+
+
+def _last_place(*cells: str | None) -> float:
+    plain = (cell for cell in cells if cell and re.fullmatch(PLAIN_NUMBER, cell))
+    return min((10.0 ** int(Decimal(cell).as_tuple().exponent) for cell in plain), default=0.0)
 
 
 def written_labels(table: pa.Table, target: str) -> list[str]:

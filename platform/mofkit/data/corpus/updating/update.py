@@ -37,7 +37,8 @@ _SUMMARY = pa.schema(
 
 
 def update(options: Prepare) -> Corpus:
-    out, messages = project.lasting(options.out), []
+    out = project.lasting(options.out)
+    messages: list[str] = []
 
     def plan(corpus: Corpus) -> tuple[Writer, bool]:
         directory = Directory(corpus)
