@@ -235,7 +235,7 @@ def base_config(preset: str) -> Config:
 
 def for_both_encoders(settings: Flat) -> Flat:
     """In a base, `model.width` stands for the width of each."""
-    expanded = {}
+    expanded: Flat = {}
     for key, value in settings.items():
         section, _, field = key.partition(".")
         names = [f"{name}.{field}" for name in BASE_SOURCES] if section == "model" else [key]
