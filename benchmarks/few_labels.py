@@ -12,6 +12,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -100,8 +101,10 @@ def runs(record: Record, options: Namespace) -> Iterator[tuple[str, float]]:
 
 
 def mean_error(record: Record, task: Task, arm: str, rows: int = ROWS) -> float:
-    """Over the draws. NaN if one was not run."""
-    return mean(record.get(key(task, arm, *draw), np.nan) for draw in task.draws() if draw[0] == rows)
+    """Over the draws that the record has whole, so that all arms and tasks compare. NaN if it has none."""
+    wanted = [*product(TASKS, ARMS)] if rows == ROWS else [*product([task], curve_arms(task))]
+    whole = [draw for draw in range(DRAWS) if all(key(*run, rows, draw) in record for run in wanted)]
+    return mean([record.get(key(task, arm, rows, draw), np.nan) for draw in whole] or [np.nan])
 
 
 def print_table(header: list[str], rows: dict[str, list[float]]) -> None:
