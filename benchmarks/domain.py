@@ -8,8 +8,9 @@ import pandas as pd
 import mofkit
 from benchmarks import workspace
 from benchmarks.experimental_cifs import pairs, texts
-from benchmarks.recalibrate import MODELS, own_rows
+from benchmarks.shipped import MODELS
 from benchmarks.uncertainty import error_bars, tested
+from mofkit.inference.bundle import read_bundle
 from mofkit.inference.evaluation import EVALUATION_FOLDER
 from mofkit.tracking.finding import SHIPPED
 from mofkit_data import core_mof
@@ -80,13 +81,11 @@ def splits(checks: workspace.Checks, data: Path) -> None:
 
 
 def own(checks: workspace.Checks, data: Path) -> None:
+    """From the scores that `benchmarks.recalibrate` left in each bundle."""
     for model in MODELS:
-        table = own_rows(model, data).query("split == 'test'")
-        inputs = (
-            table["mofid"].tolist() if "mofid" in table else texts(data / workspace.QMOF_CIFS, table["id"])
-        )
-        rows = mofkit.predict(SHIPPED / model, inputs)
-        judge_share(checks, f"Test rows in domain: `{model}`", in_domain(rows), 0.9)
+        bundle, _ = read_bundle(SHIPPED / model)
+        share = bundle.scores[f"{bundle.targets[0].name}/in_domain"]
+        checks.judge(f"Test rows in domain: `{model}`", f"{share:.1%}", "at least 90%", share >= 0.9)
 
 
 def bars(checks: workspace.Checks, data: Path) -> None:

@@ -56,8 +56,8 @@ def _both(
 
 
 SOAP = {"model": "soap-xgb", "set": {"epochs": 10, "learning_rate": 0.1, "column_share": 0.15}}
-FROM_MOFID = {"set": {"source": "mofid"}}
-FROM_STRUCTURE = {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03}}
+FROM_MOFID = {"pretrained": "none", "set": {"source": "mofid"}}
+FROM_STRUCTURE = {"pretrained": "none", "ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}}
 GAPS = [
     Row("gap-stoich", "`stoich-xgb`", "qmof-all", {"model": "stoich-xgb"}, "0.466", "0.47"),
     Row("gap-soap", "`soap-xgb`", "qmof-all", SOAP, "0.424", "0.43"),
@@ -68,7 +68,7 @@ GAPS = [
     Row("gap-structure", "3 `bondnet` from the structure", "qmof-all", FROM_STRUCTURE, "0.256", "0.195"),
 ]
 HMOF = [
-    Row("uptake-bondnet", "`bondnet`", "hmof", {"set": {"epochs": 20, "dropout": 0}}),
+    Row("uptake-bondnet", "`bondnet`", "hmof", {"pretrained": "none", "set": {"epochs": 20, "dropout": 0}}),
     *_both("uptake-moformer", "moformer", "hmof"),
     *_both("uptake-cgcnn", "cgcnn", "hmof-cifs"),
     Row("uptake-soap", "`soap-xgb`", "hmof-cifs", SOAP),
@@ -111,9 +111,10 @@ def train(name: str, row: Row, options: dict[str, Any], arguments: Namespace) ->
         "hmof": {"table": uptakes},
         "hmof-cifs": {"table": uptakes, "cifs": arguments.hmof_cifs},
     }
-    if "pretrained" in row.options and arguments.twins:
+    from_twins = row.options.get("pretrained") == TWINS
+    if from_twins and arguments.twins:
         options = options | {"pretrained": arguments.twins}
-    elif "pretrained" in row.options and not finished(TWINS):
+    elif from_twins and not finished(TWINS):
         mofkit.pretrain(corpus=workspace.all_pairs(data), name=TWINS, preset="cpu")
     labels = (
         {"target": ALL_UPTAKES, "unit": "mol/kg"} if row in HMOF else {"target": "band_gap", "unit": "eV"}

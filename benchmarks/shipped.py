@@ -63,6 +63,7 @@ class Shipped:
         return {"split_column": "split"} | self.options | {"corpus": self.corpus(data), "set": settings}
 
 
+_ONE_CYCLE = {"batch_size": 96, "dropout": 0, "head": [128], "warm_up": None}
 _HMOF = {"target": HMOF_UPTAKES, "unit": "mol/kg", "minimum": 0}
 _GAP = {"target": "band_gap", "unit": "eV", "minimum": 0, "split_column": "split1", "pretrained": "none"}
 MODELS = {
@@ -91,12 +92,8 @@ MODELS = {
             | {"optimiser": "adamw", "learning_rate": 3e-3},
         },
     ),
-    "hmof-uptake/1-structure": Shipped(
-        hmof, _HMOF | {"set": {"epochs": 8, "batch_size": 96, "dropout": 0, "head": [128]}}
-    ),
-    "hmof-uptake/2-mofid": Shipped(
-        hmof_mofids, _HMOF | {"set": {"epochs": 14, "batch_size": 96, "dropout": 0, "head": [128]}}
-    ),
+    "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 6, **_ONE_CYCLE}}),
+    "hmof-uptake/2-mofid": Shipped(hmof_mofids, _HMOF | {"set": {"epochs": 14, **_ONE_CYCLE}}),
     "qmof-bandgap/1-structure": Shipped(
         workspace.all_qmof,
         _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},

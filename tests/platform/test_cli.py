@@ -116,7 +116,9 @@ def test_help_and_prediction_load_neither_ray_nor_mlflow():
 
 def test_the_readmes_predictions_run(tmp_path):
     lines = re.findall(
-        r"^    (mofkit (?:predict|identify) (?:qmof|hmof|topo|my).*)", (ROOT / "README.md").read_text(), re.M
+        r"^    (mofkit (?:predict|identify|describe) (?:qmof|uptake|topo|my).*)",
+        (ROOT / "README.md").read_text(),
+        re.M,
     )
     assert len(lines) >= 3
     for line in lines:

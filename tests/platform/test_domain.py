@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import mofkit
 from mofkit.inference.bundle import read_bundle
 from mofkit.inference.domain import FAR, Domain
-from mofkit.tracking.finding import SHIPPED, bundles_in
+from mofkit.tracking.finding import SHIPPED, bundles_in, shipped_models
 from mofkit_data.records import RECORD, joined, structure_record
 from mofkit_data.view_spec import ViewSpec, as_rows
 from mofkit_data.views import VIEWS
@@ -21,7 +21,7 @@ from tests.data.frameworks import MOF5_EDGE, crystal, mof5
 BDC = "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 MOF_5 = f"Zn4O.{BDC}&&pcu.cat0"
 PREDICTORS = [
-    folder for name in ("hmof-uptake", "qmof-bandgap", "topology") for folder in bundles_in(SHIPPED / name)
+    folder for name in shipped_models() if "mofkit" not in name for folder in bundles_in(SHIPPED / name)
 ]
 
 
@@ -121,7 +121,7 @@ def test_shipped_models_are_calibrated_on_todays_views(folder):
 
 
 def test_an_older_view_is_told_and_a_newer_one_refused(tmp_path, capsys):
-    file = shutil.copytree(SHIPPED / "hmof-uptake", tmp_path / "bundle") / "bundle.json"
+    file = shutil.copytree(SHIPPED / "hmof-uptake/2-mofid", tmp_path / "bundle") / "bundle.json"
     content = json.loads(file.read_text())
     mofkit.load(file.parent)
     assert capsys.readouterr().err == ""

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.rigs.running import ROOT, environment, run
+from mofkit.tracking.finding import shipped_models
 from tests.platform.tracing import traced
 
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
-STEPS = ("mofkit prepare", "mofkit finetune", "mofkit report", "mofkit predict void", "mlflow models serve")
+STEPS = ("mofkit prepare", "mofkit finetune", "mofkit report", "mofkit predict co2", "mlflow models serve")
 SCRIPT = """
 until_listening() {{ until ss -Hltn "sport = $1" | grep -q .; do kill -0 $2; sleep 0.5; done; }}
 {0}
@@ -41,11 +42,11 @@ def wheel(tmp_path_factory):
     return next(folder.iterdir())
 
 
-def test_the_wheel_holds_the_shipped_models_within_25_mb(wheel):
+def test_the_wheel_holds_the_shipped_models_within_45_mb(wheel):
     shipped = [file for file in zipfile.ZipFile(wheel).infolist() if "/shipped/" in file.filename]
     cards = {file.filename.split("/")[2] for file in shipped if file.filename.endswith("CARD.md")}
-    assert cards == {"qmof-bandgap", "hmof-uptake", "topology", "mofkit-twins"}
-    assert sum(file.file_size for file in shipped) <= 25e6
+    assert cards == set(shipped_models()) > {"qmof-bandgap", "uptake", "topology", "mofkit-base"}
+    assert sum(file.file_size for file in shipped) <= 45e6
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def project_of_a_new_user(wheel, cifs, labels, tmp_path_factory):
     where = "import mofkit, mofkit_data, mofkit_models; print(mofkit, mofkit_data, mofkit_models)"
     assert run(sys.executable, "-c", where, env=environment(PYTHONPATH=site)).stdout.count(str(site)) == 3
 
-    labels[:80].to_excel(folder / "labels.xlsx", index=False)
+    labels[:80].rename(columns={"pore_volume": "co2"}).to_excel(folder / "labels.xlsx", index=False)
     (folder / "cifs").symlink_to(cifs)
     rows = [{"id": file.stem, "cif": file.read_text()} for file in sorted(cifs.iterdir())[:3]]
     (folder / "request.json").write_text(json.dumps({"dataframe_records": rows}))
@@ -71,10 +72,10 @@ def project_of_a_new_user(wheel, cifs, labels, tmp_path_factory):
 
 def test_the_readmes_steps_prepare_train_report_predict_and_serve_after_a_move(project_of_a_new_user):
     folder, _, _ = project_of_a_new_user
-    assert "void_fraction" in (folder / "report.html").read_text()
+    assert "co2" in (folder / "report.html").read_text()
     served = pd.DataFrame(json.loads((folder / "answer.json").read_text())["predictions"])
-    printed = pd.read_csv(folder / "predicted.csv", index_col="id")["void_fraction"]
-    assert served["void_fraction"].tolist() == pytest.approx(printed[served["id"]].tolist(), abs=1e-5)
+    printed = pd.read_csv(folder / "predicted.csv", index_col="id")["co2"]
+    assert served["co2"].tolist() == pytest.approx(printed[served["id"]].tolist(), abs=1e-5)
 
 
 def test_nothing_listens_beyond_loopback_or_asks_for_an_outside_address(project_of_a_new_user):

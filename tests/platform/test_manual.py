@@ -35,5 +35,5 @@ def test_the_notebook_runs(project):
     for cell in cells:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert names["predictions"]["void_fraction"].count() > 190
-    assert "void_fraction" in (project / "tour.html").read_text()
+    assert names["predictions"]["CO2_0.15"].count() > 190
+    assert "CO2_0.15" in (project / "tour.html").read_text()

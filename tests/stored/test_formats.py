@@ -69,7 +69,7 @@ def test_an_older_bundle_keeps_its_limit_on_disagreement_and_gains_no_other(vers
 
 
 def test_a_bundle_without_its_landmarks_is_damaged(tmp_path):
-    bundle = shutil.copytree(SHIPPED / "hmof-uptake", tmp_path / "bundle")
+    bundle = shutil.copytree(SHIPPED / "hmof-uptake/2-mofid", tmp_path / "bundle")
     (bundle / LANDMARKS_FILE).unlink()
     with pytest.raises(mofkit.InputError, match=r"damaged.*landmarks"):
         mofkit.load(bundle)

@@ -107,7 +107,7 @@ def _dilute(energies: np.ndarray, boltzmann: np.ndarray, room: float) -> Iterato
         yield Number(f"{name}_henry", "henry", total / len(energy) * room / (_BOLTZMANN * gas.temperature))
         yield Number(f"{name}_mean_energy", "energy", float(energy @ factors) / total)
         for level, share in zip(
-            gas.levels, _shares_below(energy, np.float32(gas.levels)).tolist(), strict=True
+            gas.levels, _shares_below(energy, np.array(gas.levels, np.float32)).tolist(), strict=True
         ):
             yield Number(f"{name}_volume_below_{level}kT", "share", share)
 
