@@ -21,7 +21,7 @@ from mofkit_data.view_spec import ViewSpec
 NODES = ["Al3O", "Fe3O", "In3O"]
 LINKERS, LARGEST_LINKER, TOP, PAIRS = 180, 30, 100, 500
 NETS = ("acs", "pcu")
-# Flue gas, and the nearest to the paper's regeneration that `isotherm` reaches.
+# Flue gas, and regeneration at the highest temperature that `isotherm` knows.
 ADSORPTION = {"temperature_K": 298, "pressure_bar": 0.15}
 DESORPTION = {"temperature_K": 323, "pressure_bar": 0.1}
 CHUNK_ROWS = 30
