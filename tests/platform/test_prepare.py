@@ -73,3 +73,12 @@ def test_a_corpus_without_its_manifest_is_unfinished(corpus, tmp_path):
 def test_ray_gives_the_rows_that_one_process_gives(moformer, corpus):
     alone, spread = (mofkit.predict(moformer.model, corpus, ray=ray) for ray in (False, True))
     pd.testing.assert_frame_equal(spread, alone, atol=1e-5)
+
+
+def test_an_update_on_ray_gives_the_rows_of_one_prepare(sources, tmp_path):
+    mofkit.prepare(cifs=sources[0], out=tmp_path / "out")
+    corpus = mofkit.prepare(cifs=sources, out=tmp_path / "out", update=True, ray=True)
+    assert corpus.index["id"].to_pylist() == ["a", "b", "c"]
+    assert corpus.shard(1)["id"].to_pylist() == ["c"]
+    assert corpus.listed("duplicates.csv") == [{"id": "a-again", "same_as": "a"}]
+    assert [row["id"] for row in corpus.listed("rejected.csv")] == ["broken"]
