@@ -63,7 +63,7 @@ class Shipped:
         return {"split_column": "split"} | self.options | {"corpus": self.corpus(data), "set": settings}
 
 
-_ONE_CYCLE = {"batch_size": 96, "dropout": 0, "head": [128], "warm_up": None}
+_ONE_CYCLE = {"batch_size": 96, "dropout": 0, "head": [128], "warm_up": 0}
 _HMOF = {"target": HMOF_UPTAKES, "unit": "mol/kg", "minimum": 0}
 _GAP = {"target": "band_gap", "unit": "eV", "minimum": 0, "split_column": "split1", "pretrained": "none"}
 MODELS = {
