@@ -72,7 +72,8 @@ def splits(checks: workspace.Checks, data: Path) -> None:
     corpus = workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
     for split in ("scaffold", "metal"):
         for kind in MOFID_KINDS:
-            choices = {"model": kind, "split": split, "set": {"epochs": EPOCHS[kind], "threads": 1}}
+            settings = {"epochs": EPOCHS[kind], "threads": 1}
+            choices = {"model": kind, "pretrained": "none", "split": split, "set": settings}
             rows = tested(
                 mofkit.finetune(corpus=corpus, target="band_gap", name=f"{kind}-{split}", **choices)
             )
@@ -109,7 +110,8 @@ def _co2_corpus(data: Path) -> str:
 def _co2_test_rows(data: Path, kind: str, split: str) -> pd.DataFrame:
     """In rising order of the prediction."""
     settings = {"threads": 1} | ({} if split == "few" else {"epochs": EPOCHS[kind]})
-    choices = {"model": kind, "minimum": 0, "split_column": split, "set": settings}
+    settings |= {"pores": False} if kind == "bondnet" else {}
+    choices = {"model": kind, "pretrained": "none", "minimum": 0, "split_column": split, "set": settings}
     rows = tested(
         mofkit.finetune(corpus=_co2_corpus(data), target=CO2, name=f"{kind}-co2-{split}", **choices)
     )
