@@ -59,6 +59,16 @@ def test_a_scores_interval_holds_the_true_score_and_replicates_do_not_narrow_it(
     assert repeated["y/mae_hi"] == pytest.approx(once["y/mae_hi"])
 
 
+def test_an_interval_surrounds_its_score_where_many_classes_have_one_row():
+    target = Target("y", classes=[*map(str, range(100))])
+    truth = np.concatenate([np.arange(20).repeat(30), np.arange(20, 100)])
+    named = np.where(truth < 20, truth, 0).astype(str)
+    results = pa.table({"y": named, "y_2": named, "y_3": named, "in_domain": truth < 50})
+    scores = all_scores(with_labels(results, [target], truth[:, None] * 1.0, np.arange(680)), [target])
+    low, score, high = (scores[f"y/balanced_accuracy{end}"] for end in ("_lo", "", "_hi"))
+    assert score == pytest.approx(0.2) and low + 0.01 < score < high - 0.01
+
+
 def test_22_test_rows_are_too_few_and_prove_no_full_coverage(capsys):
     table = scored(np.linspace(0, 2, 22))
     scores = all_scores(table, [Y]) | domain_scores(table, [Y])

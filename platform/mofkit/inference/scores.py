@@ -39,7 +39,11 @@ def target_scores(table: pa.Table, target: Target, targets: Sequence[Target] = (
             continue
         scores[name] = float(score)
         if mofs > 1:
-            low, high = np.quantile(values[np.isfinite(values)], [tail, 1 - tail])
+            values = values[np.isfinite(values)]
+            if name == "balanced_accuracy":  # A resample lacks many of the rarest classes, which shifts it.
+                values = (values + score - np.median(values)).clip(0, 1)
+            low, high = np.quantile(values, [tail, 1 - tail])
+            low, high = min(low, score), max(high, score)
             if name in SHARES:
                 bound = tail ** (1 / (inside if name == "in_domain_coverage" else mofs))
                 low, high = min(low, bound), max(high, 1 - bound)
