@@ -23,7 +23,7 @@ from mofkit.tuning.preparing import set_up
 from mofkit.tuning.scheduler import HalvingByModel
 from mofkit.tuning.space import Range, Space
 from mofkit.tuning.validation import Validation
-from mofkit_data.view_spec import ViewSpec
+from mofkit_data.view_spec import read_views
 from tests.platform.corpora import corpus_of, made_up_mofs, problem_of
 from tests.stored.test_formats import FORMATS
 
@@ -156,8 +156,11 @@ def test_a_blend_is_its_members_mean_reads_each_view_once_and_does_without_a_mem
     blend = bundles[0].model_copy(update={"blend": [*map(Member.of, bundles, votes)], "members": 4})
     blend = Bundle.model_validate_json(blend.model_dump_json())
     model = Predictor("blend", [Ensemble(blend, [own for [own] in weights])])
-    seen, view = [], ViewSpec.__call__
-    monkeypatch.setattr(ViewSpec, "__call__", lambda spec, rows: seen.append(spec.name) or view(spec, rows))
+    seen = []
+    monkeypatch.setattr(
+        "mofkit.inference.bundle.read_views",
+        lambda specs, rows: seen.extend(spec.name for spec in specs) or read_views(specs, rows),
+    )
     rows = model.predict(stored / "corpus")
     assert sorted(seen) == ["fingerprint", "stoichiometry", "tokens"]
     each = np.array([own["density"] for own in alone])

@@ -72,6 +72,12 @@ def test_a_few_odd_training_rows_widen_no_range():
     assert "124 heavy atoms" in reasons(fitted([chain(8)] * 999 + [chain(130)], [chain(8)]), chain(120))
 
 
+def test_one_garbled_row_among_very_many_vouches_for_no_node():
+    train = [rows_of([chain(8)] * 500)] * 41 + [rows_of([chain(8, node="[Zn]")])]
+    domain = Domain.fitted(train, rows_of([chain(8)] * 30), np.ones(30), None)
+    assert "Zn atoms" in reasons(domain, chain(8, node="[Zn]")) and reasons(domain, chain(8)) == ""
+
+
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(st.floats(0, 10), min_size=1, max_size=300))
 def test_the_limit_on_distance_keeps_nearly_all_validation_rows(distances):

@@ -73,11 +73,12 @@ def _joins_without_a_linker(mofid: MOFid, ligands: list[str]) -> bool:
     nodes = list(filter(metals_of, others))
     # The MOFid of a crystal that has no named net, such as a chain.
     unnamed = mofid.nets[:1] == (UNKNOWN,)
-    if not unnamed and set(others) in _NAMED_RODS:
+    may_bridge = unnamed or not _FORMATES.isdisjoint(ligands)
+    if not may_bridge and set(others) in _NAMED_RODS:
         return False
     if any(map(_bridges, others)):
         return True
-    if nodes and not any(_is_open(node, unnamed or not _FORMATES.isdisjoint(ligands)) for node in nodes):
+    if nodes and not any(_is_open(node, may_bridge) for node in nodes):
         return False
     return any(
         _count(ligand, _DONORS) > 1 or molecule(ligand).HasSubstructMatch(_BRIDGING_ATOM) or metals_of(ligand)

@@ -1,11 +1,10 @@
 """The settings that are not a model's own. The docstring under each is its entry in the reference."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-WARM_UP_RATE = 0.1
 STRICT = {"extra": "forbid", "use_attribute_docstrings": True, "allow_inf_nan": False}
 
 
@@ -15,7 +14,7 @@ class Optimisation:
 
     epochs: PositiveInt = 60
     """Passes over the training rows."""
-    warm_up: float = Field(default=0, ge=0, lt=1)
+    warm_up: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of the epochs that form a first cycle, with a tenth of the encoders' learning rate."""
     keep: Literal["best", "ends"] = "best"
     """Keep the best epoch on validation, or the best that ends a cycle: few rows choose badly among many."""

@@ -4,6 +4,7 @@ Validation vouches only for rows like its own. So each rule marks what validatio
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,8 @@ TAIL = 0.02
 NOVEL_SHARE = 0.04
 # The share of training rows beyond each end of a measure's range, as a few odd rows vouch for nothing.
 ODD_SHARE = 0.002
+# Nor does an environment that only this share of them has: in a large set, some rows are garbled.
+RAREST_SHARE = 5e-5
 # A measure may lie beyond its range by this factor.
 LEEWAY = 1.1
 # An extra input may lie beyond the range of one target's own rows by this share of the range of all.
@@ -130,10 +133,14 @@ def _limit(values: np.ndarray) -> float:
 
 def _known(train: Iterable[pa.StructArray]) -> tuple[np.ndarray, dict[str, tuple[float, float]]]:
     """The rows' environments, and the ranges of their measures."""
-    known, extents = np.zeros(0, np.int32), []
+    seen: Counter[int] = Counter()
+    extents = []
     for rows in train:
-        known = np.union1d(known, _flat(rows.field("environments"))[0])
+        codes, counts = np.unique(_flat(rows.field("environments"))[0], return_counts=True)
+        seen.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
         extents.append(rows.field("extent"))
+    least = RAREST_SHARE * sum(map(len, extents))
+    known = np.array(sorted(code for code, count in seen.items() if count > least), np.int32)
     return known, _ranges(pa.concat_arrays(extents))
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from mofkit.config.settings import Running
     from mofkit.data.corpus.cached_view import CachedView
 
+WARM_UP_RATE = 0.1
+"""The encoders' share of their learning rate in a first cycle."""
 Epoch = dict[str, float]
 ENDS_CYCLE = "ends_cycle"
 """With `train.keep=ends`, it is 1 in the epochs that may be kept, and 0 in the others."""

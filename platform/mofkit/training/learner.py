@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mofkit.config.settings import WARM_UP_RATE
 from mofkit.training.checkpoint import Checkpoint
 from mofkit.training.group import Group, together
-from mofkit.training.job import Job
+from mofkit.training.job import WARM_UP_RATE, Job
 from mofkit.training.trainable import Trainable
 from mofkit_models import device as devices
 from mofkit_models.batch import Batch, Terms

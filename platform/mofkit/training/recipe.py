@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from mofkit.config.resolving import Config, Flat
-from mofkit.config.settings import WARM_UP_RATE
 from mofkit.data.corpus.cached_view import CachedView, cached_view
 from mofkit.data.labels.problem import Problem, check_split
 from mofkit.data.labels.scaling import Feature, encoded
@@ -16,7 +15,7 @@ from mofkit.runtime.console import counted, say
 from mofkit.runtime.distributed.resources import Allocation, allocate, with_a_spare_core
 from mofkit.runtime.storage import Location
 from mofkit.training.balance import chances
-from mofkit.training.job import Job, Rows
+from mofkit.training.job import WARM_UP_RATE, Job, Rows
 from mofkit.training.pretrained import Pretrained
 from mofkit_data.elements import element_features
 from mofkit_data.errors import InputError
