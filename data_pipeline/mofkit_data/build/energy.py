@@ -13,7 +13,8 @@ from mofkit_data.build.terms import ANGLE, CONTACT, PLANAR, STAGGERED
 from mofkit_data.compiled import compiled_once
 
 Vector = tuple[float, float, float]
-_compiled = partial(compiled_once, fastmath=True, error_model="numpy")
+# No fastmath: with it, freshly compiled code rounds otherwise than cached code, and builds other coordinates.
+_compiled = partial(compiled_once, error_model="numpy")
 _HISTORY = 8
 _LONGEST_STEP = 0.4  # Å
 
