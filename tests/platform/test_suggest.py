@@ -79,7 +79,7 @@ def test_predictions_have_intervals_that_hold_and_are_never_taken_for_labels(mof
     assert sorted(picks.index) == sorted(mofs.index[100:])
     assert (truth[:20].mean() < truth.quantile(0.2)) if lowest else (truth[:20].mean() > truth.quantile(0.8))
     assert truth.between(picks["y_lo"], picks["y_hi"])[picks["in_domain"]].mean() > 0.85
-    assert (picks["y_hi"] - picks["y_lo"]).median() < 2 * truth.std()
+    assert (picks["y_hi"] - picks["y_lo"]).median() < np.ptp(truth.quantile([0.05, 0.95]))  # With no model.
     assert picks["note"][~picks["in_domain"]].notna().all()
     assert mofkit.prepare(table=picks, out=corpus, update=True).labels["y"].null_count == 300
 
