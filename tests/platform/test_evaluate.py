@@ -43,17 +43,19 @@ def test_training_rows_are_found_under_other_names(trained, mofs, capsys):
     scores = mofkit.evaluate("length", corpus="renamed", target="y=measured", report="y.html")
     predicted = mofkit.predict("length", renamed, keep=True)
     errors = (predicted["y"] - predicted["measured"]).abs()
+    unseen = renamed["split"] == "test"
     expected = {
         "all": errors.mean(),
-        "in domain": errors[predicted["in_domain"]].mean(),
-        "out of domain": errors[~predicted["in_domain"]].mean(),
-        "not in training": errors[renamed["split"] == "test"].mean(),
+        "in domain": errors[unseen & predicted["in_domain"]].mean(),
+        "out of domain": errors[unseen & ~predicted["in_domain"]].mean(),
+        "not in training": errors[unseen].mean(),
     }
     assert dict(zip(scores["subset"], scores["mae"], strict=True)) == pytest.approx(
         pd.Series(expected).dropna().to_dict()
     )
     said, page = capsys.readouterr().err, Path("y.html").read_text()
     assert all("79 of these 99 rows were among the training rows" in text for text in (said, page))
+    assert scores["subset"][0] == "not in training" and "y, on 20 test rows" in said
     parity = re.search(r"<h3>Parity</h3>.*?</svg>", page, re.DOTALL)[0]
     assert 20 <= parity.count("<use ") < 50
     assert not Path("renamed/views").exists()

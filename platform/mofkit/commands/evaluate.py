@@ -27,10 +27,10 @@ from mofkit_data.errors import InputError
 from mofkit_data.io.table import find_column
 
 SUBSETS = {
+    "not in training": "/without_copies",
     "all": "",
     "in domain": "/inside_domain",
     "out of domain": "/outside_domain",
-    "not in training": "/without_copies",
 }
 
 
@@ -51,7 +51,7 @@ def run(options: Evaluate) -> Iterator[pa.Table]:
     has_labels = ~np.isnan(labels[rows]).all(0)
     targets, labels = [*compress(targets, has_labels)], labels[rows][:, has_labels]
     table = with_labels(results.filter(worked), targets, labels, corpus.index["group"].take(rows))
-    scores = all_scores(table, targets) | domain_scores(table, targets)
+    scores = all_scores(table, targets)
 
     stored = found.evaluations()[0]
     if stored.training is None:
@@ -60,12 +60,17 @@ def run(options: Evaluate) -> Iterator[pa.Table]:
         seen = seen_in_training(corpus, stored.training)[rows]
         scores |= _scores_without(seen, table, targets, labels)
         overlap = _overlap(predictor.name, seen)
-    say_scores(scores, targets)
-    say(overlap)
+    # Training rows would flatter the model, so where there are others, those alone are printed.
+    is_mixed = bool(seen.any() and not seen.all())
+    judged = table.filter(~seen) if is_mixed else table
+    by_domain = domain_scores(judged, targets)
+    say(overlap + " These scores leave them out." * is_mixed)
+    say_scores((all_scores(judged, targets) if is_mixed else scores) | by_domain, targets)
+    scores |= by_domain
     if page:
         table = table.append_column("mofid", corpus.index["mofid"].take(rows))
         lead = f"On {counted(len(rows), 'labelled row')} of {Path(options.corpus).name}. {overlap}"
-        if 0 < seen.sum() < len(seen):
+        if is_mixed:
             table, lead = table.filter(~seen), f"{lead} The plots leave them out."
         _write_report(page, predictor, targets, table, scores, stored, lead)
     yield _score_table(scores, targets)
