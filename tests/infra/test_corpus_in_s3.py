@@ -16,4 +16,7 @@ stop_each_update("s3://{BUCKET}/updated", stride=4)
 def test_an_interrupted_overwrite_or_update_leaves_the_old_corpus_or_the_new(tmp_path):
     with Stores(tmp_path) as stores:
         stores.start_s3()
-        run(sys.executable, "-c", INTERRUPTED, env=stores.environment("ray-head"), cwd=ROOT)
+        without_ray = {
+            key: value for key, value in stores.environment("ray-head").items() if key != "RAY_ADDRESS"
+        }
+        run(sys.executable, "-c", INTERRUPTED, env=without_ray, cwd=ROOT)

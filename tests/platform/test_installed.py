@@ -21,7 +21,7 @@ mofkit cluster & cluster=$!
 trap 'kill $cluster $ui $server 2>/dev/null || true' EXIT
 until [ -e .mofkit-cluster.json ]; do kill -0 $cluster; sleep 0.5; done
 ray job submit -- true
-{1} --preset tiny --workers 2 --set epochs=2
+{1} --preset tiny --workers 2 --set epochs=2 pores=false
 kill $cluster
 {2}
 {3} > predicted.csv

@@ -161,7 +161,7 @@ def test_an_acid_is_screened_as_its_anion_and_a_bad_row_keeps_its_place(uptake):
 
 
 def test_the_command_on_ray_gives_the_same_rows_and_a_plot(uptake, tmp_path):
-    (tmp_path / "linkers.smi").write_text("".join(f"{linker} name\n" for linker in [*LINKERS, "C1CC("]))
+    (tmp_path / "linkers.smi").write_text("".join(f"{linker}\n" for linker in [*LINKERS, "C1CC("]))
     crossed = ["--nodes", "Zn4O", "[Zn]", "--linkers", tmp_path / "linkers.smi", "--nets", "pcu", "dia"]
     files = ["--out", tmp_path / "out.parquet", "--plot", tmp_path / "nets.svg"]
     done = run("mofkit", "screen", "--model", uptake, "--property", "high", *crossed, *files, "--ray")
