@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rdkit import Chem
 from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
+from mofkit_data.chem.fragment import canonical_smiles
 from mofkit_data.chem.mofid import MOFid, looks_like_mofid, mofid_traits, molecule, parse_mofid
 from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_MOFID_CHARACTERS, MAX_TOKENS
@@ -185,3 +186,12 @@ def test_published_mofids(shared, table):
         texts = [row["mofid"] for row in csv.DictReader(file) if not row["mofid"].startswith("*")]
     for mofid in map(parse_mofid, texts[::50]):
         assert parse_mofid(str(mofid)) == mofid
+
+
+def test_a_molecule_does_not_depend_on_the_spelling_that_was_met_first():
+    def bonds(spelling):
+        canonical_smiles.cache_clear(), molecule.cache_clear()
+        mol = molecule(canonical_smiles(spelling))
+        return [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in mol.GetBonds()]
+
+    assert bonds("[O-]C(=O)c1ccc(cc1)C(=O)[O-]") == bonds("c1cc(C([O-])=O)ccc1C([O-])=O")

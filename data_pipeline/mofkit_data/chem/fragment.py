@@ -1,6 +1,5 @@
 """One building block of a MOFid: its molecule and its canonical SMILES."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,10 +25,8 @@ _FEW_CLOSURES = 12  # Too few for so many rings.
 _MAX_READINGS = 4
 _NO_KEKULE_FORM = "no Kekulé form"
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
-_ONE_FORM = "reads alike in any atom order"
 RECENT_BLOCKS = 2**7
 """The size of caches of whole molecules. They are large, and what is derived from them is cached longer."""
-_just_written: dict[str, Chem.Mol] = {}
 
 
 @lru_cache(maxsize=2**17)
@@ -42,10 +39,6 @@ def canonical_smiles(fragment: str) -> str:
             smiles = Chem.MolToSmiles(mol, isomericSmiles=False)
             # RDKit may read these two kinds differently from how it wrote them.
             stable = not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO))
-            if stable and mol.HasProp(_ONE_FORM):
-                if len(_just_written) >= RECENT_BLOCKS:
-                    _just_written.clear()
-                _just_written[smiles] = mol
             if stable or smiles == before:
                 break
         return smiles
@@ -55,16 +48,11 @@ def canonical_smiles(fragment: str) -> str:
 def molecule(fragment: str) -> Chem.Mol:
     """The fragment with rings, aromaticity and H counts set, whatever its valences. Shared: do not edit."""
     with _quietly(fragment):
-        written = _just_written.pop(fragment, None)
-        mol = _read(fragment) if written is None else _in_written_order(written)
+        # Read anew, not renumbered from the user's spelling, whose order of bonds would stay with it.
+        mol = _read(fragment)
         Chem.SetConjugation(mol)
         Chem.SetHybridization(mol)
     return mol
-
-
-def _in_written_order(mol: Chem.Mol) -> Chem.Mol:
-    """What reading its SMILES would give, in half the time."""
-    return Chem.RenumberAtoms(mol, json.loads(mol.GetProp("_smilesAtomOutputOrder").replace(",]", "]")))
 
 
 @contextmanager
@@ -83,7 +71,6 @@ def _read(fragment: str) -> Chem.Mol:
     if mol.GetNumBonds() - mol.GetNumAtoms() < _FEW_CLOSURES:
         failed = Chem.SanitizeMol(mol, _PERCEIVE | _KEKULIZE, catchErrors=True)
         if not (failed or mol.HasSubstructMatch(_RING_DOUBLE_BOND)):
-            mol.SetBoolProp(_ONE_FORM, True)
             return mol
         mol = _parse(fragment)
     _check_count(fragment, len(Chem.GetSymmSSSR(mol)), _MAX_RINGS, "rings")
