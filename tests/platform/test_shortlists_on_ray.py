@@ -30,7 +30,8 @@ def test_a_folder_with_a_table_of_extra_inputs(ensemble, cifs, labels, tmp_path)
 
 def test_scores_and_explanations(ensemble, corpus, cifs, labels):
     scores = mofkit.evaluate(ensemble.model, corpus=corpus, split_column="split", ray=True)
-    assert scores["mae"][0] == pytest.approx(ensemble.scores["void_fraction/mae"], rel=1e-3)
+    errors = scores.set_index(["target", "subset"])["mae"]
+    assert errors["void_fraction", "all"] == pytest.approx(ensemble.scores["void_fraction/mae"], rel=1e-3)
     file = cifs / f"{labels['id'][2]}.cif"
     [row] = mofkit.explain(ensemble.model, file, feature={FEATURE: 9}, ray=True).to_dict("records")
     assert row["prediction"] == pytest.approx(
