@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mofkit_data.crystal.neighbours import volume
+
 NEAR = 7.0
 """Å."""
 DISPERSION_CUTOFF = 12.8
@@ -56,7 +58,7 @@ class Waves(NamedTuple):
         indices, numbers = (part[numbers < _LARGEST_WAVE_NUMBER] for part in (indices, numbers))
         coulomb = 4 * np.pi / numbers[1:] ** 2 - np.interp(numbers[1:], _WAVE_NUMBERS, _NEAR_COULOMB)
         dispersion = np.interp(numbers, _WAVE_NUMBERS, _FAR_DISPERSION)
-        weights = np.where(numbers > 0, 2, 1) / abs(np.linalg.det(cell))
+        weights = np.where(numbers > 0, 2, 1) / volume(cell)
         return cls(indices, weights * np.append(0, coulomb), weights * dispersion)
 
     def structure_factors(self, fractional: np.ndarray, weights: np.ndarray) -> np.ndarray:

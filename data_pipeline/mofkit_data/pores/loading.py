@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import fft
 
+from mofkit_data.crystal.neighbours import volume
+
 # Å. Points this close compete for one molecule. Like the gases' depths, it was chosen on training labels.
 _ROOM, _ROOM_EDGE = 2.9, 0.8
 _SIGMA, _ROUNDS = 3.73, 2
@@ -19,7 +21,7 @@ class Lattice:
 
     def __init__(self, cell: np.ndarray, shape: tuple[int, ...]) -> None:
         self.shape = tuple(size // 2 for size in shape)
-        self.voxel = abs(np.linalg.det(cell)) / np.prod(self.shape)
+        self.voxel = volume(cell) / np.prod(self.shape)
         steps = cell / np.array(self.shape)[:, None]
         most = ((_ROOM + _ROOM_EDGE) * np.linalg.norm(np.linalg.inv(steps), axis=0)).astype(int)
         offsets = np.indices(2 * most + 1).reshape(3, -1).T - most
