@@ -48,8 +48,11 @@ def settings(title: str, section: str, schema: type, presets: list[object]) -> s
 
 
 def page() -> Iterator[str]:
-    yield "# Reference\n\n`make reference` writes this page."
-    yield "## Commands\n\nEach is a function in `mofkit`, with `_` for `-`, and `pretrained` for `--from`."
+    yield "# Reference\n\nEvery command, option and setting. `make reference` generates this page."
+    yield (
+        "## Commands\n\nEach command is also a function in `mofkit`. "
+        "Its keywords are the options with `_` in place of `-`, and `--from` is `pretrained`."
+    )
     yield "`help(mofkit.finetune)` lists a function's arguments, and `mofkit --version` shows the version."
     yield from commands()
     yield "## Settings\n\n`--set KEY=VALUE` overrides `--config FILE`, which overrides the preset."
@@ -75,7 +78,7 @@ def page() -> Iterator[str]:
         yield settings(f"The task `{name}`", "train", task_class(name).Config, chosen)
     for name in sorted(TASKS.keys() - MAIN_TASKS):
         schema = task_class(name).Config
-        yield settings(f"The task `{name}`, which any of its settings adds", name, schema, [schema()])
+        yield settings(f"The auxiliary task `{name}` (any setting turns it on)", name, schema, [schema()])
     for kind, chosen in configs.items():
         yield settings(kind, "model", model_class(kind).Config, [one.models[kind] for one in chosen])
 

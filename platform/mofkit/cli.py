@@ -76,7 +76,13 @@ def _for_typer(annotation: Any) -> Any:
     kind, option = get_args(annotation)
     if isinstance(option, options.Argument):
         return Annotated[kind, typer.Argument(help=option.help)]
-    return Annotated[kind, typer.Option(*filter(None, [option.flag]), help=option.help, min=option.min)]
+    flags, metavar = filter(None, [option.flag]), _placeholder(kind) + "..." * option.several
+    return Annotated[kind, typer.Option(*flags, help=option.help, min=option.min, metavar=metavar)]
+
+
+def _placeholder(kind: Any) -> str:
+    """Typer's own are Python's types, such as `<list[str]>`."""
+    return {bool: "", int: "N", float: "NUMBER"}.get((*get_args(kind), kind)[0], "TEXT")
 
 
 def _show_version(wanted: bool) -> None:

@@ -157,7 +157,7 @@ def test_a_cross_validated_net_classifier_at_three_sizes(show, tmp_path):
     assert {"[1 1]", "75.0%", "[2 3]", "15.0%", "not in RCSR"} <= set(labels_of(page, "Transitivity"))
     assert {"(6)-c", "(4)-c", "(3,6)-c"} <= set(labels_of(page, "Connectivity"))
     assert {"3-periodic", "65.0%", "2-periodic", "25.0%"} <= set(labels_of(page, "Periodicity"))
-    assert "one of 2 folds" in page.inner_text("#chapter-2")
+    assert "from 2-fold cross-validation" in page.inner_text("#chapter-2")
     # 0.5² + 0.25² + 0.15² + 0.1², and one in four.
     assert row_of(page, "weighted random")[1:3] == ["0.345", "0.250"]
     # Five of the eight wrong rows must go, and the probabilities are highest on those rows.
@@ -216,7 +216,7 @@ def test_twins_show_their_curves_and_attention(show, tmp_path):
     Evaluation([[epoch | {"val_retrieval": 0.4} for epoch in HISTORY]]).write(tmp_path / "twins/evaluation")
     page = show(tmp_path / "twins")
     assert "40%" in page.inner_text(".headlines")
-    assert "epoch" in labels_of(page, "retrieve their own twin")
+    assert "epoch" in labels_of(page, "two embeddings match")
     spans = page.locator(".tokens span")
     tokens = spans.all_text_contents()
     shades = spans.evaluate_all("spans => spans.map(span => span.getAttribute('style').slice(-6))")

@@ -15,23 +15,23 @@ class Optimisation:
     epochs: PositiveInt = 60
     """Passes over the training rows."""
     warm_up: Annotated[float, Field(ge=0, lt=1)] = 0
-    """The share of the epochs that form a first cycle, with a tenth of the encoders' learning rate."""
+    """The fraction of epochs in a first cycle, in which the encoders train at a tenth of their rate."""
     keep: Literal["best", "ends"] = "best"
-    """Keep the best epoch on validation, or the best that ends a cycle: few rows choose badly among many."""
+    """best keeps the best epoch on validation. ends picks among the ends of cycles, for small data."""
     batch_size: PositiveInt = 48
-    """The rows of one step, over all workers."""
+    """The rows in one step, summed over all workers."""
     learning_rate: PositiveFloat = 2e-3
     """The encoders' learning rate, at the schedule's peak."""
     head_learning_rate: PositiveFloat | None = None
-    """The head's, if it differs."""
+    """The head's learning rate, if it differs."""
     schedule: Literal["constant", "one-cycle"] = "one-cycle"
-    """One cycle rises for a tenth of the steps, then falls along a cosine."""
+    """one-cycle rises for a tenth of the steps, then falls along a cosine."""
     optimiser: Literal["adam", "adamw", "muon"] = "adamw"
-    """adam counts weight decay in the gradient. muon is adamw with orthogonalised steps for matrices."""
+    """adam adds weight decay to the gradient. muon is adamw with orthogonalised steps for matrices."""
     weight_decay: NonNegativeFloat = 0.01
-    """The pull of each weight towards zero."""
+    """The weight decay coefficient."""
     clip: PositiveFloat | None = 1.0
-    """The greatest norm of a step's gradient."""
+    """Clip each step's gradient to this norm."""
     precision: Literal["auto", "float32", "float64", "bfloat16"] = "auto"
     """auto is bfloat16 on a GPU or CPU that has it, else float32. Prediction always runs in float32."""
 
@@ -45,9 +45,9 @@ class Finetuning(Optimisation):
 @dataclass(frozen=True)
 class Pretraining(Optimisation):
     validation_share: float = Field(default=0.05, gt=0, lt=1)
-    """The share of rows that is held out."""
+    """The fraction of rows held out for validation."""
     family_rows: PositiveInt | None = None
-    """The most rows with the same elements and net in one epoch. The others take turns."""
+    """Sample at most this many rows with the same elements and net in each epoch."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ class Running:
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """auto takes the cluster's GPUs if it has any."""
     threads: PositiveInt | None = None
-    """The CPUs of each worker. By default the workers share the cluster's, up to 8 each."""
+    """CPU threads for each worker. By default the workers divide the CPUs, up to 8 each."""
     replay: bool = True
     """On one GPU, replay the steps as CUDA graphs, so that the host does not launch each small kernel."""
     checkpoint_seconds: NonNegativeFloat = 300
-    """The time between checkpoints within an epoch. Each epoch ends with one too."""
+    """The seconds between checkpoints within an epoch. Each epoch ends with one too."""
     memory_mb: NonNegativeFloat = 1024
-    """A worker keeps its rows in memory if they fit in this, and otherwise streams them each epoch."""
+    """A worker keeps its rows in memory if they fit in this many MB, or else streams them each epoch."""
     max_failures: NonNegativeInt = 10
     """How many lost workers or nodes a run survives."""

@@ -18,7 +18,7 @@ from mofkit_data.chem.mofid import molecule
 from mofkit_data.records import Record
 
 MOST_BLOCKS, MOST_STEPS, PORE_NUMBERS, NAMED_SITES = 8, 9, 10, 4
-_SKELETON = "The carbon skeleton is this framework with plain carbon for each atom, and with typical pores."
+_SKELETON = "The carbon skeleton is this framework with every atom replaced by carbon, and typical pores."
 _SHADES = colors.LinearSegmentedColormap.from_list("shares", ["#5b9bd0", "#f6f6f6", "#ee9143"])
 
 
@@ -39,7 +39,11 @@ def _overview(model: str, target: Target, rows: Sequence[Record]) -> Chapter:
 
     header = ["id", with_unit("prediction", target), "in domain", "largest shares"]
     table = Table("", header, [[_title(row), *cells(row)] for row in rows], prose=1)
-    return Chapter(f"{target.name} by {model}", "What each prediction rests on.", [Section("MOFs", [table])])
+    return Chapter(
+        f"{target.name} by {model}",
+        "The largest contributions to each prediction.",
+        [Section("MOFs", [table])],
+    )
 
 
 def _title(row: Record) -> str:
@@ -64,7 +68,7 @@ def _chapter(model: str, target: Target, row: Record) -> Chapter:
     quantity = f"probability of {short(row['class'])}" if target.classes else with_unit(target.name, target)
     summary = f"The shares add up from the baseline to the {quantity} that {model} predicts."
     if not row["in_domain"]:
-        summary += " This MOF is out of the model's domain, so trust neither."
+        summary += " This MOF is out of the model's domain, so both may be unreliable."
     summary += f" Note: {row['note']}." if row["note"] else ""
     headlines = [(_prediction(row), with_unit("prediction", target)), (number(row["baseline"]), "baseline")]
     for kind, words in {"node": "nodes", "linker": "linkers", "pore": "pores", "other": "the rest"}.items():
@@ -140,7 +144,7 @@ def _pores(row: Record, quantity: str) -> Iterator[Plot]:
         axes = _bars(largest, [0] * len(largest), f"share in {quantity}", 5.0)
         axes.axvline(0, color=GREY, linewidth=1)
         yield Plot(
-            "The pore numbers that matter most", svg(axes), "Numbers that go together divide their share."
+            "The most influential pore descriptors", svg(axes), "Correlated descriptors split their share."
         )
 
 
@@ -174,5 +178,7 @@ def _nearest(row: Record, target: Target) -> Iterator[Section]:
     if cells:
         table = Table("", ["id", with_unit("label", target), "distance", "MOFid"], cells, prose=1)
         yield Section(
-            "Nearest training MOFs", [table], "As the model sees them. Two at random lie about 1.4 apart."
+            "Nearest training MOFs",
+            [table],
+            "Distances are in the model's embedding. Two random MOFs are about 1.4 apart.",
         )

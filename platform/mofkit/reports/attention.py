@@ -46,7 +46,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         parts.append(
             Plot("From CLS to the linker", drawn, "The same shades, on the block with the most carbon.")
         )
-    caption = "A row is the token that looks, and a column the token looked at. Orange lines end the blocks."
+    caption = "Rows are queries and columns are keys. Orange lines separate the building blocks."
     parts.append(Plot("Each head", _heads(maps, tokens), caption, wide=True))
     lead = (
         f"For {name}. The CLS token's vector stands for the whole MOF. Attention shows what is read, not why."

@@ -85,7 +85,7 @@ def _confusion(target: Target, rows: pd.DataFrame) -> Plot:
     axes.set_yticks(range(size), names)
     in_percent(axes.figure.colorbar(image, label="share of the label's rows", shrink=0.8).ax.yaxis)
     return Plot(
-        "Confusion matrix", svg(axes), "Numbers are test rows. Those on the diagonal are right.", wide
+        "Confusion matrix", svg(axes), "Numbers are test rows. Those on the diagonal are correct.", wide
     )
 
 
@@ -109,11 +109,11 @@ def _reliability(rows: pd.DataFrame) -> Plot:
     groups = np.clip(len(rows) // 25, 2, 10)
     ranked = rows.assign(right=rows["truth"] == rows["predicted"]).sort_values("probability")
     means = ranked[["probability", "right"]].groupby(np.arange(len(rows)) * groups // len(rows)).mean()
-    axes = new_axes("stated probability of the first choice", "share that is right", xlim=(0, 1), ylim=(0, 1))
+    axes = new_axes("stated probability of the first choice", "accuracy", xlim=(0, 1), ylim=(0, 1))
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.plot(means["probability"], means["right"], marker="o", clip_on=False)
     in_percent(axes.xaxis, axes.yaxis)
-    return Plot("Calibration", svg(axes), "Equal groups of test rows. Below the line, the model is too sure.")
+    return Plot("Calibration", svg(axes), "Equal-sized bins of test rows. Below the line is overconfident.")
 
 
 def _table(each: pd.DataFrame) -> Table:

@@ -21,13 +21,16 @@ CURVES = {
     "Loss": {"train_loss": "training", "val_loss": "validation"},
     "Validation error": {"val_error": "validation"},
     "Validation accuracy": {"val_accuracy": "validation"},
-    "Share of hidden tokens or atoms that are named right": {"val_masked_accuracy": "validation"},
-    "Share of MOFs that retrieve their own twin": {"val_retrieval": "validation"},
-    "Invariance: how far the two views disagree": {
+    "Accuracy on masked tokens or atoms": {"val_masked_accuracy": "validation"},
+    "Retrieval: MOFs whose two embeddings match": {"val_retrieval": "validation"},
+    "Invariance: disagreement between the encoders": {
         "train_invariance": "training",
         "val_invariance": "validation",
     },
-    "Redundancy: how far features repeat": {"train_redundancy": "training", "val_redundancy": "validation"},
+    "Redundancy: correlation between features": {
+        "train_redundancy": "training",
+        "val_redundancy": "validation",
+    },
 }
 
 
@@ -46,7 +49,7 @@ def summary(subject: Subject) -> str:
     text += f" Trained on {counted(bundle.training_rows, 'row')}."
     if start := bundle.made_from.get("pretrained"):
         earlier = ", ".join(bundle.made_from.get("pretrained_labels", []))
-        text += f" It started from {start}" + f", which had learnt {earlier}" * bool(earlier) + "."
+        text += f" It started from {start}" + f", which was trained on {earlier}" * bool(earlier) + "."
     if names and not subject.folds:
         text += " No test predictions are stored with it, so the page has no plots of them."
     return text
@@ -67,7 +70,7 @@ def headlines(subject: Subject) -> list[tuple[str, str]]:
         return []
     return [
         (number(scores["best_val_loss"]), "validation loss"),
-        (f"{scores['best_val_retrieval']:.0%}", "of held-out MOFs retrieve their own twin"),
+        (f"{scores['best_val_retrieval']:.0%}", "retrieval accuracy on held-out MOFs"),
     ]
 
 
@@ -110,9 +113,9 @@ def scores(subject: Subject) -> list[Table]:
 
 def scores_lead(subject: Subject) -> str:
     bundle = subject.bundle
-    lead = "On test rows, which took no part in training, in choosing the epoch or in calibration."
+    lead = "On test rows, which were not used for training, model selection or calibration."
     if subject.folds > 1:
-        lead = f"Each row was predicted by the one of {subject.folds} folds that did not train on it."
+        lead = f"Out-of-fold predictions for every row, from {subject.folds}-fold cross-validation."
         if bundle.folds == 1 and not bundle.made_from.get("refit"):
             lead += " The saved model is the first fold's."
     if bundle.made_from.get("refit"):

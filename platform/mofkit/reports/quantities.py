@@ -21,9 +21,7 @@ WORST_ROWS = 10
 # More rows would hide each other, and are counted in hexagons.
 MOST_POINTS = 1_000
 PARITY = "On the dashed line a prediction is exact."
-DENSITIES = (
-    "A model that is unsure draws its predictions towards the middle, so that their density is narrower."
-)
+DENSITIES = "An uncertain model pulls its predictions towards the mean, so their distribution is narrower."
 Tested = list[tuple[Target, pd.DataFrame]]
 
 
@@ -134,7 +132,7 @@ def _error_bars(tested: Tested) -> Plot:
     if len(handles) > 1:
         legend(axes, handles, outside=True)
     caption = (
-        "The share of rows within a given number of stated standard deviations. Below the line is too sure."
+        "The share of rows within a given multiple of the stated error. Below the line is overconfident."
     )
     return Plot("Errors against the stated error bars", svg(axes), caption)
 

@@ -38,7 +38,7 @@ def section(subject: Subject, target: Target) -> Section:
     name = next(iter(doubts))
     curve, doubt = curves[name], doubts[name]
     parts: list[Plot | Table] = [
-        Plot("Scores against the cut", _scores(curve, "cut", f"greatest {name} kept")),
+        Plot("Scores against the threshold", _scores(curve, "cut", f"threshold on {name}")),
         Plot("Scores against the share dropped", _scores(curve, "dropped", "share of test rows dropped")),
         _staying(rows["truth"], doubt, target.classes[:SHOWN_CLASSES]),
     ]
@@ -47,7 +47,7 @@ def section(subject: Subject, target: Target) -> Section:
     lead = f"Test rows are dropped in falling order of {name}, and the rest are scored."
     if not is_ensemble:
         lead += " One model has no ensemble variance; train with --ensemble for that."
-    return Section("Leaving out doubtful rows", [*parts, _needed(curves)], lead)
+    return Section("Dropping uncertain predictions", [*parts, _needed(curves)], lead)
 
 
 def _scores(curve: pd.DataFrame, along: str, label: str) -> Markup:
@@ -71,17 +71,17 @@ def _staying(truth: pd.Series, doubt: pd.Series, classes: list[str]) -> Plot:
         shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=frame, interpolation="none"
     )
     axes.set_yticks(range(len(tested)), [short(name, 16) for name in tested], fontsize=8)
-    in_percent(axes.xaxis, axes.figure.colorbar(image, label="share that stays", shrink=0.8).ax.yaxis)
-    return Plot("The share of each class that stays", svg(axes), "The largest class is at the top.")
+    in_percent(axes.xaxis, axes.figure.colorbar(image, label="share kept", shrink=0.8).ax.yaxis)
+    return Plot("The share of each class that is kept", svg(axes), "The largest class is at the top.")
 
 
 def _staying_by_periodicity(truth: pd.Series, doubt: pd.Series, curve: pd.DataFrame) -> Plot:
-    axes, handles = new_axes("share of all test rows dropped", "share that stays", ylim=(0, 1.02)), {}
+    axes, handles = new_axes("share of all test rows dropped", "share kept", ylim=(0, 1.02)), {}
     for name, own in doubt.groupby(truth.map(lambda net: net_fact(net, "Periodicity"))):
         [handles[name]] = axes.plot(curve["dropped"], [(own <= cut).mean() for cut in curve["cut"]])
     in_percent(axes.xaxis, axes.yaxis)
     legend(axes, handles)
-    return Plot("The share of each periodicity that stays", svg(axes))
+    return Plot("The share of each periodicity that is kept", svg(axes))
 
 
 def _needed(curves: dict[str, pd.DataFrame]) -> Table:

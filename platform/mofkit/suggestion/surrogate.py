@@ -23,8 +23,8 @@ FOLDS, CLUSTER_SIZE, FEWEST_CLUSTERS = 4, 10, 5
 # Labels whose mean is so many times their median are learnt as logarithms.
 HEAVY_TAIL = 3
 _ROWS_AT_ONCE = 1_024
-UNCHECKED = "too few labels to check an interval"
-BEYOND = "its prediction is beyond all that could be checked"
+UNCHECKED = "too few labels to calibrate an interval"
+BEYOND = "its prediction is beyond the range that was validated"
 
 
 def scale_for(name: str, labels: np.ndarray) -> Target:

@@ -17,42 +17,46 @@ TASKS = ("regression", "classification")
 
 @dataclass(kw_only=True)
 class Finetune(Training):
-    """Train a model on labels, score it and register it."""
+    """Train a model on a labelled corpus, score it and register it."""
 
     target: Annotated[
         list[str], Option(help="The columns to predict, or net for the topology.", several=True)
     ] = many()
     model: Annotated[
-        Text, Option(help=f"{', '.join(MODELS)}, or a plug-in's. Default: bondnet, or as pretrained.")
+        Text, Option(help=f"{', '.join(MODELS)}, or a plug-in. Default: bondnet, or that of --from.")
     ] = None
-    pretrained: Annotated[Text, Option("--from", help="Pretrained encoders to start from.")] = None
-    split_column: Annotated[Text, Option(help="A column of train, val and test.")] = None
-    split: Annotated[Text, Option(help=f"Else split 70/15/15 by: {', '.join(SPLITS)}.")] = None
+    pretrained: Annotated[
+        Text, Option("--from", help="The model to start from, or none. Default for bondnet: mofkit-base.")
+    ] = None
+    split_column: Annotated[Text, Option(help="A column that marks each row as train, val or test.")] = None
+    split: Annotated[Text, Option(help=f"How to make a 70/15/15 split: {', '.join(SPLITS)}.")] = None
     folds: Annotated[
-        int | None, number("Cross-validate, and register the folds' models as one.", least=2)
+        int | None, number("Cross-validate with this many folds, and register their ensemble.", least=2)
     ] = None
-    ensemble: Annotated[int, number("The number of members.")] = 1
+    ensemble: Annotated[int, number("The number of models in the ensemble.")] = 1
     features: Annotated[list[str], Option(help="Extra input columns, such as pressure.", several=True)] = (
         many()
     )
-    task: Annotated[Text, Option(help="regression or classification. Default: words are classes.")] = None
-    classes: Annotated[list[str], Option(help="Targets whose numbers, such as 0 and 1, are classes.")] = (
-        many()
+    task: Annotated[Text, Option(help="regression or classification. Default: text labels are classes.")] = (
+        None
     )
-    log: Annotated[bool, Option("--log", help="Learn the logarithm of the targets.")] = False
+    classes: Annotated[
+        list[str], Option(help="A numeric target, such as 0/1, to treat as classes. Repeatable.")
+    ] = many()
+    log: Annotated[bool, Option("--log", help="Train on the logarithm of the targets.")] = False
     minimum: Annotated[
         list[str],
-        Option(help="Never predict below this, such as 0 for an uptake. Given as --unit is.", several=True),
+        Option(help="A lower bound, e.g. 0: one for all targets, one each, or TARGET=VALUE.", several=True),
     ] = many()
     unit: Annotated[
-        list[str], Option(help="One unit for all targets, one for each, or TARGET=UNIT.", several=True)
+        list[str], Option(help="The unit: one for all targets, one each, or TARGET=UNIT.", several=True)
     ] = many()
     rare_class: Annotated[int, number("Leave out classes with at most this many rows.", least=0)] = 0
-    balance: Annotated[bool, Option("--balance", help="Weight rare classes up, so that all count alike.")] = (
+    balance: Annotated[bool, Option("--balance", help="Favour rare classes, to raise balanced accuracy.")] = (
         False
     )
     train_rows: Annotated[int | None, number("Use only this many training rows.")] = None
-    refit: Annotated[bool, Option("--refit", help="After scoring, train again on every row.")] = False
+    refit: Annotated[bool, Option("--refit", help="After scoring, retrain on all rows.")] = False
 
     def __post_init__(self) -> None:
         """Python callers may give the minima as numbers."""
@@ -70,17 +74,19 @@ class Finetune(Training):
 
 @dataclass(kw_only=True)
 class Tune(Finetune):
-    """Search the kinds of model and their settings, and register the best blend of the trials."""
+    """Search model types and hyperparameters. Registers the best blend of the trials."""
 
     model: Annotated[
-        list[str], Option(help="One kind as for finetune, several, or auto for all.", several=True)
+        list[str], Option(help="One or more model types as for finetune, or auto for all.", several=True)
     ] = many()  # type: ignore[assignment]
-    folds: Annotated[int | None, number("Compare trials over this many folds. Default: 5 with few rows.")] = (
+    folds: Annotated[
+        int | None, number("Cross-validate trials with this many folds. Default: 5 on small data.")
+    ] = None
+    ensemble: Annotated[int | None, number("The maximum number of trials in the blend. Default: 5.")] = None  # type: ignore[assignment]
+    trials: Annotated[int | None, number("The total number of trials, including those of earlier calls.")] = (
         None
     )
-    ensemble: Annotated[int | None, number("The most trials in the blend. Default: 5.")] = None  # type: ignore[assignment]
-    trials: Annotated[int | None, number("The trials that the sweep should have in all.")] = None
-    minutes: Annotated[float | None, Option(help="The time for the search.", min=0)] = None
+    minutes: Annotated[float | None, Option(help="The time budget of the search.", min=0)] = None
     space: Annotated[Text, Option(help="A YAML file that replaces the model's search space.")] = None
     early_stopping: Annotated[bool, Option(help="Stop trials that fall behind.")] = True
-    pretraining: Annotated[bool, Option("--pretraining", help="Tune pretraining; no --target.")] = False
+    pretraining: Annotated[bool, Option("--pretraining", help="Tune pretraining, with no --target.")] = False

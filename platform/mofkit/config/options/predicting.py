@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from mofkit.config.options.base import (
+    CORPUS_HELP,
     MODEL_HELP,
     Argument,
     Batch,
@@ -11,6 +12,7 @@ from mofkit.config.options.base import (
     OnRay,
     Option,
     Options,
+    ResultsFile,
     Shortlisted,
     Text,
     WithModel,
@@ -23,7 +25,7 @@ from mofkit.config.options.base import (
 
 @dataclass(kw_only=True)
 class Predict(Shortlisted, Batch, WithModel):
-    """Predict with a model: one row out for each input, in the same order, or a shortlist."""
+    """Predict with a model. Gives one row for each input, or a ranked shortlist."""
 
     property: Annotated[
         Text, Option(help="The column that --best ranks by, if there are several targets.")
@@ -34,29 +36,29 @@ class Predict(Shortlisted, Batch, WithModel):
 
 @dataclass(kw_only=True)
 class Explain(Batch, WithModel):
-    """Show what a prediction rests on: atoms, blocks, pores and the nearest training MOFs."""
+    """Attribute a prediction to atoms, blocks and pores. Also lists the nearest training MOFs."""
 
-    out: Annotated[Text, Option(help="An .html, .csv or .parquet file. Default: CSV on standard output.")] = (
-        None
-    )
+    out: Annotated[
+        Text, Option(help="The .html, .csv or .parquet file to write. Default: standard output.")
+    ] = None
     property: Annotated[Text, Option(help="The target to explain. Default: the first.")] = None
-    nearest: Annotated[int, number("How many of the nearest training MOFs to give.", least=0)] = 3
+    nearest: Annotated[int, number("The number of nearest training MOFs to list.", least=0)] = 3
     feature: Features = many()
 
 
 @dataclass(kw_only=True)
 class Evaluate(WithModel):
-    """Score a model on a labelled corpus: on all rows, in its domain and out of it."""
+    """Score a model on a labelled corpus. Gives scores overall, in domain and out of domain."""
 
-    corpus: Annotated[str, Option(help="A prepared corpus, or core-mof.")]
+    corpus: Annotated[str, Option(help=CORPUS_HELP)]
     target: Annotated[
         list[str],
-        Option(help="The targets to score, as TARGET=COLUMN if the corpus has other names.", several=True),
+        Option(help="The targets to score, as TARGET=COLUMN if the names differ.", several=True),
     ] = many()
     split_column: Annotated[Text, Option(help="Score only the rows that this column marks as test.")] = None
     feature: Features = many()
-    out: Annotated[Text, Option(help="A .csv or .parquet file. Default: CSV on standard output.")] = None
-    report: Annotated[Text, Option(help="Write the report on these rows to this HTML file.")] = None
+    out: ResultsFile = None
+    report: Annotated[Text, Option(help="Also write a report to this HTML file.")] = None
     ray: OnRay = field(default_factory=in_a_ray_job)
 
     def __post_init__(self) -> None:
@@ -67,7 +69,7 @@ class Evaluate(WithModel):
 
 @dataclass(kw_only=True)
 class Report(Options):
-    """Write one self-contained HTML page on a model, or compare several."""
+    """Write an HTML report on one model, or a comparison of several."""
 
     models: Annotated[list[str], Argument(help=MODEL_HELP)] = many()
     out: Annotated[str, Option(help="The HTML file to write.")] = "report.html"

@@ -9,13 +9,13 @@ from mofkit_data.pores import NITROGEN_RADIUS
 
 @dataclass(kw_only=True)
 class Identify(Batch):
-    """Find the MOFid of each CIF: its nodes, linkers, net and catenation."""
+    """Find the MOFid (nodes, linkers, net, catenation) of each CIF."""
 
 
 @dataclass(kw_only=True)
 class Describe(Batch):
-    """Measure the pores of each CIF: diameters, void fraction, surface area and open metal sites."""
+    """Measure the pores of each CIF. Gives diameters, void fraction, surface area and open metal sites."""
 
     probe: Annotated[
-        float, number("The radius in Å of the probe for surface areas and channel_dimensions.", least=0)
+        float, number("The probe radius in Å, for the surface areas and channel_dimensions.", least=0)
     ] = NITROGEN_RADIUS
