@@ -1,85 +1,75 @@
-"""Every speed figure, as a ratio to a peer in the same run. Exits non-zero if a target is missed."""
+"""The tables of docs/performance.md. Exits non-zero if a goal is missed."""
 
+import argparse
+import compileall
+import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import time
 from contextlib import chdir
+from dataclasses import replace
 from fnmatch import fnmatch
-from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import workspace
 from benchmarks.overhead import measuring
-from benchmarks.speed import calls, inputs, interfaces
-from benchmarks.speed.timing import Row, table
-
-PARTS = ("steps-moformer", "steps-cgcnn", "crystal-graphs", "imports", "epochs", "forward-pass")
-
-
-def parts(data: Path) -> dict[str, Callable[[], list[Row]]]:
-    """The rows that are timed inside this process, or beside a bare import or forward pass."""
-    from benchmarks.speed import cif_to_graph, commands, models, training
-    from benchmarks.speed.sample import write_cifs, write_qmof
-
-    files = cache(lambda: write_cifs(data, training.MOFS, Path()))
-
-    def corpus() -> str:
-        files()
-        return workspace.corpus("corpus", table="labels.csv", cifs="cifs")
-
-    @cache
-    def bench() -> models.Bench:
-        write_qmof(data, Path("sample.parquet"))
-        return models.cpu_bench(Path("sample.parquet"))
-
-    return {
-        "steps-moformer": lambda: bench().moformer_rows(),
-        "steps-cgcnn": lambda: bench().cgcnn_rows(),
-        "crystal-graphs": lambda: [cif_to_graph.row([file.content.decode() for file in files()])],
-        "imports": lambda: commands.start_up_rows(Path("cifs", f"{files()[0].id}.cif")),
-        "epochs": lambda: training.rows(corpus()),
-        "forward-pass": lambda: [commands.predict_row(corpus(), data / "qmof/gaps_mofid.csv")],
-    }
+from benchmarks.speed import calls, inputs, interfaces, parts
+from benchmarks.speed.comparisons import Comparisons
+from benchmarks.speed.results import Results, markdown
+from benchmarks.speed.workloads import Inputs
 
 
-def main() -> Iterator[bool | None]:
+def _parser() -> argparse.ArgumentParser:
     parser = measuring.parser(__doc__)
     parser.add_argument("rows", nargs="*", default=["*"], help="names or patterns such as 'uptake*'")
-    parser.add_argument("--full", action="store_true", help="18,000 MOFids and all of CoRE MOF")
+    sizes = {"action": "store_const", "dest": "sizes"}
+    parser.add_argument("--full", const=inputs.FULL, help="18,000 MOFids and all of CoRE MOF", **sizes)
+    parser.add_argument("--smoke", const=inputs.SMOKE, help="a few rows, to see that it all runs", **sizes)
+    parser.add_argument("--resume", action="store_true", help="keep the rows that an earlier run measured")
     parser.add_argument("--chemprop", type=Path, help="its virtual environment; by default made in --work")
-    options = parser.parse_args()
+    parser.set_defaults(sizes=inputs.SAMPLE)
+    return parser
 
-    def is_chosen(name: str) -> bool:
-        return any(fnmatch(name, pattern) for pattern in options.rows)
 
-    sizes, chemprop = (
-        inputs.FULL if options.full else inputs.SAMPLE,
-        options.chemprop or options.work / "chemprop",
-    )
-    folder = inputs.written(options.data, sizes, options.work)
-    with tempfile.TemporaryDirectory() as scratch:
-        now, release = measuring.trees(options.release, Path(scratch))
-        every = [*interfaces.Table(now, release, folder, sizes, chemprop.resolve()).comparisons()]
-        names = [*(one.key for one in every), *PARTS]
-        if not any(map(is_chosen, names)):
-            parser.error(f"the rows are {', '.join(names)}")
-        if chosen := [one for one in every if is_chosen(one.key)]:
-            calls.compile_kernels(now, folder / "one-cif")
-            release.python("-m", "compileall", "-q", release.code)
-            print(interfaces.HEADER)
-        for comparison in chosen:
-            line, met = comparison.measured()
-            print(line, flush=True)
-            yield met
-        with chdir(scratch):
-            own = cache(partial(parts, options.data))  # Only these need torch.
-            rows = [row for name in filter(is_chosen, PARTS) for row in own()[name]()]
-    if rows:
-        print(f"\n{table(rows)}")
-    yield from (row.met for row in rows if row.target is not None)
+def _with_bytecode(release: measuring.Tree, folder: Path) -> measuring.Tree:
+    """A copy, compiled as an install is."""
+    for package in ("data_pipeline", "models", "platform"):
+        shutil.copytree(release.code / package, folder / package)
+    compileall.compile_dir(folder, quiet=1)
+    return replace(release, code=folder)
+
+
+def main(scratch: Path) -> bool:
+    options = (parser := _parser()).parse_args()
+    folder = inputs.written(options.data, options.sizes, options.work)
+    now, release = measuring.trees(options.release, scratch)
+    release = _with_bytecode(release, scratch / "compiled")
+    given = Inputs(folder, options.sizes, release.code)
+    workloads, chemprop = given.workloads(), (options.chemprop or options.work / "chemprop").resolve()
+    every = [
+        *Comparisons(now, release, given, workloads, chemprop).measurements(),
+        *interfaces.measurements(workloads, now),
+        *parts.measurements(options.data, options.sizes),
+    ]
+    if not (chosen := [one for one in every if any(fnmatch(one.key, rows) for rows in options.rows)]):
+        parser.error(f"the rows are {', '.join(one.key for one in every)}")
+    results = Results(folder / "results.json")
+    if not options.resume:
+        results.forget(chosen)
+    if waiting := [one for one in chosen if one.key not in results.lines]:
+        calls.compile_kernels(now, folder)
+    started = time.monotonic()
+    with chdir(scratch):
+        for one in waiting:
+            results.measure(one)
+            for line in results.of([one]):
+                print(f"{time.monotonic() - started:4.0f} s", markdown(line.cells), file=sys.stderr)
+    print(results.tables(chosen), end="\n\n")
+    goals = [line for line in results.of(chosen) if line.goal]
+    for line in goals:
+        print(f"{'met   ' if line.met else 'missed'}  {line.cells[0]}: {line.goal}")
+    return all(line.met for line in goals)
 
 
 if __name__ == "__main__":
-    verdicts = [met for met in main() if met is not None]
-    print(f"\n{sum(verdicts)} of {len(verdicts)} met.")
-    sys.exit(not all(verdicts))
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(not main(Path(scratch)))

@@ -20,7 +20,7 @@ POSITIONAL = {
     "report": ("models",),
 }
 # A start is short enough to be timed several times, and the first is the one after the install.
-STARTS = 1 + 3
+STARTS = 1 + 2
 # No command computes a view and nothing else.
 VIEW = """
 import sys
@@ -44,8 +44,10 @@ class Call:
     """What must have run in the same project."""
     is_start: bool = False
 
-    def arguments(self, way: Way) -> list[str]:
+    def arguments(self, way: Way, turn: int = 0) -> list[str]:
         keywords = self.keywords | ({"ray": True} if way == "`--ray`" else {})
+        if turn:  # So that it finds nothing done.
+            keywords["out"] = f"{turn}-{keywords['out']}"
         if self.command == "view":
             return ["-c", VIEW.format(**keywords)]
         if way == "Python":
@@ -68,13 +70,13 @@ def _cost(call: Call, tree: Tree, way: Way) -> Cost:
     for earlier in call.after:
         _cost(earlier, tree, "command line" if way == "`--ray`" else way)
     prefix = ONE_THREAD if way == "one thread" else ()
+    is_start = call.is_start and way != "`--ray`"
     with _busy_core() if way == "a busy core" else nullcontext():
         costs = [
-            tree.python(*call.arguments(way), prefix=prefix, sample_seconds=0.02 if call.is_start else 0.1)
-            for _ in range(STARTS if call.is_start else 1)
+            tree.python(*call.arguments(way, turn), prefix=prefix, sample_seconds=0.02 if is_start else 0.1)
+            for turn in range(STARTS if is_start else 1)
         ]
-    timed = sorted(costs[1:] or costs, key=lambda one: one.cpu_seconds)
-    return timed[len(timed) // 2]
+    return min(costs[1:] or costs, key=lambda one: one.cpu_seconds)
 
 
 @contextmanager
@@ -86,13 +88,10 @@ def _busy_core() -> Iterator[None]:
             process.kill()
 
 
-def compile_kernels(tree: Tree, cifs: Path) -> None:
+def compile_kernels(tree: Tree, inputs: Path) -> None:
     """Only the first large call after an install does so."""
-    mofs = [str(cifs), "Zn4O.BDC"]
-    uses = [f"mofkit.predict({model!r}, {mofs!r})" for model in ("qmof-bandgap", "topology")]
-    tree.python(
-        "-c",
-        "; ".join(
-            ["import mofkit, mofkit_data.compiled as loops", "loops.expect(loops.INTERPRETED_ITEMS)", *uses]
-        ),
-    )
+    mofs = [str(inputs / "one-cif"), "Zn4O.BDC"]
+    uses = [f"mofkit.predict({model!r}, {mofs!r})" for model in ("qmof-bandgap", "hmof-uptake", "topology")]
+    uses += [f"mofkit.describe({mofs[0]!r})", "mofkit.build('Zn4O.BDC', net=['pcu'], out='first')"]
+    start = ["import mofkit, mofkit_data.compiled as loops", "loops.expect(loops.INTERPRETED_ITEMS)"]
+    tree.python("-c", "; ".join([*start, *uses]))

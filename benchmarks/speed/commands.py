@@ -23,7 +23,6 @@ from mofkit.tracking.finding import find_bundle
 from mofkit_data.view_spec import as_rows
 from mofkit_models.network import passes
 
-MOFIDS = 100_000
 # The forward pass is timed on one batch in so many, before the command and after it.
 STRIDE = 8
 PREDICT_REPEATS, START_REPEATS = 1, 5
@@ -63,15 +62,15 @@ def start_up_rows(cif: Path) -> list[Row]:
     ]
 
 
-def predict_row(corpus: str, table: Path) -> Row:
+def predict_row(corpus: str, table: Path, count: int) -> Row:
     """MOFormer at `cpu` size. Its speed does not depend on its weights, so it trains for one epoch."""
     trained = mofkit.finetune(
         corpus=corpus, target="band_gap", model="moformer", name="speed", preset="cpu", set={"epochs": 1}
     )
     bundle = find_bundle(trained.model)
     ray.shutdown()
-    mofids = np.resize(pd.read_csv(table)["mofid"].to_numpy(), MOFIDS)
-    pd.DataFrame({"id": range(MOFIDS), "mofid": mofids}).to_csv("mofids.csv", index=False)
+    mofids = np.resize(pd.read_csv(table)["mofid"].to_numpy(), count)
+    pd.DataFrame({"id": range(count), "mofid": mofids}).to_csv("mofids.csv", index=False)
 
     [ensemble] = mofkit.load(bundle).ensembles
     [network], [reading] = ensemble.members, ensemble.bundle.readings
@@ -95,5 +94,5 @@ def predict_row(corpus: str, table: Path) -> Row:
         ours.append(timed([*MOFKIT, "predict", bundle, "mofids.csv", "--out", "predicted.csv"]))
         probes.append(forward_seconds(repeat))
     forward = [mean(around) for around in pairwise(probes)]
-    name = "Predicting 100,000 MOFids, against the forward pass"
+    name = f"Predicting {count:,} MOFids, against the forward pass"
     return Row(name, _timing(ours), Timing(forward), 1.25, at_most=True)

@@ -1,8 +1,9 @@
 """The inputs on which the commands are timed. No row is repeated."""
 
-from dataclasses import astuple, dataclass
+import shutil
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from rdkit import Chem, rdBase
@@ -10,42 +11,67 @@ from rdkit import Chem, rdBase
 from mofkit_data import core_mof
 from mofkit_data.sources import cif_files
 
-CORE_MOFS, LINKERS, LABELLED = 12_020, 500, 200
+CORE_MOFS, LABELLED, PRETRAINED = 12_020, 200, 40
 CARBOXYLATE = Chem.MolFromSmarts("C(=O)[O-]")
 
 
-@dataclass(frozen=True)
-class Sizes:
-    mofids: int
-    cifs: int
-    few: int
+class Sizes(NamedTuple):
+    name: str
+    mofids: int = 4_000
+    most_mofids: int = 18_000
+    """For the gain from further cores, which a start would hide."""
+    repeated_mofids: int = 100_000
+    labels: int = 1_000
+    linkers: int = 500
+    requests: int = 400
+    cifs: int = 600
+    few: int = 24
     """For the commands that take many times longer for each MOF."""
+    repeats: int = 1
+    """Of the slowest training steps and epochs."""
 
 
-SAMPLE, FULL = Sizes(5_000, 600, 40), Sizes(18_000, CORE_MOFS, 1_000)
+SAMPLE = Sizes("sample")
+FULL = Sizes("full", mofids=18_000, labels=5_000, requests=2_000, cifs=CORE_MOFS, few=1_000, repeats=3)
+SMOKE = Sizes("smoke", 120, 400, 400, 60, 4, 16, 8, 2)
 
 
 def written(data: Path, sizes: Sizes, work: Path) -> Path:
     """Their folder, which later runs use again."""
-    folder = work / f"speed-inputs-{'-'.join(map(str, astuple(sizes)))}"
-    if not (folder / "labels.csv").exists():
+    folder = work / f"speed-{sizes.name}"
+    if not (done := folder / "sizes.txt").exists() or done.read_text() != str(sizes):
+        shutil.rmtree(folder, ignore_errors=True)
         _write_cifs(sizes, folder)
         _write_mofids(data, sizes, folder)
-        # Of which `suggest` ranks the rows without a label.
-        gaps = pd.read_csv(data / "qmof/gaps_mofid.csv").drop_duplicates("mofid")[["id", "mofid", "band_gap"]]
-        gaps[:LABELLED].to_csv(folder / "few-labels.csv", index=False)
-        gaps.assign(band_gap=gaps["band_gap"][:LABELLED])[: 10 * LABELLED].to_csv(
-            folder / "pool.csv", index=False
-        )
-        gaps[LABELLED : LABELLED + sizes.mofids // 5].to_csv(folder / "labels.csv", index=False)
+        _write_labels(data, sizes, folder)
+        done.write_text(str(sizes))
     return folder
+
+
+def label_tables(sizes: Sizes) -> dict[str, tuple[slice, int]]:
+    """The rows of QMOF in each, and how many of them keep their label."""
+    return {
+        "few-labels": (slice(LABELLED), LABELLED),
+        "held-out": (slice(LABELLED, 2 * LABELLED), LABELLED),
+        "labels": (slice(LABELLED, LABELLED + sizes.labels), sizes.labels),
+        "few-candidates": (slice(2 * LABELLED), LABELLED),
+        "candidates": (slice(LABELLED + sizes.labels), LABELLED),
+    }
+
+
+def _write_labels(data: Path, sizes: Sizes, folder: Path) -> None:
+    gaps = pd.read_csv(data / "qmof/gaps_mofid.csv").drop_duplicates("mofid")[["id", "mofid", "band_gap"]]
+    for name, (rows, labelled) in label_tables(sizes).items():
+        table = gaps[rows]
+        table.assign(band_gap=table["band_gap"][:labelled]).to_csv(folder / f"{name}.csv", index=False)
 
 
 def _write_cifs(sizes: Sizes, folder: Path) -> None:
     """Spread evenly over CoRE MOF."""
-    files = [*islice(cif_files(core_mof.archive()), 0, None, CORE_MOFS // sizes.cifs)][: sizes.cifs]
-    for name, count in {"cifs": sizes.cifs, "few-cifs": sizes.few, "one-cif": 1}.items():
-        (folder / name).mkdir(parents=True, exist_ok=True)
+    counts = {"cifs": sizes.cifs, "few-cifs": sizes.few, "pretraining-cifs": PRETRAINED, "one-cif": 1}
+    files = [*islice(cif_files(core_mof.archive()), 0, None, CORE_MOFS // max(counts.values()))]
+    for name, count in counts.items():
+        (folder / name).mkdir(parents=True)
         for file in files[:: len(files) // count][:count]:
             (folder / name / f"{file.id}.cif").write_bytes(file.content)
 
@@ -53,7 +79,7 @@ def _write_cifs(sizes: Sizes, folder: Path) -> None:
 def _write_mofids(data: Path, sizes: Sizes, folder: Path) -> None:
     """hMOF's, and their linkers alone as chemprop can read them."""
     table = pd.read_csv(data / "hmof/uptakes.csv").drop_duplicates("mofid").sample(frac=1, random_state=0)
-    for name, count in {"all-mofids": FULL.mofids, "mofids": sizes.mofids, "one-mofid": 1}.items():
+    for name, count in {"most-mofids": sizes.most_mofids, "mofids": sizes.mofids, "one-mofid": 1}.items():
         table[["id", "mofid"]][:count].to_csv(folder / f"{name}.csv", index=False)
     with rdBase.BlockLogs():
         blocks = (mofid.partition("&&")[0].split(".") for mofid in table["mofid"][: sizes.mofids])
@@ -68,7 +94,7 @@ def _write_mofids(data: Path, sizes: Sizes, folder: Path) -> None:
         if len(mol.GetSubstructMatches(CARBOXYLATE)) == 2
     }
     chosen = pd.Series(sorted(acids), name="smiles").sample(frac=1, random_state=0)
-    for name, count in {"linkers": LINKERS, "one-linker": 1}.items():
+    for name, count in {"linkers": sizes.linkers, "one-linker": 1}.items():
         chosen[:count].to_csv(folder / f"{name}.csv", index=False)
     for name, count in {"few-blocks": sizes.few, "one-block": 1}.items():
         ("Zn4O." + chosen[:count]).rename("mofid").to_csv(folder / f"{name}.csv", index=False)

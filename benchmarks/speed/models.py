@@ -101,7 +101,7 @@ class Bench:
         until_recorded = (PLAIN_STEPS + 1) * len(self.sample.table) // self.batch
         return measure(synchronised, GPU_REPEATS, until_recorded, _gpu_peak)
 
-    def moformer_rows(self) -> list[Row]:
+    def moformer_rows(self, slow_repeats: int = 2) -> list[Row]:
         config = MOFormerConfig()
         model = MOFormer(config, self.sample.vocabulary)
         strings = self.sample.batches("tokens", self.batch)
@@ -121,7 +121,7 @@ class Bench:
         slow_works = {"ours": ours, "published": published}
         if on_cpu:
             works["alike"], slow_works["alike"] = _on_our_library(to_longest), _on_our_library(published)
-        times, slow = self.measure(works, 3, warm_ups=1), self.measure(slow_works, 2)
+        times, slow = self.measure(works, 3, warm_ups=1), self.measure(slow_works, slow_repeats)
         ideal = [
             seconds * needed_flops(config, packed[repeat % len(packed)]["lengths"]) / (2 * side**3)
             for repeat, seconds in enumerate(times["product"].seconds, 1)

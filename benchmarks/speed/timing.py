@@ -9,6 +9,9 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
+from benchmarks.speed.results import Line, markdown
+
+COLUMNS = ("work", "ours", "peer", "ratio", "spread")
 Work = Callable[[int], object]
 """Takes the number of the repeat, so that each can use other rows."""
 
@@ -54,16 +57,30 @@ class Row:
     def met(self) -> bool:
         return self.ratio <= self.target if self.at_most else self.ratio >= self.target
 
+    @property
+    def bound(self) -> str:
+        return f"{'at most' if self.at_most else 'at least'} {self.target:g}"
+
+    @property
+    def line(self) -> Line:
+        cells = [
+            self.name,
+            str(self.ours),
+            str(self.peer),
+            f"{self.ratio:.2f}",
+            "{:.2f}–{:.2f}".format(*self.spread),
+        ]
+        if self.target is None:
+            return Line(cells)
+        return Line(cells, f"{self.ratio:.2f}, against {self.bound}", self.met)
+
 
 def table(rows: Iterable[Row]) -> str:
-    lines = ["| work | ours | peer | ratio | spread | target | |", "|" + " --- |" * 7]
+    lines = [[*COLUMNS, "target", ""], ["---"] * (len(COLUMNS) + 2)]
     for row in rows:
-        low, high = row.spread
-        cells = [row.name, row.ours, row.peer, f"{row.ratio:.2f}", f"{low:.2f}–{high:.2f}", "", ""]
-        if row.target is not None:
-            cells[-2:] = f"{'≤' if row.at_most else '≥'} {row.target:g}", "met" if row.met else "missed"
-        lines.append(f"| {' | '.join(map(str, cells))} |")
-    return "\n".join(lines)
+        verdict = ["", ""] if row.target is None else [row.bound, "met" if row.met else "missed"]
+        lines.append(row.line.cells + verdict)
+    return "\n".join(map(markdown, lines))
 
 
 def resident_peak(work: Callable[[], object]) -> int:

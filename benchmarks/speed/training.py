@@ -25,7 +25,7 @@ from mofkit_data.view_spec import as_rows
 from mofkit_models.memory import keep_freed_memory
 
 # The first epoch is not timed: Ray is still starting its helpers, and memory is touched for the first time.
-EPOCHS, REPEATS = 1 + 3, 2
+EPOCHS = 1 + 3
 # About four batches for training, after a twentieth is held out.
 MOFS = 538
 Measured = tuple[float, float]
@@ -73,9 +73,9 @@ def plan(corpus: str) -> Plan:
     return pretraining_recipe(options, []).plan()
 
 
-def rows(corpus: str) -> list[Row]:
+def rows(corpus: str, repeats: int) -> list[Row]:
     results, planned = [], plan(corpus)
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
             first, second = (planned.job(Location.of(folder) / name) for name in "12")
             results.append(
