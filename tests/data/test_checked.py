@@ -171,7 +171,7 @@ def test_nearly_all_published_mofids_are_read_as_they_are(shared):
         (crystal((5.6, 9, 9), [("Na", (0, 0, 0)), ("Cl", (2.8, 0, 0))]), "no linker"),
         (
             crystal((5.2, 9, 9), [("Li", (0, 4, 4))] + [("C", (1.3 * x, 0, 0)) for x in range(4)]),
-            "no part of",
+            "not part of",
         ),
     ],
 )

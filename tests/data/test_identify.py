@@ -135,8 +135,8 @@ def test_bond_orders_with_and_without_hydrogens(smiles):
         (crystal(PYRAZINE_EDGE, pyrazine_net(3)[1:]), "no metal"),
         (crystal(20, pyrazine_net(3)), "separate molecules"),
         (crystal((5.6, 9, 9), [("Na", (0, 0, 0)), ("Cl", (2.8, 0, 0))]), "no linker"),
-        (crystal((1.3, 9, 9), [("C", (0, 0, 0)), ("Li", (0, 4, 4))]), "endless network"),
-        (crystal((4.2, 9, 9), [("Te", (0, 0, 0)), ("Te", (2.1, 0, 0)), ("Li", (0, 4, 4))]), "no part of"),
+        (crystal((1.3, 9, 9), [("C", (0, 0, 0)), ("Li", (0, 4, 4))]), "infinite network"),
+        (crystal((4.2, 9, 9), [("Te", (0, 0, 0)), ("Te", (2.1, 0, 0)), ("Li", (0, 4, 4))]), "not part of"),
     ],
 )
 def test_what_is_no_mof_says_why(structure, cause):

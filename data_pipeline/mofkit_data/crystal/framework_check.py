@@ -11,10 +11,10 @@ from mofkit_data.errors import InputError
 
 # Å past the covalent radii. Many chains of copper, mercury and lead hold together by such contacts alone.
 _LONG_CONTACT, _LONG_CONTACT_TO_CARBON = 1.1, 0.6
-NO_METAL = "this is no MOF: it has no metal"
-MOLECULES = "this is no MOF: its atoms bond into separate molecules, not into a framework"
-METAL_OUTSIDE = "this is no MOF: its metal is no part of its framework"
-NO_LINKER = "this is no MOF: it has no linker, only single atoms between its metals"
+NO_METAL = "not a MOF: it has no metal"
+MOLECULES = "not a MOF: its atoms bond into separate molecules, not into a framework"
+METAL_OUTSIDE = "not a MOF: its metal is not part of its framework"
+NO_LINKER = "not a MOF: it has no linker, only single atoms between its metals"
 
 
 def check_crystal(structure: Structure, bonds: Pairs, parts: Parts) -> str | None:

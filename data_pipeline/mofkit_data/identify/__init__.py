@@ -50,7 +50,7 @@ def identify(structure: Structure) -> Identity:
     topology = find_topology(framework, found.periodicity)
     count = count_frameworks(structure, found)
     notes = {
-        "it is no MOF, as it has no metal; its boron cages were taken as the nodes": not has_metal,
+        "it is not a MOF, as it has no metal; its boron cages were taken as the nodes": not has_metal,
         f"it is a framework only with metal bonds up to {reach} Å longer than usual": reach > 0,
         "free solvent or ions were left out": not np.all(found.atoms),
         "the framework has no carbon": all(framework.numbers[atom] != C for atom in framework.graph),
@@ -91,6 +91,6 @@ def _check(framework: Framework) -> None:
         raise InputError(METAL_OUTSIDE)
     if any(ligand.periodicity for ligand in framework.ligands):
         raise InputError(
-            "it has no finite linker: the non-metals bond into an endless network, "
+            "it has no finite linker: the non-metals bond into an infinite network, "
             "as in a covalent framework or where disordered atoms overlap"
         )

@@ -44,7 +44,7 @@ def find_topology(framework: Framework, periodicity: int) -> Topology:
     if endless:
         atoms = [{metal: 0} for metal in framework.metals]
         if (standard := name(atoms + [ligand.cells for ligand in framework.ligands])) != UNKNOWN:
-            note = "the nodes are endless, and the net is that of single metal atoms and whole ligands"
+            note = "the nodes are infinite, so the net is that of single metal atoms and whole ligands"
             return Topology(standard, standard, note)
     if endless and all(cluster.periodicity == 1 for cluster in endless):
         graph, points = straightened(framework, inside, endless)

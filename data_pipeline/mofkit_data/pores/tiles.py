@@ -19,7 +19,7 @@ STEP_ATOM = 2**45
 TOO_EMPTY = f"the cell is nearly empty: it has a cavity wider than the limit of {MAX_CAVITY_DIAMETER} Å"
 _TOO_OPEN = (
     "the cell is too large and too empty: its pores have more than "
-    f"the limit of {MAX_PORE_NEIGHBOURS:,} pairs of a place and a nearby atom"
+    f"the limit of {MAX_PORE_NEIGHBOURS:,} entries in their lists of nearby atoms"
 )
 _ATOMS_PER_BIN, _FEWEST_BINS = 8, 16
 _USUAL_NEIGHBOURS = 200

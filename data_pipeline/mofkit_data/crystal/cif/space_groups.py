@@ -40,7 +40,9 @@ def named_groups(items: Items, required: bool) -> dict[str, Settings]:
     names = [(name, is_hall) for name, is_hall in names if name.lower() not in _NO_NAME]
     groups = {f"the space group {name}": found for name, hall in names if (found := _settings(name, hall))}
     if required and names and not groups:
-        raise InputError(f"the CIF lists no symmetry operations, and {names[0][0][:40]!r} is no space group")
+        raise InputError(
+            f"the CIF lists no symmetry operations, and {names[0][0][:40]!r} is not a space group"
+        )
     return groups
 
 

@@ -103,7 +103,7 @@ def _operation(triplet: str) -> gemmi.Op:
     except (RuntimeError, ValueError):
         operation = None
     if operation is None or "x" not in triplet.lower() or abs(operation.det_rot()) != _DENOMINATOR**3:
-        raise InputError(f"{triplet[:40]!r} is no symmetry operation")
+        raise InputError(f"{triplet[:40]!r} is not a symmetry operation")
     return operation.wrap()
 
 

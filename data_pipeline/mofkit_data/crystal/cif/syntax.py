@@ -90,7 +90,7 @@ def structure_items(content: str | bytes) -> Items:
         except (ValueError, RuntimeError) as error:
             raise InputError(_syntax_message(str(error))) from None
     if not blocks:
-        raise InputError("no atom coordinates (_atom_site_fract_x): the file is cut off, or is no CIF")
+        raise InputError("no atom coordinates (_atom_site_fract_x): the file is cut off, or is not a CIF")
     if len(blocks) > 1:
         names = ", ".join(block.name[:40] for block in blocks[:3])
         raise InputError(f"the CIF holds {len(blocks)} structures ({names}); put each in a file of its own")
