@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mofkit_data.crystal.bonds import find_bonds, find_frameworks, is_metal, lacks_hydrogens
-from mofkit_data.crystal.periodic import components, graph_of, lattice_basis, pack, unpack
+from mofkit_data.crystal.periodic import components, copies, graph_of, lattice_basis, pack, unpack
 from tests.data.crystals import rewritten, small_mofs
 from tests.data.frameworks import PYRAZINE_EDGE, crystal, moved, pyrazine_net
 
@@ -31,7 +31,7 @@ def test_lattice_basis_spans_its_vectors(vectors):
 def test_frameworks_that_are_images_of_each_other_are_counted():
     shifts = pack(np.array([[1, 1, 0], [1, 0, 1], [0, 1, 1]]))
     (whole,) = components(graph_of([0], [(0, 0, shift) for shift in shifts]))
-    assert (whole.periodicity, whole.copies) == (3, 2)
+    assert (whole.periodicity, copies(whole.lattice)) == (3, 2)
 
 
 def test_metals():

@@ -14,7 +14,7 @@ from mofkit_data.chem import fragment
 from mofkit_data.chem.block_atoms import block_graph
 from mofkit_data.chem.building_blocks import framework_of
 from mofkit_data.crystal.neighbours import Pairs
-from mofkit_data.crystal.periodic import components
+from mofkit_data.crystal.periodic import components, graph_of, pack
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.records import RECORD, each_mof, structure_record
 from mofkit_data.view_spec import ViewSpec, read_views
@@ -68,7 +68,8 @@ def periodic_bonds(draw):
 
 @given(periodic_bonds())
 def test_parts_are_the_components_of_the_graph(bonds):
-    parts, expected = bonds.parts(ATOMS), components(bonds.graph(ATOMS))
+    edges = zip(bonds.centre.tolist(), bonds.neighbour.tolist(), pack(bonds.shift), strict=True)
+    parts, expected = bonds.parts(ATOMS), components(graph_of(range(ATOMS), edges))
     for component in expected:
         assert set(parts.first[[*component.cells]]) == {min(component.cells)}
         assert set(parts.endless[[*component.cells]]) == {component.periodicity > 0}

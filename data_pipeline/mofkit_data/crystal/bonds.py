@@ -1,13 +1,14 @@
 """The bonds of a crystal, and the frameworks that they form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import gemmi
 import numpy as np
 
 from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
-from mofkit_data.crystal.periodic import Component, Graph, components, packed
+from mofkit_data.crystal.parts import Parts
+from mofkit_data.crystal.periodic import copies, packed
 from mofkit_data.crystal.refinement import scramble
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.crystal.valences import CAPACITY, FIRM, Arms, Contacts, pull
@@ -18,6 +19,10 @@ _RADII = np.array([element.covalent_r for element in _ELEMENTS])  # Cordero et a
 _RADII[6] = 0.76  # Of sp3 carbon.
 SLACK = 0.45
 """Å beyond two covalent radii, within which atoms bond."""
+LONGEST_REACH = 0.4
+"""Å by which a caller may let bonds to metals exceed that."""
+NEAR = 2.0
+"""Å. Every bond between light atoms is shorter."""
 BENT = 2 * np.cos(np.radians(150 / 2))
 """The `pull` of two bonds at 150°."""
 _TIE = 1e-4
@@ -33,15 +38,45 @@ _SHADOW_DEPTH = 0.1
 class Frameworks:
     """What is left of a crystal without its free molecules."""
 
-    graph: Graph
-    """Of the whole crystal."""
-    parts: list[Component]
-    atoms: np.ndarray
-    """(atoms,) bool: those that stay."""
-    periodicity: int
-    """Of the most extended part: 1 for chains, 2 for layers, 3; 0 if there are only molecules."""
-    count: int
-    """Interpenetrating frameworks; for chains and layers, how many pass through the cell."""
+    bonds: Pairs
+    parts: Parts
+    """Both are of the whole crystal."""
+
+    @property
+    def atoms(self) -> np.ndarray:
+        """(atoms,) bool: those that stay."""
+        return self.parts.endless
+
+    @property
+    def periodicity(self) -> int:
+        return self.parts.periodicity
+
+    @property
+    def count(self) -> int:
+        """Interpenetrating frameworks; for chains and layers, how many pass through the cell."""
+        lattices, most = self.parts.lattices.values(), self.periodicity
+        return sum(copies(lattice) for lattice in lattices if len(lattice) == most)
+
+
+@dataclass(frozen=True)
+class _Crystal:
+    """Equal for structures that differ in their notes alone."""
+
+    content: tuple[bytes | None, ...]
+    structure: Structure = field(compare=False)
+
+
+class _Search:
+    """The pairs of one crystal that may bond, and its bonds as far as they were asked for."""
+
+    def __init__(self, structure: Structure) -> None:
+        numbers = structure.numbers
+        largest, donor = _RADII[numbers].max(), _RADII[numbers[_DONORS[numbers]]].max(initial=0)
+        cutoff = max(largest + max(largest, donor + LONGEST_REACH) + SLACK, NEAR)
+        pairs = neighbour_pairs(structure, cutoff, both_ways=False)
+        self.pairs = pairs.where((stretch(numbers, pairs) < SLACK + LONGEST_REACH) | (pairs.distance < NEAR))
+        self.bonds: dict[int, Pairs] = {}
+        """By the count of pairs within reach, which is mostly the same for any reach."""
 
 
 def is_metal(numbers: np.ndarray | int) -> np.ndarray:
@@ -51,26 +86,45 @@ def is_metal(numbers: np.ndarray | int) -> np.ndarray:
 def find_bonds(structure: Structure, reach: float = 0.0) -> Pairs:
     """Those of its file's bond table; else the close pairs, less the contacts that cannot be bonds.
 
-    Bonds from a metal to a donor atom may be `reach` Å longer than usual.
+    Pairs are close within their covalent radii and `SLACK`. Bonds from a metal to a donor atom may be
+    `reach` Å longer, up to `LONGEST_REACH`.
     """
-    return _bonds(structure, reach)
+    search = _searched(structure)
+    excess = stretch(structure.numbers, search.pairs)
+    close = excess < SLACK
+    if reach:
+        close |= (excess < SLACK + reach) & is_dative(structure.numbers, search.pairs)
+    if (count := np.count_nonzero(close)) not in search.bonds:
+        search.bonds[count] = _bonds(structure, search.pairs.where(close))
+    return search.bonds[count]
 
 
-@lru_cache(maxsize=2)  # The checks, `identify` and each view ask for those of one structure in turn.
-def _bonds(structure: Structure, reach: float) -> Pairs:
-    bonds = _close_pairs(structure, reach)
+def near_pairs(structure: Structure) -> Pairs:
+    """Those within `NEAR`, each listed once. The search for them also serves `find_bonds`."""
+    pairs = _searched(structure).pairs
+    return pairs.where(pairs.distance < NEAR)
+
+
+def _searched(structure: Structure) -> _Search:
+    arrays = structure.cell, structure.fractional, structure.numbers, structure.listed_bonds
+    content = tuple(None if array is None else array.tobytes() for array in arrays)
+    return _recent_search(_Crystal(content, structure))
+
+
+@lru_cache(maxsize=2)  # The reader, `identify` and each view ask for the bonds of one crystal in turn.
+def _recent_search(crystal: _Crystal) -> _Search:
+    return _Search(crystal.structure)
+
+
+def _bonds(structure: Structure, close: Pairs) -> Pairs:
+    bonds = _with_single_partners(structure.numbers, close)
     if structure.listed_bonds is not None:
         return without_far_contacts(structure, _listed_or_reached(structure, structure.listed_bonds, bonds))
     return without_far_contacts(structure, bonds.without(_beyond_valence(structure, bonds)))
 
 
-def _close_pairs(structure: Structure, reach: float = 0.0) -> Pairs:
-    """Closer than their covalent radii and 0.45 Å. Hydrogen, and a halogen on carbon, have one partner."""
-    numbers = structure.numbers
-    bonds = neighbour_pairs(structure, 2 * _RADII[numbers].max() + SLACK + reach, both_ways=False)
-    bonds = bonds.where(stretch(numbers, bonds) < SLACK + reach)
-    if reach:
-        bonds = bonds.without((stretch(numbers, bonds) >= SLACK) & ~is_dative(numbers, bonds))
+def _with_single_partners(numbers: np.ndarray, bonds: Pairs) -> Pairs:
+    """For each hydrogen, and for each halogen on carbon."""
     bonds = bonds.without(_spare_hydrogen_contacts(numbers, bonds))
     return bonds.without(_halogen_contacts(numbers, bonds)) if _HALOGENS[numbers].any() else bonds
 
@@ -114,13 +168,7 @@ def contacts(structure: Structure, organic: Pairs) -> Contacts:
 
 
 def find_frameworks(structure: Structure, bonds: Pairs) -> Frameworks:
-    graph = bonds.graph(len(structure))
-    parts = [part for part in components(graph) if part.periodicity]
-    atoms = np.zeros(len(structure), dtype=bool)
-    atoms[[atom for part in parts for atom in part.cells]] = True
-    periodicity = max((part.periodicity for part in parts), default=0)
-    count = sum(part.copies for part in parts if part.periodicity == periodicity)
-    return Frameworks(graph, parts, atoms, periodicity, count)
+    return Frameworks(bonds, bonds.parts(len(structure)))
 
 
 def bond_vectors(structure: Structure, bonds: Pairs) -> np.ndarray:
@@ -136,12 +184,13 @@ def bond_rows(bonds: Pairs) -> np.ndarray:
 
 def among(bonds: Pairs, others: Pairs) -> np.ndarray:
     """Whether each bond is one of the others."""
-    return np.isin(_marks(bonds), _marks(others))
+    known, marks = np.sort(_marks(others)), _marks(bonds)
+    return known.searchsorted(marks, "right") > known.searchsorted(marks)  # Faster than `np.isin`.
 
 
 def _marks(bonds: Pairs) -> np.ndarray:
     """A hash of each bond that is the same from either end."""
-    atoms = scramble(bonds.ends.min(axis=0) << 32 | bonds.ends.max(axis=0))
+    atoms = scramble(np.minimum(*bonds[:2]) << 32 | np.maximum(*bonds[:2]))
     shift = packed(bonds.shift)
     shift = np.where(
         bonds.centre == bonds.neighbour, np.abs(shift), shift * np.sign(bonds.neighbour - bonds.centre)
@@ -226,8 +275,9 @@ def _beyond_valence(structure: Structure, bonds: Pairs) -> np.ndarray:
 
 def _shadowed(structure: Structure, bonds: Pairs) -> np.ndarray:
     """A metal's contacts that lie behind a shorter bond, as a chelating carboxylate's carbon does."""
-    ends = bonds.ends
-    arms = Arms(ends, bond_directions(structure, bonds), is_metal(structure.numbers)[ends])
-    one, other = arms.contact[arms.one], arms.contact[arms.other]
+    rows = (~is_organic(structure.numbers, bonds)).nonzero()[0]
+    ends = (of_metals := bonds.where(rows)).ends
+    arms = Arms(ends, bond_directions(structure, of_metals), is_metal(structure.numbers[ends]))
+    one, other = (rows[arms.contact][arm] for arm in (arms.one, arms.other))
     behind = (arms.cosine > _SHADOW_COSINE) & (bonds.distance[one] > bonds.distance[other] + _SHADOW_DEPTH)
     return np.bincount(one[behind], minlength=len(bonds.distance)) > 0

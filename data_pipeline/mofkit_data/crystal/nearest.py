@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mofkit_data.crystal.neighbours import neighbour_pairs, volume
+from mofkit_data.crystal.neighbours import pair_distances, volume
 from mofkit_data.crystal.structure import Structure
 
 TIE_WIDTH = 0.02
@@ -47,9 +47,8 @@ def _candidates(structure: Structure, count: int, radius: float) -> tuple[np.nda
     even = (count * volume(structure.cell) / atoms / 4.19) ** (1 / 3)
     cutoff = min(1.3 * even, 2.3 * count ** (1 / 3), radius)
     while True:
-        pairs = neighbour_pairs(structure, cutoff, both_ways=False)
-        centre = np.concatenate([pairs.centre, pairs.neighbour])
-        distance = np.concatenate([pairs.distance, pairs.distance])
+        first, second, distance = pair_distances(structure, cutoff)
+        centre, distance = np.concatenate([first, second]), np.concatenate([distance, distance])
         if cutoff == radius or np.bincount(centre, distance < cutoff - _MARGIN, atoms).min() >= count:
             break
         cutoff = min(cutoff * _GROWTH, radius)
@@ -58,7 +57,7 @@ def _candidates(structure: Structure, count: int, radius: float) -> tuple[np.nda
     reach, enough = np.full(atoms, float(radius)), found >= count
     reach[enough] = distance[order[(found.cumsum() - found)[enough] + count - 1]] + _MARGIN
     order = order[distance[order] < reach.repeat(found)]
-    return centre[order], np.concatenate([pairs.neighbour, pairs.centre])[order], distance[order]
+    return centre[order], np.concatenate([second, first])[order], distance[order]
 
 
 def _shared_horizon(distances: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mofkit_data.crystal.parts import Parts, parts_of
-from mofkit_data.crystal.periodic import Graph, graph_of, pack, packed
+from mofkit_data.crystal.periodic import packed
 from mofkit_data.crystal.structure import Structure
 
 # vesin imports torch if it can, which takes seconds and is of no use for numpy arrays.
@@ -46,11 +46,6 @@ class Pairs(NamedTuple):
     def without(self, spare: np.ndarray) -> "Pairs":
         return self.where(~spare) if spare.any() else self
 
-    def graph(self, atoms: int) -> Graph:
-        """Of pairs that are each listed once, as bonds are."""
-        edges = zip(self.centre.tolist(), self.neighbour.tolist(), pack(self.shift), strict=True)
-        return graph_of(range(atoms), edges)
-
     def parts(self, atoms: int) -> Parts:
         return parts_of(atoms, self.centre, self.neighbour, packed(self.shift))
 
@@ -58,12 +53,28 @@ class Pairs(NamedTuple):
 def neighbour_pairs(structure: Structure, cutoff: float, *, both_ways: bool = True) -> Pairs:
     """All pairs closer than `cutoff` Å, an atom with its own images included, in no set order."""
     basis = short_basis(structure.cell)
+    centre, neighbour, shift, distance = _search(structure, basis, cutoff, both_ways, "ijSd")
+    if basis is not _SAME_BASIS:
+        shift = shift @ basis.astype(float)  # Products of integers are slow.
+    return Pairs(centre, neighbour, shift.astype(np.int64), distance)
+
+
+def pair_distances(structure: Structure, cutoff: float) -> list[np.ndarray]:
+    """The two atoms and the distance of each of the `neighbour_pairs`, listed once."""
+    return _search(structure, short_basis(structure.cell), cutoff, False, "ijd")
+
+
+def _search(
+    structure: Structure, basis: np.ndarray, cutoff: float, both_ways: bool, quantities: str
+) -> list[np.ndarray]:
     search = vesin.NeighborList(cutoff=cutoff, full_list=both_ways, n_threads=1)
-    centre, neighbour, shift, distance = search.compute(
-        structure.positions, basis @ structure.cell, periodic=True, quantities="ijSd"
-    )
-    shift = shift.astype(np.int64) if basis is _SAME_BASIS else shift @ basis
-    return Pairs(centre.view(np.int64), neighbour.view(np.int64), shift, distance)
+    found = search.compute(structure.positions, basis @ structure.cell, periodic=True, quantities=quantities)
+    return [found[0].view(np.int64), found[1].view(np.int64), *found[2:]]
+
+
+def wrapped(fractional: np.ndarray) -> np.ndarray:
+    """Into the cell: `fractional % 1`, which is ten times slower."""
+    return fractional - np.floor(fractional)
 
 
 def volume(cell: np.ndarray) -> float:

@@ -1,30 +1,38 @@
 """Which atoms are connected, and whether what they form is endless."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mofkit_data.compiled import helper, kernel
-from mofkit_data.crystal.periodic import spanned
+from mofkit_data.crystal.periodic import Lattice, spanned
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
     first: np.ndarray
     """For each atom, the first atom of its part."""
+    cell: np.ndarray
+    """For each atom, the packed cell in which it joins that one."""
     endless: np.ndarray
     """(atoms,) bool: those of chains, layers and frameworks."""
     owners: np.ndarray
     cycles: np.ndarray
     """Packed shifts, each of which maps the part of its owner onto itself."""
 
-    @property
-    def periodicity(self) -> int:
-        """Of the most extended part."""
+    @cached_property
+    def lattices(self) -> dict[int, Lattice]:
+        """By the first atom of each endless part, the shifts that map it onto itself."""
         cycles: dict[int, set[int]] = {}
         for owner, cycle in zip(self.owners.tolist(), np.abs(self.cycles).tolist(), strict=True):
             cycles.setdefault(owner, set()).add(cycle)
-        return max((len(spanned(own)) for own in cycles.values()), default=0)
+        return {owner: spanned(frozenset(own)) for owner, own in cycles.items()}
+
+    @property
+    def periodicity(self) -> int:
+        """Of the most extended part: 1 for chains, 2 for layers, 3; 0 if there are only molecules."""
+        return max(map(len, self.lattices.values()), default=0)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """For each atom, the sum of the values of its part's atoms."""
@@ -38,7 +46,7 @@ def parts_of(atoms: int, one: np.ndarray, other: np.ndarray, shift: np.ndarray) 
     closing = cycles.nonzero()
     owners, endless = first[one[closing]], np.zeros(atoms, bool)
     endless[owners] = True
-    return Parts(first, endless[first], owners, cycles[closing])
+    return Parts(first, cell, endless[first], owners, cycles[closing])
 
 
 @kernel

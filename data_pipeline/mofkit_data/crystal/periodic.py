@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
-from typing import Any
 
 import numpy as np
 
 # A shift is packed into one integer, so that adding, negating and hashing it are single operations.
 _BITS = 20
-_PLACES, _HALF, _MASK = 2 ** (_BITS * np.arange(3)), 2 ** (_BITS - 1), 2**_BITS - 1
+_OFFSETS, _HALF, _MASK = _BITS * np.arange(3), 2 ** (_BITS - 1), 2**_BITS - 1
+_PLACES = 2**_OFFSETS
 _MIDDLE = _HALF * int(_PLACES.sum())
 
 Site = tuple[int, int]
 """A vertex, and the packed shift of the cell that it lies in."""
 Graph = dict[int, list[Site]]
 """The neighbours of each vertex. Every edge is listed from both ends."""
+Lattice = tuple[tuple[int, ...], ...]
+"""A triangular basis of whole-number shifts."""
 
 
 def packed(shifts: np.ndarray) -> np.ndarray:
@@ -27,18 +30,18 @@ def pack(shifts: np.ndarray) -> list[int]:
 
 
 def unpack(shifts: Sequence[int] | np.ndarray) -> np.ndarray:
-    return np.column_stack(_digits(np.asarray(shifts, np.int64)))
+    return ((np.asarray(shifts, np.int64)[:, None] + _MIDDLE) >> _OFFSETS & _MASK) - _HALF
 
 
-def _digits(shift: Any) -> tuple[Any, Any, Any]:
-    """Of one packed shift, or of an array of them."""
-    raised = shift + _MIDDLE
-    return (raised & _MASK) - _HALF, (raised >> _BITS & _MASK) - _HALF, (raised >> 2 * _BITS & _MASK) - _HALF
-
-
-def spanned(cycles: Iterable[int]) -> list[list[int]]:
+@lru_cache(maxsize=2**12)  # Most crystals close their cycles with the same few shifts.
+def spanned(cycles: frozenset[int]) -> Lattice:
     """The `lattice_basis` of packed shifts."""
-    return lattice_basis(map(_digits, sorted(cycles)))
+    return tuple(map(tuple, lattice_basis(unpack(sorted(cycles)).tolist())))
+
+
+def copies(lattice: Lattice) -> int:
+    """The unconnected frameworks that one with this lattice stands for, as its images in other cells."""
+    return abs(prod(row[i] for i, row in enumerate(lattice))) if len(lattice) == 3 else 1
 
 
 def graph_of(vertices: Iterable[int], edges: Iterable[tuple[int, int, int]]) -> Graph:
@@ -73,17 +76,12 @@ def lattice_basis(vectors: Iterable[Sequence[int]]) -> list[list[int]]:
 class Component:
     cells: dict[int, int]
     """For each vertex, the cell in which it joins the others."""
-    lattice: list[list[int]]
-    """A basis of the shifts that map the component onto itself."""
+    lattice: Lattice
+    """Of the shifts that map the component onto itself."""
 
     @property
     def periodicity(self) -> int:
         return len(self.lattice)
-
-    @property
-    def copies(self) -> int:
-        """The unconnected frameworks that it stands for: one may be the other's image in the next cell."""
-        return abs(prod(row[i] for i, row in enumerate(self.lattice))) if self.periodicity == 3 else 1
 
 
 def components(graph: Graph) -> list[Component]:
@@ -102,5 +100,5 @@ def components(graph: Graph) -> list[Component]:
                 elif cycle := here + shift - cells[other]:
                     cycles.add(abs(cycle))
         seen.update(cells)
-        found.append(Component(cells, spanned(cycles) if cycles else []))
+        found.append(Component(cells, spanned(frozenset(cycles))))
     return found

@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from mofkit_data.crystal import bonds as bonding
-from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
+from mofkit_data.crystal.neighbours import Pairs
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.crystal.valences import CAPACITY, FIRM, C, H, N, O, pull
 from mofkit_data.elements import symbol
 
-NEAR = 2.0
-"""Å. Every bond between light atoms is shorter."""
 MAX_SOLVENT_ATOMS = 9
 """Other than hydrogen: mesitylene, nitrobenzene."""
 
@@ -20,19 +18,15 @@ MAX_SOLVENT_ATOMS = 9
 _FEW = 0.02
 _MOST_AROUND_OXYGEN = 6
 _PYRAMIDAL = 0.8
+_SAME_LENGTH = 1e-9  # Å. Of contacts that symmetry repeats, a note names the first in the file.
 _SLACK_BY_HYDROGENS = np.array([bonding.SLACK, FIRM, -np.inf])
 # In Å: the longest triple bond, and the shortest single bonds that cannot be taken for any other kind.
 _TRIPLE, _SINGLE_AT_CARBON, _SINGLE_TO_OXYGEN, _SINGLE_TO_NITROGEN = 1.27, 1.38, 1.345, 1.3
 
 
-def checked(
-    structure: Structure, labels: Sequence[str] | np.ndarray = (), near: Pairs | None = None
-) -> Structure:
-    """With a note on short contacts, and a doubt for each reason why it cannot be.
-
-    `labels` name the atoms. `near` has the pairs within `NEAR`, if the caller has found them already.
-    """
-    near = near or neighbour_pairs(structure, NEAR, both_ways=False)
+def checked(structure: Structure, labels: Sequence[str] | np.ndarray = ()) -> Structure:
+    """With a note on short contacts, and a doubt for each reason why it cannot be. `labels` name atoms."""
+    near = bonding.near_pairs(structure)
     close = touching(structure.numbers, near)
     contacts = bonding.contacts(structure, close)
     # Before any contact is ruled out, since in a collision an atom's hydrogen may lie nearer to another.
@@ -44,7 +38,7 @@ def checked(
     def name(atom: int) -> str:
         return labels[atom].strip("'\"")[:40] if len(labels) else f"{symbol(numbers[atom])}{atom + 1}"
 
-    masks = _overfull(structure, bonds), gap & _short_of_hydrogens(structure, bonds)
+    masks = _overfull(structure, bonds), gap & (gap.any() and _short_of_hydrogens(structure, bonds))
     counted = ~_in_solvent(structure, bonds) if np.any(masks) else True
     crowded, bare = (np.flatnonzero(mask & counted) for mask in masks)
     short = _short_contacts(numbers, close, bonds)
@@ -55,11 +49,11 @@ def checked(
     elif fault:
         notes.append(f"short contacts leave {fault}")
     elif len(short.distance):
-        shortest = short.distance.argmin()
+        shortest = short.where(short.distance < short.distance.min() + _SAME_LENGTH)
+        one, other = min(map(sorted, shortest.ends.T.tolist()))
         notes.append(
-            f"short contacts were not taken for bonds: {name(short.centre[shortest])} to "
-            f"{name(short.neighbour[shortest])} at {short.distance[shortest]:.2f} Å"
-            f"{_more(len(short.distance))}"
+            f"short contacts were not taken for bonds: {name(one)} to {name(other)} "
+            f"at {shortest.distance[0]:.2f} Å{_more(len(short.distance))}"
         )
     if len(bare):
         doubts.append(f"the structure is missing hydrogens, at {name(bare[0])}{_more(len(bare))}")
@@ -86,7 +80,8 @@ def _more(count: int) -> str:
 
 def touching(numbers: np.ndarray, near: Pairs) -> Pairs:
     """The pairs of non-metals within a bond's length, before any is ruled out."""
-    hydrogens = (numbers[near.ends] == H).sum(axis=0)
+    hydrogen = (numbers == H).astype(np.int64)
+    hydrogens = hydrogen[near.centre] + hydrogen[near.neighbour]
     within = bonding.stretch(numbers, near) < _SLACK_BY_HYDROGENS[hydrogens]
     return near.where(within & bonding.is_organic(numbers, near))
 

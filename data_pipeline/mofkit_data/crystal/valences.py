@@ -32,9 +32,9 @@ class Arms:
         count = self.atom.searchsorted(self.atom, "right") - start
         one = np.arange(len(count)).repeat(count)
         other = np.arange(len(one)) + (start - count.cumsum() + count)[one]
-        self.one, self.other = one[one != other], other[one != other]
-        outward = directions[self.contact] * (1 - 2 * side[:, None])
-        self.cosine = np.einsum("ij,ij->i", outward[self.one], outward[self.other])
+        self.one, self.other = (arms.compress(one != other) for arms in (one, other))
+        outward = directions.take(self.contact, 0) * (1.0 - 2 * side[:, None])
+        self.cosine = np.einsum("ij,ij->i", outward.take(self.one, 0), outward.take(self.other, 0))
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """For each arm, the sum of the values of its angles."""

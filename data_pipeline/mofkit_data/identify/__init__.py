@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from mofkit_data.chem.mofid import MOFid, parse_mofid
-from mofkit_data.crystal.bonds import Frameworks, find_bonds, find_frameworks, is_metal, lacks_hydrogens
+from mofkit_data.crystal.bonds import (
+    LONGEST_REACH,
+    Frameworks,
+    find_bonds,
+    find_frameworks,
+    is_metal,
+    lacks_hydrogens,
+)
 from mofkit_data.crystal.framework_check import METAL_OUTSIDE, MOLECULES, NO_LINKER, NO_METAL
-from mofkit_data.crystal.neighbours import Pairs
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.identify.blocks import building_blocks
@@ -17,7 +21,7 @@ from mofkit_data.identify.smiles import by_smiles
 from mofkit_data.identify.topology import find_topology
 
 # Some chains hold together only by the long bonds of Jahn-Teller copper, silver, mercury or lead.
-_REACHES = (0.0, 0.1, 0.2, 0.3, 0.4)
+_REACHES = (0.0, 0.1, 0.2, 0.3, LONGEST_REACH)
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,16 @@ class Identity:
 
 def identify(structure: Structure) -> Identity:
     """The same for any atom order, origin, cell setting or supercell."""
-    reach, bonds, found = _frameworks(structure)
+    reach, found = _frameworks(structure)
     framework = framework_of(structure, found)
     has_metal = is_metal(structure.numbers).any()
-    if not has_metal and not framework.metals:
+    if not has_metal and not framework.metal.any():
         raise InputError(NO_METAL)
     _check(framework)
     blocks = building_blocks(framework)
     if not blocks.linkers:
         raise InputError(NO_LINKER)
-    infer_hydrogens = lacks_hydrogens(structure, bonds)
+    infer_hydrogens = lacks_hydrogens(structure, found.bonds)
     kinds = by_smiles(framework, blocks.nodes + blocks.linkers, infer_hydrogens)
     nodes, linkers = (
         tuple(sorted(smiles for smiles, copies in kinds.items() if not all(map(atoms.isdisjoint, copies))))
@@ -52,8 +56,8 @@ def identify(structure: Structure) -> Identity:
     notes = {
         "it is not a MOF, as it has no metal; its boron cages were taken as the nodes": not has_metal,
         f"it is a framework only with metal bonds up to {reach} Å longer than usual": reach > 0,
-        "free solvent or ions were left out": not np.all(found.atoms),
-        "the framework has no carbon": all(framework.numbers[atom] != C for atom in framework.graph),
+        "free solvent or ions were left out": not found.atoms.all(),
+        "the framework has no carbon": C not in framework.numbers[framework.atoms],
         "ligands that link nothing were left out": bool(blocks.terminal),
         "the CIF has no hydrogens on carbon, so the linkers' were inferred from geometry": infer_hydrogens,
         "some carbons have over four neighbours, so the linkers may show disorder": framework.overbonded,
@@ -69,27 +73,26 @@ def identify(structure: Structure) -> Identity:
 
 def block_atoms(structure: Structure) -> tuple[Framework, dict[str, list[set[int]]]]:
     """The heavy atoms of each copy of each node, linker and terminal ligand, by its SMILES."""
-    _, bonds, found = _frameworks(structure)
+    _, found = _frameworks(structure)
     _check(framework := framework_of(structure, found))
     blocks = [block for role in building_blocks(framework) for block in role]
-    return framework, by_smiles(framework, blocks, lacks_hydrogens(structure, bonds))
+    return framework, by_smiles(framework, blocks, lacks_hydrogens(structure, found.bonds))
 
 
-def _frameworks(structure: Structure) -> tuple[float, Pairs, Frameworks]:
+def _frameworks(structure: Structure) -> tuple[float, Frameworks]:
     """At the least reach that gives any."""
     for reach in _REACHES:
-        bonds = find_bonds(structure, reach)
-        if (found := find_frameworks(structure, bonds)).periodicity:
+        if (found := find_frameworks(structure, find_bonds(structure, reach))).periodicity:
             break
-    return reach, bonds, found
+    return reach, found
 
 
 def _check(framework: Framework) -> None:
-    if not framework.graph:
+    if not framework.atoms.any():
         raise InputError(MOLECULES)
-    if not framework.metals:
+    if not framework.metal.any():
         raise InputError(METAL_OUTSIDE)
-    if any(ligand.periodicity for ligand in framework.ligands):
+    if framework.ligands.periodicity:
         raise InputError(
             "it has no finite linker: the non-metals bond into an infinite network, "
             "as in a covalent framework or where disordered atoms overlap"

@@ -1,10 +1,13 @@
 """Split a framework into nodes and linkers, by the metal-oxo rule."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
-from mofkit_data.crystal.periodic import components, subgraph
-from mofkit_data.identify.framework import Framework, O
-from mofkit_data.identify.reduce import Group, collapse, dead_ends
+import numpy as np
+
+from mofkit_data.crystal.parts import Parts
+from mofkit_data.identify.framework import Framework
+from mofkit_data.identify.reduce import collapse, dead_ends
 
 
 class Blocks(NamedTuple):
@@ -17,12 +20,11 @@ class Blocks(NamedTuple):
 
 
 def building_blocks(framework: Framework) -> Blocks:
-    ligands = [ligand.cells for ligand in framework.ligands if not is_inorganic(framework, ligand.cells)]
-    clusters = _clusters(framework, framework.graph.keys() - {atom for cells in ligands for atom in cells})
-    nodes = {index: set(cells) for index, cells in enumerate(clusters)}
-    linkers = {index: set(cells) for index, cells in enumerate(ligands, len(clusters))}
+    of_nodes = framework.metal | framework.inorganic
+    groups = _groups(framework, of_nodes)
+    nodes, linkers = _members(groups, of_nodes), _members(groups, framework.atoms & ~of_nodes)
     terminal = []
-    for end, holder in dead_ends(collapse(framework.graph, clusters + ligands)):
+    for end, holder in dead_ends(collapse(framework.edges, groups)):
         if end in linkers:
             terminal.append(linkers.pop(end))
         elif holder in linkers:  # Such as the metal in a porphyrin.
@@ -32,26 +34,18 @@ def building_blocks(framework: Framework) -> Blocks:
     return Blocks(list(nodes.values()), list(linkers.values()), terminal)
 
 
-def is_inorganic(framework: Framework, ligand: Group) -> bool:
-    """Whether it belongs to a node: a lone atom, or oxygen with or without hydrogen."""
-    return all(
-        framework.numbers[atom] == O or (len(ligand) == 1 and not framework.hydrogens[atom])
-        for atom in ligand
-    )
+def _groups(framework: Framework, of_nodes: np.ndarray) -> Parts:
+    """Ligands and clusters. A rod or sheet falls into bridges, and metals with what they alone hold."""
+    edges = framework.edges
+    inside = edges.among(of_nodes)
+    clusters = edges.where(inside)
+    held = ~framework.metal & (clusters.degrees == 1)
+    whole = ~clusters.parts().endless[edges.tail] | held[edges.tail] | held[edges.head]
+    return edges.where(framework.is_organic | (inside & whole)).parts()
 
 
-def _clusters(framework: Framework, atoms: set[int]) -> list[Group]:
-    """A rod or sheet falls into its bridges, and its metals with what they alone hold."""
-    graph, clusters = subgraph(framework.graph, atoms), []
-    for cluster in components(graph):
-        if not cluster.periodicity:
-            clusters.append(cluster.cells)
-            continue
-        metals = cluster.cells.keys() & framework.metals
-        rest = cluster.cells.keys() - metals
-        for metal in metals:
-            held = {atom: shift for atom, shift in graph[metal] if atom in rest and len(graph[atom]) == 1}
-            clusters.append({metal: 0} | held)
-            rest.difference_update(held)
-        clusters += [bridge.cells for bridge in components(subgraph(graph, rest))]
-    return clusters
+def _members(groups: Parts, atoms: np.ndarray) -> dict[int, set[int]]:
+    members: dict[int, set[int]] = defaultdict(set)
+    for first, atom in zip(groups.first[atoms].tolist(), atoms.nonzero()[0].tolist(), strict=True):
+        members[first].add(atom)
+    return dict(members)

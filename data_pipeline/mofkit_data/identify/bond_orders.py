@@ -3,8 +3,8 @@
 import numpy as np
 
 from mofkit_data.crystal.bonds import is_metal
+from mofkit_data.identify.edges import Edges, columns
 from mofkit_data.identify.framework import C, N, O, P, S
-from mofkit_data.identify.reduce import ring_bonds
 from mofkit_data.identify.valence import Atom
 
 _SEARCH_STEPS = 2_000
@@ -17,8 +17,10 @@ class Lewis:
         metal = is_metal(np.array([atom.number for atom in atoms])).tolist()
         neighbours = [[j for j in around if not metal[i] and not metal[j]] for i, around in enumerate(bonded)]
         self.atoms, self.bonded, self.neighbours = atoms, bonded, neighbours
-        rings = ring_bonds({i: [(j, 0) for j in around] for i, around in enumerate(neighbours)})
-        self.rings = [[j for j, _ in sites] for sites in rings.values()]
+        edges = Edges.of(
+            len(atoms), *columns((i, j, 0) for i, around in enumerate(neighbours) for j in around if i < j)
+        )
+        self.rings = [*edges.where(edges.in_rings()).neighbours(range(len(atoms))).values()]
         self.free = [atom.free for atom in atoms]
         self.orders: dict[frozenset[int], int] = {}
         self.charges: dict[int, int] = {}

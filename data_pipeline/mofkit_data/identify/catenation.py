@@ -20,11 +20,8 @@ def count_frameworks(structure: Structure, found: Frameworks) -> int:
         return 1
     if found.periodicity == 3 or found.count == 1:
         return found.count
-    parts = [
-        [atom for atom in part.cells if structure.numbers[atom] != 1]
-        for part in found.parts
-        if part.periodicity == found.periodicity
-    ]
+    layers = [first for first, lattice in found.parts.lattices.items() if len(lattice) == 2]
+    parts = [np.flatnonzero((found.parts.first == first) & (structure.numbers != 1)) for first in layers]
     atoms = np.concatenate(parts)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         crystal = (

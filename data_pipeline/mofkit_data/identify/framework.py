@@ -1,17 +1,16 @@
-"""A crystal's bonded atoms, in the plain lists that graph walks read fastest."""
+"""A crystal's bonded atoms, and the kinds of them that make up its nodes and linkers."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from math import acos, degrees, dist
 
 import numpy as np
 
 from mofkit_data.crystal.bonds import Frameworks, is_metal
-from mofkit_data.crystal.periodic import Component, Graph, components, subgraph, unpack
+from mofkit_data.crystal.parts import Parts
+from mofkit_data.crystal.periodic import Graph, packed, unpack
 from mofkit_data.crystal.structure import Structure
-from mofkit_data.identify.reduce import ring_bonds
+from mofkit_data.identify.edges import Edges, Row, columns
 
 H, B, C, N, O, P, S = 1, 5, 6, 7, 8, 15, 16  # noqa: E741
 _PADDLEWHEEL_LENGTH = 3.5
@@ -19,120 +18,105 @@ _PADDLEWHEEL_LENGTH = 3.5
 
 @dataclass(frozen=True, eq=False)
 class Framework:
+    """Kinds of atoms are masks over all of the structure's, and kinds of bonds are masks over `edges`."""
+
     structure: Structure
-    graph: Graph
+    numbers: np.ndarray
+    atoms: np.ndarray
     """Without hydrogens, which are counted on the atoms that carry them."""
-    numbers: list[int]
-    hydrogens: list[int]
-    metals: set[int]
-    """Or, where there are none, the atoms of boron cages."""
+    hydrogens: np.ndarray
+    metal: np.ndarray
+    """Or, where there is none, the atoms of boron cages."""
+    edges: Edges
 
     @cached_property
-    def organic(self) -> Graph:
+    def graph(self) -> Graph:
+        return self.edges.graph()
+
+    @cached_property
+    def is_organic(self) -> np.ndarray:
         """The bonds between non-metals."""
-        return subgraph(self.graph, self.graph.keys() - self.metals)
+        return self.edges.among(~self.metal)
 
     @cached_property
-    def ligands(self) -> list[Component]:
-        return components(self.organic)
+    def organic(self) -> Edges:
+        return self.edges.where(self.is_organic)
 
     @cached_property
-    def rings(self) -> Graph:
-        return ring_bonds(self.organic)
+    def in_ring(self) -> np.ndarray:
+        """The bonds in rings of non-metals."""
+        in_ring = self.is_organic.copy()
+        in_ring[self.is_organic] = self.organic.in_rings()
+        return in_ring
 
     @cached_property
-    def donors(self) -> set[int]:
+    def ligands(self) -> Parts:
+        return self.organic.parts()
+
+    @cached_property
+    def inorganic(self) -> np.ndarray:
+        """The ligands that belong to a node: lone atoms, and oxygen with or without hydrogen."""
+        lone = (self.organic.degrees == 0) & (self.hydrogens == 0)
+        return self.atoms & ~self.metal & (lone | (self.ligands.totals(self.numbers != O) == 0))
+
+    @cached_property
+    def donors(self) -> np.ndarray:
         """Non-metals that are bound to a metal."""
-        return {atom for metal in self.metals for atom, _ in self.graph[metal]} - self.metals
+        return ~self.metal & (self.edges.degrees > self.organic.degrees)
 
     @cached_property
-    def carboxylates(self) -> dict[int, list[tuple[int, int]]]:
-        """The two oxygens of each carbon that holds both on metals."""
-        ends = [
-            oxygen for oxygen in self.donors if self.numbers[oxygen] == O and len(self.organic[oxygen]) == 1
-        ]
-        oxygens: dict[int, list[tuple[int, int]]] = {}
-        for oxygen in ends:
-            ((carbon, shift),) = self.organic[oxygen]
-            if self.numbers[carbon] == C:
-                oxygens.setdefault(carbon, []).append((oxygen, -shift))
-        return {carbon: pair for carbon, pair in oxygens.items() if len(pair) == 2}
+    def end_oxygens(self) -> np.ndarray:
+        """Donors with one other neighbour."""
+        return self.donors & (self.numbers == O) & (self.organic.degrees == 1)
+
+    @cached_property
+    def carboxylates(self) -> np.ndarray:
+        """Carbons that hold two oxygens on metals."""
+        return (self.numbers == C) & (self.organic.totals(self.end_oxygens[self.organic.head]) == 2)
 
     @property
     def overbonded(self) -> bool:
         """Whether a carbon has over four neighbours, as where two alternative positions are both listed."""
-        crowded = (atom for atom, sites in self.organic.items() if self.hydrogens[atom] + len(sites) > 4)
-        return any(
-            self.hydrogens[atom] + sum(self.numbers[other] != B for other, _ in self.organic[atom]) > 4
-            for atom in crowded
-            if self.numbers[atom] == C
-        )
+        neighbours = self.hydrogens + self.organic.totals(self.numbers[self.organic.head] != B)
+        return bool((self.atoms & (self.numbers == C) & (neighbours > 4)).any())
 
-    @cached_property
-    def edges(self) -> np.ndarray:
-        """(3, edges): the graph's vertices, their neighbours, and the shifts, in the graph's own order."""
-        sites = np.fromiter(chain.from_iterable(chain.from_iterable(self.graph.values())), np.int64)
-        centre = np.array([*self.graph], np.int64).repeat([*map(len, self.graph.values())])
-        return np.vstack([centre, sites.reshape(-1, 2).T])
-
-    def arms(self, atom: int) -> list[list[float]]:
-        """The vectors from a non-metal to its non-metal neighbours, in Å."""
-        vectors, first = self._arms
-        return vectors[first[atom] : first[atom + 1]].tolist()
-
-    @cached_property
-    def _arms(self) -> tuple[np.ndarray, list[int]]:
-        metal, fractional = np.zeros(len(self.numbers), bool), self.structure.fractional
-        metal[[*self.metals]] = True
-        edges = self.edges.compress(~(metal[self.edges[0]] | metal[self.edges[1]]), axis=1)
-        tail, head, shift = edges.take(edges[0].argsort(kind="stable"), axis=1)
-        steps = fractional.take(head, 0) + unpack(shift) - fractional.take(tail, 0)
-        return steps @ self.structure.cell, tail.searchsorted(np.arange(len(metal) + 1)).tolist()
-
-
-def angle(one: list[float], other: list[float]) -> float:
-    """In degrees."""
-    a, b, c = dist(one, (0, 0, 0)), dist(other, (0, 0, 0)), dist(one, other)
-    return degrees(acos(max(-1.0, min(1.0, (a * a + b * b - c * c) / max(2 * a * b, 1e-9)))))
+    def vectors(self, tail: np.ndarray, head: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """In Å."""
+        fractional = self.structure.fractional
+        return (fractional.take(head, 0) + unpack(shift) - fractional.take(tail, 0)) @ self.structure.cell
 
 
 def framework_of(structure: Structure, found: Frameworks) -> Framework:
-    bonded, atoms = found.graph, set(np.flatnonzero(found.atoms).tolist())
-    numbers = structure.numbers.tolist()
-    metals = atoms.intersection(np.flatnonzero(is_metal(structure.numbers)).tolist())
-    if not is_metal(structure.numbers).any():
-        metals = _boron_cages(bonded, numbers, atoms)
-    hydrogens = [0] * len(numbers)
-    heavy = set(atoms)
-    for atom in atoms:
-        if numbers[atom] == H and len(bonded[atom]) == 1:
-            hydrogens[bonded[atom][0][0]] += 1
-            heavy.remove(atom)
-    framework = Framework(structure, subgraph(bonded, heavy), numbers, hydrogens, metals)
-    _join_paddlewheels(framework)
-    return framework
+    numbers, ends = structure.numbers.astype(np.int64), found.bonds.ends
+    carried = (numbers == H) & (np.bincount(ends.ravel(), minlength=len(numbers)) == 1)
+    hydrogens = np.bincount(ends[::-1][carried[ends]], minlength=len(numbers))
+    atoms = found.atoms & ~carried
+    bonds = found.bonds.where(atoms[ends[0]] & atoms[ends[1]])
+    edges = Edges.of(len(numbers), bonds.centre, bonds.neighbour, packed(bonds.shift))
+    if not (metal := is_metal(numbers)).any():
+        # Builders of hypothetical MOFs put B12 in the place of a metal cluster.
+        metal = edges.totals(edges.among(numbers == B)) >= 4
+    framework = Framework(structure, numbers, atoms, hydrogens, atoms & metal, edges)
+    return replace(framework, edges=edges.plus(axles)) if (axles := _paddlewheels(framework)) else framework
 
 
-def _boron_cages(graph: Graph, numbers: list[int], atoms: set[int]) -> set[int]:
-    """Builders of hypothetical MOFs put B12 in the place of a metal cluster."""
-    borons = {atom for atom in atoms if numbers[atom] == B}
-    return {atom for atom, sites in subgraph(graph, borons).items() if len(sites) >= 4}
-
-
-def _join_paddlewheels(framework: Framework) -> None:
-    """Bond two metals that four carboxylates bridge, even a little beyond their radii."""
-    graph, structure = framework.graph, framework.structure
-    bridges: Counter[tuple[int, int, int]] = Counter()
-    for pair in framework.carboxylates.values():
-        left, right = (
-            [(metal, cell + shift) for metal, shift in graph[oxygen] if metal in framework.metals]
-            for oxygen, cell in pair
-        )
-        if len(left) == len(right) == 1 and left != right:
-            for (one, here), (other, there) in (left + right, right + left):
-                bridges[one, other, there - here] += 1
-    for (one, other, shift), count in bridges.items():
-        if count >= 4 and (other, shift) not in graph[one]:
-            step = structure.fractional[other] + unpack([shift])[0] - structure.fractional[one]
-            if np.linalg.norm(step @ structure.cell) < _PADDLEWHEEL_LENGTH:
-                graph[one].append((other, shift))
+def _paddlewheels(framework: Framework) -> list[Row]:
+    """New bonds between two metals that four carboxylates bridge, even a little beyond their radii."""
+    organic, held = framework.organic, framework.edges.where(framework.metal[framework.edges.head])
+    single = framework.end_oxygens & (held.degrees == 1)
+    bridging = framework.carboxylates & (organic.totals(single[organic.head]) == 2)
+    arms = organic.where(bridging[organic.tail] & single[organic.head])
+    onward = held.tail.searchsorted(arms.head)
+    metals, cells = (
+        table.reshape(-1, 2).tolist() for table in (held.head[onward], arms.shift + held.shift[onward])
+    )
+    bridges = Counter(
+        min((one, other, there - here), (other, one, here - there))
+        for (one, other), (here, there) in zip(metals, cells, strict=True)
+        if (one, here) != (other, there)
+    )
+    if not (axles := {row for row, count in bridges.items() if count >= 4}):
+        return []
+    unbonded = sorted(axles.difference(held.rows()))
+    lengths = np.linalg.norm(framework.vectors(*columns(unbonded)), axis=1)
+    return [row for row, length in zip(unbonded, lengths, strict=True) if length < _PADDLEWHEEL_LENGTH]

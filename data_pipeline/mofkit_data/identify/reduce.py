@@ -1,27 +1,16 @@
 """Operations that make a periodic graph coarser."""
 
-from collections.abc import Iterable
-
+from mofkit_data.crystal.parts import Parts
 from mofkit_data.crystal.periodic import Graph
-
-Group = dict[int, int]
-"""A finite cluster: its vertices, and the cell of each."""
+from mofkit_data.identify.edges import Edges
 
 
-def collapse(graph: Graph, groups: Iterable[Group]) -> Graph:
-    """One vertex for each group, numbered in order, and one edge for all the bonds between two of them."""
-    groups = list(groups)
-    owner = {atom: index for index, group in enumerate(groups) for atom in group}
-    coarse = {}
-    for index, group in enumerate(groups):
-        sites = {
-            (there := owner[other], cell + shift - groups[there][other])
-            for atom, cell in group.items()
-            for other, shift in graph[atom]
-            if group.get(other) != cell + shift
-        }
-        coarse[index] = list(sites)
-    return coarse
+def collapse(edges: Edges, groups: Parts) -> Graph:
+    """One vertex for each finite group, named by its first atom, and one edge for all bonds between two."""
+    tail, head = groups.first[edges.tail], groups.first[edges.head]
+    shift = groups.cell[edges.tail] + edges.shift - groups.cell[edges.head]
+    coarse = Edges(edges.size, tail, head, shift).where((tail != head) | (shift != 0)).graph()
+    return {vertex: list(set(sites)) for vertex, sites in coarse.items()}
 
 
 def simplify(graph: Graph) -> Graph:
@@ -29,13 +18,16 @@ def simplify(graph: Graph) -> Graph:
     net = {vertex: set(sites) for vertex, sites in graph.items()}
     queue = list(net)
     for vertex in queue:
-        if vertex not in net or len(net[vertex]) > 2 or any(other == vertex for other, _ in net[vertex]):
+        if vertex not in net or len(net[vertex]) > 2 or vertex in dict(net[vertex]):
             continue
         sites = net.pop(vertex)
         for other, shift in sites:
             net[other].remove((vertex, -shift))
-            net[other].update((end, there - shift) for end, there in sites - {(other, shift)})
             queue.append(other)
+        if len(sites) == 2:
+            (one, here), (other, there) = sites
+            net[one].add((other, there - here))
+            net[other].add((one, here - there))
     return {vertex: list(sites) for vertex, sites in net.items()}
 
 
@@ -60,30 +52,3 @@ def dead_ends(graph: Graph) -> list[tuple[int, int]]:
                 if degree[other] == 1:
                     queue.append(other)
     return list(hanging.items())
-
-
-def ring_bonds(graph: Graph) -> Graph:
-    """The edges of a finite graph that lie on a cycle."""
-    parent: dict[int, int] = {}
-    depth: dict[int, int] = {}
-    on_cycle = set()
-    for root in graph:
-        if root in depth:
-            continue
-        depth[root], parent[root], queue = 0, root, [root]
-        for vertex in queue:
-            for other, _ in graph[vertex]:
-                if other not in depth:
-                    depth[other], parent[other] = depth[vertex] + 1, vertex
-                    queue.append(other)
-                elif other != parent[vertex] and (vertex, other) not in on_cycle:
-                    low, high = vertex, other
-                    on_cycle.update([(low, high), (high, low)])
-                    while low != high:
-                        if depth[low] < depth[high]:
-                            low, high = high, low
-                        on_cycle.update([(low, parent[low]), (parent[low], low)])
-                        low = parent[low]
-    return {
-        vertex: [site for site in sites if (vertex, site[0]) in on_cycle] for vertex, sites in graph.items()
-    }

@@ -1,6 +1,7 @@
 """Write a building block as SMILES."""
 
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from rdkit import Chem, rdBase
@@ -10,11 +11,12 @@ from mofkit_data.crystal.refinement import refine
 from mofkit_data.errors import InputError
 from mofkit_data.identify.bond_orders import Lewis
 from mofkit_data.identify.framework import Framework
-from mofkit_data.identify.valence import Atom, describe_atom
+from mofkit_data.identify.valence import Atom, describe_atoms
 
 Bond = tuple[int, int]
 _MAX_ATOMS = 2_000
 _MAX_RINGS = 300
+_PLACES = 2 ** np.array([0, 32, 16, 8])  # Of an `Atom`'s fields in one number.
 _ORDERS = {1: Chem.BondType.SINGLE, 2: Chem.BondType.DOUBLE, 3: Chem.BondType.TRIPLE}
 
 
@@ -22,25 +24,22 @@ def by_smiles(
     framework: Framework, blocks: list[set[int]], infer_hydrogens: bool
 ) -> dict[str, list[set[int]]]:
     """The blocks, by what they are. Of those whose atoms are bonded alike, only the first is written."""
-    atoms = {atom: describe_atom(framework, atom, infer_hydrogens) for block in blocks for atom in block}
-    kinds = {kind: number for number, kind in enumerate(set(atoms.values()), 1)}
-    colours, owner = np.zeros((2, len(framework.numbers)), np.int64)
-    colours[[*atoms]] = [*map(kinds.__getitem__, atoms.values())]
-    owner[[*atoms]] = np.arange(1, len(blocks) + 1).repeat([*map(len, blocks)])
-    centre, neighbour, _ = framework.edges
-    inside = (owner[centre] == owner[neighbour]) & (owner[centre] > 0)
-    classes = refine(colours, centre[inside], neighbour[inside]).tolist()
+    atoms, edges = describe_atoms(framework, infer_hydrogens), framework.edges
+    owner = np.zeros(len(atoms), np.int64)
+    owner[np.fromiter(chain(*blocks), np.int64)] = np.arange(1, len(blocks) + 1).repeat([*map(len, blocks)])
+    inside = edges.where((owner[edges.tail] == owner[edges.head]) & (owner[edges.tail] > 0))
+    classes = refine(atoms @ _PLACES, inside.tail, inside.head).tolist()
     written: dict[tuple[int, ...], str] = {}
     found: dict[str, list[set[int]]] = {}
     for block in blocks:
         if (key := tuple(sorted(map(classes.__getitem__, block)))) not in written:
-            written[key] = _block_smiles(framework, {atom: atoms[atom] for atom in block})
+            kinds = dict(zip(block, map(Atom._make, atoms.take([*block], 0).tolist()), strict=True))
+            written[key] = _block_smiles(kinds, inside.neighbours(block))
         found.setdefault(written[key], []).append(block)
     return found
 
 
-def _block_smiles(framework: Framework, atoms: dict[int, Atom]) -> str:
-    around = {atom: [other for other, _ in framework.graph[atom] if other in atoms] for atom in atoms}
+def _block_smiles(atoms: dict[int, Atom], around: dict[int, list[int]]) -> str:
     index = {atom: i for i, atom in enumerate(_usual_order(atoms, around))}
     bonds = {
         (index[atom], index[other]) for atom in atoms for other in around[atom] if index[atom] < index[other]

@@ -1,19 +1,24 @@
 """What geometry says of each atom: the valence left for multiple bonds, and hydrogens that a CIF omits."""
 
-from functools import cache
-from itertools import combinations
-from math import hypot
-from statistics import fmean
 from typing import NamedTuple
 
-from mofkit_data.identify.framework import B, C, Framework, N, O, P, S, angle
+import numpy as np
+
+from mofkit_data.crystal.valences import Arms
+from mofkit_data.elements import LAST_ELEMENT
+from mofkit_data.identify.framework import B, C, Framework, N, O, P, S
 
 VALENCE = {B: 3, C: 4, N: 3, O: 2, S: 2}
-_SINGLE_BOND_RADIUS = {C: 0.765, N: 0.71, O: 0.66, S: 1.04, P: 1.06}
+_VALENCES = np.array([VALENCE.get(number, 0) for number in range(LAST_ELEMENT + 1)])
+_SINGLE_BOND_RADIUS = np.full(LAST_ELEMENT + 1, np.nan)
+_SINGLE_BOND_RADIUS[[C, N, O, S, P]] = 0.765, 0.71, 0.66, 1.04, 1.06
 _LINEAR = 155
 _BENT = 135
 _TETRAHEDRAL = 115
 _CARBONYL_LENGTH = 1.30
+# Beyond this length, an oxygen or a sulfur at the end of a bond to that element has a single bond.
+_DOUBLE_LENGTH = np.full((LAST_ELEMENT + 1,) * 2, np.inf)
+_DOUBLE_LENGTH[[O, O, O, S], [C, P, S, C]] = _CARBONYL_LENGTH, 1.55, 1.52, 1.74
 # How much shorter than a single bond, in Å, a bond of each kind is at least.
 _CONJUGATED, _DOUBLE, _TRIPLE = 0.07, 0.16, 0.26
 
@@ -27,63 +32,72 @@ class Atom(NamedTuple):
     """Whether hydrogen takes up the valence that no multiple bond does."""
 
 
-_atom = cache(Atom)  # Faster than making one.
-
-
-def describe_atom(framework: Framework, atom: int, infer_hydrogens: bool) -> Atom:
-    number, hydrogens = framework.numbers[atom], framework.hydrogens[atom]
-    if number not in VALENCE or not (degree := len(framework.organic.get(atom, ()))):
-        return _atom(number, hydrogens)
-    infer_hydrogens = infer_hydrogens and not hydrogens
+def describe_atoms(framework: Framework, infer_hydrogens: bool) -> np.ndarray:
+    """The fields of an `Atom`, in a row for each of the structure's."""
+    numbers, hydrogens, organic = framework.numbers, framework.hydrogens, framework.organic
+    degree, saturable = organic.degrees, np.zeros(len(numbers), bool)
+    room = np.where(degree > 0, _VALENCES[numbers] - degree - hydrogens, 0)
+    vectors = framework.vectors(organic.tail, organic.head, organic.shift)
+    length = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    # Aromatic carbons are the most, and their angles tell only of missing hydrogens.
+    asked = (degree > 1) & (room > ((numbers == C) & (not infer_hydrogens)))
+    angle = _mean_angles(framework, vectors / length[:, None], asked)
     if infer_hydrogens:
-        hydrogens = _missing_hydrogens(framework, atom)
-    free = VALENCE[number] - degree - hydrogens
-    if free <= 0 or (number in (N, O) and _has_single_bonds_only(framework, atom)):
-        free = 0
-    if free == degree == 2 and angle(*framework.arms(atom)) < _BENT:
-        free = 1  # A carbon that has lost its substituent, not an alkyne's.
-    return _atom(number, hydrogens, free, infer_hydrogens and _may_be_protonated(framework, atom))
+        missing = _missing_hydrogens(framework, room, length, angle) * (hydrogens == 0)
+        saturable = _may_be_protonated(framework) & (hydrogens == 0)
+        hydrogens, room = hydrogens + missing, room - missing
+    free = np.where((room > 0) & ~_has_single_bonds_only(framework, length, angle), room, 0)
+    free[(free == 2) & (degree == 2) & (angle < _BENT)] = 1  # A carbon that has lost its substituent.
+    return np.array([numbers, hydrogens, free, saturable]).T
 
 
-def _may_be_protonated(framework: Framework, atom: int) -> bool:
-    """A free nitrogen, unless two metal-bound ones beside it show that the group is an anion."""
-    organic = framework.organic
-    if framework.numbers[atom] != N or len(organic[atom]) != 2 or atom in framework.donors:
-        return False
-    near = {site[0] for other, shift in organic[atom] for site in [(other, shift), *organic[other]]}
-    return sum(framework.numbers[other] == N for other in near & framework.donors) < 2
+def _mean_angles(framework: Framework, directions: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """Between the bonds of these atoms to non-metals, in degrees; NaN for the others."""
+    tail, angles = framework.organic.tail, np.full(len(atoms), np.nan)
+    if atoms.any():
+        arms = Arms(tail[None], directions, atoms[tail][None])
+        centre, degrees = arms.atom[arms.one], np.degrees(np.arccos(arms.cosine.clip(-1, 1)))
+        angles[atoms] = (
+            np.bincount(centre, degrees, len(atoms))[atoms] / np.bincount(centre, None, len(atoms))[atoms]
+        )
+    return angles
 
 
-def _has_single_bonds_only(framework: Framework, atom: int) -> bool:
+def _may_be_protonated(framework: Framework) -> np.ndarray:
+    """Free nitrogens, unless two metal-bound ones beside one show that its group is an anion."""
+    organic, nitrogen = framework.organic, framework.numbers == N
+    free = nitrogen & (organic.degrees == 2) & ~framework.donors
+    bound = set(np.flatnonzero(nitrogen & framework.donors).tolist())
+    for atom, others in organic.neighbours(free.nonzero()[0].tolist()).items():
+        free[atom] = len(bound & set(others).union(*organic.neighbours(others).values())) < 2
+    return free
+
+
+def _has_single_bonds_only(framework: Framework, length: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Phenolates, azides and sharply bent azo groups, which published MOFids write as radicals."""
-    number, arms = framework.numbers[atom], framework.arms(atom)
-    if number == O:
-        return hypot(*arms[0]) > _CARBONYL_LENGTH
-    if len(arms) != 2:
-        return False
-    if angle(*arms) > _LINEAR:
-        return all(framework.numbers[other] == N for other, _ in framework.organic[atom])
-    return angle(*arms) <= _TETRAHEDRAL and not framework.rings[atom] and atom not in framework.donors
+    numbers, organic = framework.numbers, framework.organic
+    azide = (angle > _LINEAR) & (organic.totals(numbers[organic.head] == N) == 2)
+    bent = (angle <= _TETRAHEDRAL) & ~framework.donors & (framework.edges.totals(framework.in_ring) == 0)
+    phenolate = (numbers == O) & (organic.totals(length) > _CARBONYL_LENGTH)
+    return phenolate | ((numbers == N) & (organic.degrees == 2) & (azide | bent))
 
 
-def _missing_hydrogens(framework: Framework, atom: int) -> int:
-    number, arms, bound = framework.numbers[atom], framework.arms(atom), atom in framework.donors
-    others = [framework.numbers[other] for other, _ in framework.organic[atom]]
-    room = VALENCE[number] - len(arms)
-    if room <= 0 or number == B or (number == C and bound):
-        return 0
-    if number in (O, S):
-        single = {(O, C): _CARBONYL_LENGTH, (O, P): 1.55, (O, S): 1.52, (S, C): 1.74}.get((number, others[0]))
-        return int(not bound and single is not None and hypot(*arms[0]) > single)
-    if len(arms) == 3:
-        return int(fmean(angle(*pair) for pair in combinations(arms, 2)) <= _TETRAHEDRAL)
-    shortening = [
-        _SINGLE_BOND_RADIUS[number] + _SINGLE_BOND_RADIUS[other] - hypot(*arm)
-        for other, arm in zip(others, arms, strict=True)
-        if other in _SINGLE_BOND_RADIUS
+def _missing_hydrogens(
+    framework: Framework, room: np.ndarray, length: np.ndarray, angle: np.ndarray
+) -> np.ndarray:
+    numbers, organic, bound = framework.numbers, framework.organic, framework.donors
+    own, other, degree = numbers[organic.tail], numbers[organic.head], organic.degrees
+    shortening = _SINGLE_BOND_RADIUS[own] + _SINGLE_BOND_RADIUS[other] - length
+    known, most = np.isfinite(shortening), np.zeros(len(numbers))
+    np.fmax.at(most, organic.tail, shortening)
+    mean = organic.totals(np.where(known, shortening, 0)) / np.maximum(organic.totals(known), 1)
+    shorter = np.where(numbers == N, most, mean)
+    azide_end = (numbers == N) & (organic.totals(other == N) > 0) & (shorter > _CONJUGATED)
+    cases = [
+        ((room <= 0) | (numbers == B) | ((numbers == C) & bound), 0),
+        ((numbers == O) | (numbers == S), ~bound & (organic.totals(length > _DOUBLE_LENGTH[own, other]) > 0)),
+        (degree == 3, angle <= _TETRAHEDRAL),
+        (degree == 1, ~azide_end * (room - (shorter > _DOUBLE) - (shorter > _TRIPLE))),
+        (angle <= _LINEAR, room - (shorter > _CONJUGATED)),
     ]
-    shorter = (max if number == N else fmean)(shortening or [0.0])
-    if len(arms) == 1:
-        azide_end = number == others[0] == N and shorter > _CONJUGATED
-        return 0 if azide_end else room - (shorter > _DOUBLE) - (shorter > _TRIPLE)
-    return 0 if angle(*arms) > _LINEAR else room - (shorter > _CONJUGATED)
+    return np.select(*zip(*cases, strict=True))

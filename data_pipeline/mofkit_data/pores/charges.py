@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mofkit_data.crystal.bonds import is_metal
-from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
+from mofkit_data.crystal.neighbours import Pairs, pair_distances
 from mofkit_data.crystal.refinement import refine, scramble
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.pores.ewald import COULOMB_SERIES, NEAR, Waves, near_coulomb
@@ -31,7 +31,7 @@ def equilibrated_charges(structure: Structure, bonds: Pairs, waves: Waves) -> np
     hardness = (UPPER_IONISATION - LOWER_IONISATION)[numbers]
     electronegativity = UPPER_IONISATION[numbers] - (CHARGE_CENTRES[numbers] + 0.5) * hardness
 
-    first, second, _, distance = neighbour_pairs(structure, NEAR, both_ways=False)
+    first, second, distance = pair_distances(structure, NEAR)
     distance = distance.clip(_LEAST_DISTANCE)
     decay = np.sqrt(hardness[first] * hardness[second]) / _EV_ANGSTROM
     overlap = np.exp(-((decay * distance) ** 2)) * (decay * (2 - decay * distance) - 1 / distance)

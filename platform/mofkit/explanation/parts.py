@@ -104,7 +104,7 @@ class Atoms:
                 block = Part(LIGAND, smiles) if atoms in terminal else block_part(smiles)
                 index = {atom: place for place, atom in enumerate(atoms)}
                 bonds = [(index[a], index[b]) for a in atoms for b, _ in framework.graph[a] if b in index]
-                sites = _sites([framework.numbers[atom] for atom in index], bonds)
+                sites = _sites(framework.numbers[[*index]].tolist(), bonds)
                 for atom, site in zip(index, sites, strict=True):
                     parts[atom] = block._replace(site=site)
         ends = self.mof.bonds.ends

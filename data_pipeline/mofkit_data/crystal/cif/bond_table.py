@@ -78,7 +78,7 @@ def _kinds(ends: np.ndarray) -> np.ndarray:
 
 
 def _is_complete(structure: Structure, table: Pairs, found: Pairs, unlisted: np.ndarray) -> bool:
-    listed, everything = (bonding.find_frameworks(structure, bonds).periodicity for bonds in (table, found))
+    listed, everything = (bonds.parts(len(structure)).periodicity for bonds in (table, found))
     return unlisted.sum() <= (1 - _COMPLETE) * len(unlisted) and listed >= min(everything, 2)
 
 

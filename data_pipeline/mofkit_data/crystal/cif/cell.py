@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from mofkit_data.crystal.cif.syntax import Items
-from mofkit_data.crystal.neighbours import short_basis, volume
+from mofkit_data.crystal.neighbours import short_basis, volume, wrapped
+from mofkit_data.crystal.periodic import packed
 from mofkit_data.errors import InputError
 
 CELL_TAGS = (
@@ -64,9 +65,10 @@ def check_density(fractional: np.ndarray, cell: np.ndarray, densest: float) -> f
         return len(fractional) / volume(cell)
     short = short_basis(cell) @ cell
     boxes = np.maximum(np.linalg.norm(short, axis=1) // _BOX, 1)
-    box = (fractional @ (cell @ np.linalg.inv(short)) % 1 * boxes).astype(np.int64)
-    counts = np.unique(box @ [1, 2**20, 2**40], return_counts=True)[1]
-    density = (counts @ counts / len(fractional) - 1) * boxes.prod() / volume(cell)
+    box = (wrapped(fractional @ (cell @ np.linalg.inv(short))) * boxes).astype(np.int64)
+    box = np.sort(packed(box))
+    others = (box.searchsorted(box, "right") - box.searchsorted(box)).sum() / len(box) - 1
+    density = others * boxes.prod() / volume(cell)
     if density > densest:
         raise InputError(
             f"the {len(fractional):,} atoms lie too densely for any crystal; check the cell and the symmetry"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mofkit_data.crystal.bonds import near_pairs
 from mofkit_data.crystal.cif.bond_table import with_bond_table
 from mofkit_data.crystal.cif.cell import DENSEST_ATOMS, DENSEST_SITES, check_cell, check_density, read_cell
 from mofkit_data.crystal.cif.contents import Contents
@@ -13,8 +14,8 @@ from mofkit_data.crystal.cif.overlaps import is_overlap, without_overlaps
 from mofkit_data.crystal.cif.readings import with_symmetry
 from mofkit_data.crystal.cif.sites import FULL, Sites, check_atom_count, named, plain_sites, read_sites
 from mofkit_data.crystal.cif.syntax import structure_items
-from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
-from mofkit_data.crystal.plausibility import NEAR, checked, unplaced_hydrogens
+from mofkit_data.crystal.neighbours import neighbour_pairs, wrapped
+from mofkit_data.crystal.plausibility import checked, unplaced_hydrogens
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import ATOMIC_NUMBERS, symbol
 from mofkit_data.errors import InputError
@@ -32,8 +33,8 @@ def read_cif(text: str | bytes) -> Structure:
     sites = with_symmetry(listed, cell, items, contents, notes)
     if contents.exceeds(sites):
         notes.append("the cell has fewer atoms than the CIF's formula: is the file cut off?")
-    structure, sites, near = _ordered(sites, cell, notes)
-    structure = checked(with_bond_table(structure, sites, listed, items), sites.label, near)
+    structure, sites = _ordered(sites, cell, notes)
+    structure = checked(with_bond_table(structure, sites, listed, items), sites.label)
     if not structure.doubts and unplaced_hydrogens(structure, contents.hydrogens(sites.number)):
         return replace(structure, doubts=("the structure is missing hydrogens that the CIF's formula lists",))
     return structure
@@ -56,8 +57,8 @@ def from_pymatgen(structure: Any) -> Structure:
         np.array([occupancy for _, _, occupancy in rows], float),
     )
     notes: list[str] = []
-    crystal, sites, near = _ordered(_real(sites, notes), cell, notes)
-    return checked(crystal, sites.label, near)
+    crystal, sites = _ordered(_real(sites, notes), cell, notes)
+    return checked(crystal, sites.label)
 
 
 def _real(sites: Sites, notes: list[str]) -> Sites:
@@ -73,9 +74,9 @@ def _real(sites: Sites, notes: list[str]) -> Sites:
     return sites.where(real)
 
 
-def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structure, Sites, Pairs | None]:
-    """The crystal of one alternative, its sites, and its near pairs if they were found on the way."""
-    sites = replace(sites, fractional=sites.fractional % 1)
+def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structure, Sites]:
+    """The crystal of one alternative, and its sites."""
+    sites = replace(sites, fractional=wrapped(sites.fractional))
     doubts: list[str] = []
     density = check_density(sites.fractional, cell, DENSEST_SITES)
     if sites.other_reading.any():
@@ -86,13 +87,13 @@ def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structur
                 f"the {len(sites):,} disordered sites are too many and too dense to choose among"
             )
         sites = one_alternative(sites, cell, notes, doubts)
-    pairs = neighbour_pairs(sites.structure(cell), NEAR, both_ways=False)
-    if overlapping := is_overlap(sites, pairs).any():
+    # A search as wide as that for bonds would take too long among crowded atoms.
+    if density > DENSEST_ATOMS or is_overlap(sites, near_pairs(sites.structure(cell))).any():
         sites = without_overlaps(sites, cell, notes)
     if density > DENSEST_ATOMS:
         check_density(sites.fractional, cell, DENSEST_ATOMS)
     structure = Structure(cell, sites.fractional, sites.number, tuple(dict.fromkeys(notes)), tuple(doubts))
-    return structure, sites, None if overlapping else pairs
+    return structure, sites
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:

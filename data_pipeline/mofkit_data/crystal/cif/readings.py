@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from mofkit_data.crystal.bonds import SLACK, find_bonds, find_frameworks, is_metal, stretch
+from mofkit_data.crystal.bonds import NEAR, SLACK, find_bonds, find_frameworks, is_metal, stretch
 from mofkit_data.crystal.cif.cell import DENSEST_SITES, check_density
 from mofkit_data.crystal.cif.contents import Contents
 from mofkit_data.crystal.cif.overlaps import is_overlap, without_copies
@@ -12,7 +12,7 @@ from mofkit_data.crystal.cif.sites import Sites
 from mofkit_data.crystal.cif.symmetry import AS_LISTED, Reading, expand, fits, read_symmetry
 from mofkit_data.crystal.cif.syntax import Items
 from mofkit_data.crystal.neighbours import neighbour_pairs
-from mofkit_data.crystal.plausibility import NEAR, touching
+from mofkit_data.crystal.plausibility import touching
 from mofkit_data.crystal.valences import CAPACITY, C, N, O
 from mofkit_data.elements import LAST_ELEMENT
 from mofkit_data.errors import InputError

@@ -1,6 +1,7 @@
 """The atom sites of a CIF, with their elements."""
 
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Sites:
 
 
 def plain_sites(
-    labels: list[str], fractional: np.ndarray, numbers: list[int], occupancy: np.ndarray
+    labels: list[str], fractional: np.ndarray, numbers: list[int] | np.ndarray, occupancy: np.ndarray
 ) -> Sites:
     usable = (np.abs(fractional) < _FARTHEST).all(axis=1) & (occupancy >= 0) & (occupancy < _FARTHEST)
     if not usable.all():
@@ -95,10 +96,10 @@ def read_sites(items: Items, cell: np.ndarray) -> Sites:
     readings = [
         from_symbol(name) or from_label(unquoted(label)) for name, label in zip(names, labels, strict=True)
     ]
-    numbers, other_reading = zip(*readings, strict=True)
+    numbers, other_reading = np.fromiter(chain.from_iterable(readings), np.int64).reshape(-1, 2).T
     sites = replace(
-        plain_sites(labels, fractional, list(numbers), occupancy),
-        other_reading=np.array(other_reading),
+        plain_sites(labels, fractional, numbers, occupancy),
+        other_reading=other_reading,
         assembly=_numbered(values("disorder_assembly"), count),
         group=_numbered(values("disorder_group", "label_alt_id"), count),
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import compress, islice
+from typing import Any
 
 import gemmi
 import numpy as np
@@ -33,7 +34,8 @@ class Items:
         self.name = block.name
         self._places: dict[str, tuple[gemmi.cif.Block, str]] = {}
         for item in block:
-            for tag in item.pair[:1] if item.pair else item.loop.tags if item.loop else ():
+            pair, loop = item.pair, item.loop
+            for tag in pair[:1] if pair else loop.tags if loop else ():
                 self._places.setdefault(tag.lower().replace(".", "_"), (block, tag))
 
     def has(self, *tags: str) -> bool:
@@ -111,13 +113,13 @@ def as_numbers(values: list[str]) -> np.ndarray:
         return np.array([gemmi.cif.as_number(unquoted(value)) for value in values])
 
 
-def _listed(column: gemmi.cif.Column) -> list[str]:
+def _listed(values: gemmi.cif.Column | gemmi.cif.Document) -> list[Any]:
     # Its iterator ends with a C++ exception, which costs as much as a hundred values.
-    return list(islice(column, len(column)))
+    return list(islice(values, len(values)))
 
 
 def _structures(text: str) -> list[Items]:
-    blocks = [Items(block) for block in gemmi.cif.read_string(text, check_level=0)]
+    blocks = [*map(Items, _listed(gemmi.cif.read_string(text, check_level=0)))]
     has_atoms = [block.has(*_COORDINATES) for block in blocks]
     structures = list(compress(blocks, has_atoms))
     if len(structures) == 1:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mofkit_data.compiled import expect, helper, kernel
 from mofkit_data.crystal.bonds import bond_directions, is_metal
-from mofkit_data.crystal.neighbours import Pairs, neighbour_pairs
+from mofkit_data.crystal.neighbours import Pairs, pair_distances
 from mofkit_data.crystal.periodic import packed
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.elements import LAST_ELEMENT
@@ -87,9 +87,13 @@ def surroundings(structure: Structure, hydrogens: np.ndarray) -> np.ndarray:
     """How many atoms of six kinds lie in four shells around each atom, bonded to it or not."""
     numbers = structure.numbers
     kind = np.where(((numbers == 7) | (numbers == 8)) & (hydrogens > 0), _DONOR, _KINDS[numbers])
-    first, second, _, distance = neighbour_pairs(structure, _HORIZON, both_ways=False)
+    first, second, distance = pair_distances(structure, _HORIZON)
     fading = 1 - np.square(np.square(np.square(distance / _HORIZON)))
-    shells = np.exp(-np.square((distance - _SHELLS[:, None]) / _SHELL_WIDTH)) * fading
+    shells = distance - _SHELLS[:, None]  # In place from here, as it is large.
+    shells *= shells
+    shells *= -(_SHELL_WIDTH**-2)
+    np.exp(shells, out=shells)
+    shells *= fading
     return np.log1p(_contacts(first, second, kind, shells)).reshape(len(numbers), -1)
 
 
