@@ -6,7 +6,7 @@ a `note`, a `doubt` and an `error`.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -36,6 +36,7 @@ RECORD = pa.schema(
 UNEXPECTED = "mofkit failed on this row"
 CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
+_READ_TOGETHER = 32  # Their molecules fit a processor's cache.
 _ITEMS_PER_ROW = 2_500  # At least, of the loops over atoms.
 
 
@@ -85,31 +86,43 @@ def each_mof(function: Callable[["MOF"], Record], records: pa.Table) -> list[Rec
     return [row for (row,) in each_mof_by([function], records)]
 
 
-def each_mof_by(functions: Sequence[Callable[["MOF"], Record]], records: pa.Table) -> Iterator[list[Record]]:
-    """As `each_mof`, for several functions that share one reading of each record."""
+def each_mof_by(
+    functions: Sequence[Callable[["MOF"], Record]],
+    records: pa.Table,
+    ahead: Callable[[list["MOF"]], None] = lambda mofs: None,
+) -> Iterator[list[Record]]:
+    """As `each_mof`, for several functions that share one reading of each record.
+
+    `ahead` sees a few MOFs at a time, before the functions do.
+    """
     expect(len(records) * _ITEMS_PER_ROW)
     used = [name for name in RECORD.names if name in records.column_names]
     # A table of isotherms has many rows in turn for each MOF.
-    for record, copies in groupby(records.select(used).to_pylist(), lambda row: row | {"id": None}):
-        read: list[MOF] = []
-        rows = [_attempt(function, record, read) for function in functions]
-        yield from ([{"id": copy["id"]} | row for row in rows] for copy in copies)
+    runs = groupby(records.select(used).to_pylist(), lambda row: row | {"id": None})
+    while some := [(_read(record), [*copies]) for record, copies in islice(runs, _READ_TOGETHER)]:
+        ahead([read for read, _ in some if not isinstance(read, dict)])
+        for read, copies in some:
+            rows = [read if isinstance(read, dict) else _attempt(_applied, one, read) for one in functions]
+            yield from ([{"id": copy["id"]} | row for row in rows] for copy in copies)
 
 
-def _attempt(function: Callable[["MOF"], Record], record: Record, read: list["MOF"]) -> Record:
-    """`read` keeps the record's MOF for the next function."""
-    if record.get("error"):
-        return {"error": record["error"]}
+def _read(record: Record) -> "MOF | Record":
+    return {"error": record["error"]} if record.get("error") else _attempt(read_mof, record)
+
+
+def _attempt(function: Callable[..., Item], *arguments: Any) -> Item | Record:
     try:
-        read[:] = read or [read_mof(record)]
-        mof = replace(read[0], notes=[])
-        result = function(mof)
+        return function(*arguments)
     except InputError as error:
         return {"error": str(error)}
     except (MemoryError, ImportError, OSError):
         raise  # Faults of the machine. As a row's error they would be cached for good.
     except Exception as error:
         return {"error": f"{UNEXPECTED}: {error!r}"}
+
+
+def _applied(function: Callable[["MOF"], Record], read: "MOF") -> Record:
+    result = function(mof := replace(read, notes=[]))
     structure = mof.given_structure
     repairs, doubts = (structure.notes, structure.doubts) if structure else ((), ())
     return result | {

@@ -10,9 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from mofkit_data import views
+from mofkit_data.chem.block_atoms import block_graph
+from mofkit_data.chem.fragment import molecule
+from mofkit_data.chem.reading_ahead import each_that_works, read_ahead
+from mofkit_data.identify.protons import as_bound
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof_by
-from mofkit_data.views.profile import PROFILE_FIELDS, mofid_profile, structure_profile
+from mofkit_data.views.profile import PROFILE_FIELDS, block_profile, mofid_profile, structure_profile
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,22 @@ class ViewSpec:
     def __call__(self, records: pa.Table) -> pa.Table:
         return read_views([self], records)[0]
 
+    def _read_ahead(self, mofs: Sequence[MOF]) -> None:
+        if not self.blocks_only:
+            mofs = [mof for mof in mofs if not self.view.reads_structure(mof)]
+        given = [mof.given_mofid for mof in mofs if mof.given_mofid]
+        fragments = [fragment for mofid in each_that_works(as_bound, given) for fragment in mofid.fragments]
+        steps = (molecule, block_graph, *self.view.block_steps, block_profile)
+        if self.blocks_only:
+            from mofkit_data.chem.block_shape import block_shape
+            from mofkit_data.chem.building_blocks import framework_of
+            from mofkit_data.chem.connectivity import CONNECTIVITY_STEPS
+
+            read_ahead(fragments, (molecule, framework_of), framework_of)
+            fragments = each_that_works(framework_of, fragments)
+            steps += (block_shape, *CONNECTIVITY_STEPS)
+        read_ahead(fragments, steps, self.key)
+
     def _row(self, mof: MOF) -> Record:
         mof = mof.checked(note_protons=not self.blocks_only)
         if self.blocks_only:
@@ -67,7 +87,12 @@ class ViewSpec:
 
 def read_views(specs: Sequence[ViewSpec], records: pa.Table) -> list[pa.Table]:
     """A table for each view. They share the work of reading a file and of finding its bonds."""
-    found = list(each_mof_by([spec._row for spec in specs], records))
+
+    def ahead(mofs: Sequence[MOF]) -> None:
+        for spec in specs:
+            spec._read_ahead(mofs)
+
+    found = list(each_mof_by([spec._row for spec in specs], records, ahead))
     return [pa.Table.from_pylist([rows[n] for rows in found], spec.schema) for n, spec in enumerate(specs)]
 
 

@@ -18,7 +18,7 @@ from mofkit_data.crystal.periodic import components, graph_of, pack
 from mofkit_data.crystal.structure import Structure
 from mofkit_data.records import RECORD, each_mof, structure_record
 from mofkit_data.view_spec import ViewSpec, read_views
-from mofkit_data.views import profile
+from mofkit_data.views import bond_graph, profile
 from mofkit_data.views.skeleton import geometry, molecules
 from tests.data.crystals import rewritten, small_mofs
 
@@ -131,7 +131,8 @@ def both_ways(records):
     tables = []
     for limit in (10**15, 0):
         molecules._block.cache_clear()
-        profile._block.cache_clear()
+        bond_graph._merged_blocks.cache_clear()
+        profile.block_profile.cache_clear()
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(compiled, "INTERPRETED_ITEMS", limit)
             tables.append(ViewSpec("bond_graph")(pa.Table.from_pylist(records, RECORD)))

@@ -14,6 +14,7 @@ from mofkit_data.crystal.bonds import is_metal
 
 CARBOXYLATE = re.compile(r"C\(=O\)\[O-\]|O=C\(\[O-\]\)")
 """As canonical SMILES write it. Most linkers can be judged by this, without reading them as molecules."""
+_MAY_BE_A_METAL = re.compile(r"\[(?![CNOScnos][^a-z])")
 
 
 class BlockGraph(NamedTuple):
@@ -26,10 +27,10 @@ class BlockGraph(NamedTuple):
     centre: np.ndarray
     neighbour: np.ndarray
 
-    def steps(self, starts: Sequence[int]) -> np.ndarray:
+    def steps(self, starts: Sequence[int] | np.ndarray) -> np.ndarray:
         """(starts, atoms): the bonds on the shortest way. RDKit's distance matrix takes cubic time."""
         expect(len(starts) * len(self.atoms))
-        return _steps(len(self.atoms), self.centre, self.neighbour, np.array(starts, np.int64))
+        return _steps(len(self.atoms), self.centre, self.neighbour, np.asarray(starts, np.int64))
 
 
 @lru_cache(maxsize=RECENT_BLOCKS)
@@ -37,8 +38,8 @@ def block_graph(fragment: str) -> BlockGraph:
     atoms, bonds = atoms_and_bonds(molecule(fragment))
     first, second = [*map(Chem.Bond.GetBeginAtomIdx, bonds)], [*map(Chem.Bond.GetEndAtomIdx, bonds)]
     columns = [*map(Chem.Atom.GetAtomicNum, atoms)], [*map(Chem.Atom.GetTotalNumHs, atoms)]
-    arrays = (np.array(column, np.int64) for column in (*columns, first + second, second + first))
-    return BlockGraph(atoms, bonds, *arrays)
+    ends = first + second, second + first
+    return BlockGraph(atoms, bonds, *np.array(columns, np.int64), *np.array(ends, np.int64))
 
 
 def atoms_and_bonds(mol: Chem.Mol) -> tuple[list[Chem.Atom], list[Chem.Bond]]:
@@ -49,6 +50,8 @@ def atoms_and_bonds(mol: Chem.Mol) -> tuple[list[Chem.Atom], list[Chem.Bond]]:
 
 @lru_cache(maxsize=2**16)
 def metals_of(fragment: str) -> tuple[int, ...]:
+    if not _MAY_BE_A_METAL.search(fragment):
+        return ()
     numbers = block_graph(fragment).numbers
     return tuple(numbers[is_metal(numbers)].tolist())
 

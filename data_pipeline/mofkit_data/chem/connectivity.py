@@ -197,3 +197,6 @@ def _linking(fragment: str, company: _Company) -> Connectivity:
         least = min(least, 2) if company.base else least
     links = tuple(dict.fromkeys((linker.arms, *range(least, min(most, _MOST_LINKS) + 1))))
     return Connectivity(False, links, shape.shapes, shape.rigid and company.clusters)
+
+
+CONNECTIVITY_STEPS = ranked_sites, node_kind, _linker, linker_shape

@@ -16,7 +16,7 @@ SMILES_TOKEN = re.compile(
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
 _KEKULIZE = Chem.SANITIZE_SYMMRINGS | Chem.SANITIZE_KEKULIZE
-_RING_DOUBLE_BOND = Chem.MolFromSmarts("*=@*")
+_RING_DOUBLE_BOND = Chem.MolFromSmarts("[R]=@[R]")
 _OXO = Chem.MolFromSmarts("O=[#7,Cl,Br,I;+0]")
 _MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
 # Ring perception slows steeply past these. CoRE MOF's worst tangles of overlapping atoms have 623 and 2,048.
@@ -25,8 +25,12 @@ _FEW_CLOSURES = 12  # Too few for so many rings.
 _MAX_READINGS = 4
 _NO_KEKULE_FORM = "no Kekulé form"
 _NEEDS_PLAIN_ATOMS = re.compile(r"\[\d|:\d+\]|[<>]")
-RECENT_BLOCKS = 2**7
-"""The size of caches of whole molecules. They are large, and what is derived from them is cached longer."""
+# Isotopes, stereo marks, atom maps, dative bonds, and hydrogens that are atoms of their own.
+_NEEDS_TIDYING = re.compile(r"\[[\dH]|:\d+\]|[<>@/\\]")
+_WRITING = Chem.SmilesWriteParams()
+_WRITING.doIsomericSmiles = _WRITING.cleanStereo = False
+RECENT_BLOCKS, KNOWN_BLOCKS = 2**8, 2**14
+"""The sizes of the caches of whole molecules, which are large, and of what is derived from them."""
 
 
 @lru_cache(maxsize=2**17)
@@ -36,7 +40,7 @@ def canonical_smiles(fragment: str) -> str:
         smiles = fragment
         for _ in range(_MAX_READINGS):
             mol = _read(before := smiles)
-            smiles = Chem.MolToSmiles(mol, isomericSmiles=False)
+            smiles = Chem.MolToSmiles(mol, _WRITING)
             # RDKit may read these two kinds differently from how it wrote them.
             stable = not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO))
             if stable or smiles == before:
@@ -73,6 +77,7 @@ def _read(fragment: str) -> Chem.Mol:
         if not (failed or mol.HasSubstructMatch(_RING_DOUBLE_BOND)):
             return mol
         mol = _parse(fragment)
+    mol.UpdatePropertyCache(strict=False)
     _check_count(fragment, len(Chem.GetSymmSSSR(mol)), _MAX_RINGS, "rings")
     kekulized = _kekulized(mol)
     if kekulized is None:
@@ -122,12 +127,15 @@ def _parse(fragment: str) -> Chem.Mol:
     _check_count(fragment, mol.GetNumBonds() - mol.GetNumAtoms() + 1, _MAX_CLOSURES, "ring closures")
     mol.UpdatePropertyCache(strict=False)
     Chem.Cleanup(mol)  # One spelling for nitro groups, azides and perchlorates.
+    return _tidied(mol, fragment) if _NEEDS_TIDYING.search(fragment) else mol
+
+
+def _tidied(mol: Chem.Mol, fragment: str) -> Chem.Mol:
     if _NEEDS_PLAIN_ATOMS.search(fragment):
         _make_plain(mol)
     if "H]" in fragment:
         mol = Chem.RemoveHs(mol, sanitize=False, updateExplicitCount=True)
     Chem.RemoveStereochemistry(mol)
-    mol.UpdatePropertyCache(strict=False)
     return mol
 
 

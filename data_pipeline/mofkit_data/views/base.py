@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
+from mofkit_data.chem.reading_ahead import Step
 from mofkit_data.mof import MOF
 
 Row = dict[str, Any]
@@ -33,6 +34,11 @@ class View(ABC):
     def reads_structure(self, mof: MOF) -> bool:
         """Or else the MOFid."""
         return self.of_structure
+
+    @property
+    def block_steps(self) -> Sequence[Step]:
+        """What `compute` does with each block of a MOFid, so that it can be done for several at a time."""
+        return ()
 
     @abstractmethod
     def compute(self, mof: MOF) -> Row:

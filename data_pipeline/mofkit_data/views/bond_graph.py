@@ -1,12 +1,15 @@
 """The graph of bonds, from a crystal or from a MOFid's molecules. Atoms bonded alike are stored once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from mofkit_data.chem.mofid import UNKNOWN, MOFid, mofid_traits
+from mofkit_data.chem.reading_ahead import Step
 from mofkit_data.elements import element_traits
 from mofkit_data.errors import unknown_name
 from mofkit_data.mof import MOF
@@ -14,7 +17,7 @@ from mofkit_data.views.base import Row, View
 from mofkit_data.views.skeleton.crystal import crystal_skeleton
 from mofkit_data.views.skeleton.graph import Skeleton, classes_of, merged
 from mofkit_data.views.skeleton.guests import bare_water, free_solvent, only
-from mofkit_data.views.skeleton.molecules import molecular_skeleton
+from mofkit_data.views.skeleton.molecules import BLOCK_STEPS, molecular_skeleton
 
 Source = Literal["auto", "structure", "mofid"]
 
@@ -54,6 +57,10 @@ class BondGraph(View):
     def reads_structure(self, mof: MOF) -> bool:
         return self.source == "structure" or (self.source == "auto" and mof.given_structure is not None)
 
+    @property
+    def block_steps(self) -> Sequence[Step]:
+        return BLOCK_STEPS
+
     def compute(self, mof: MOF) -> Row:
         row = _of_structure(mof) if self.reads_structure(mof) else _of_mofid(mof.mofid)
         return row | {"size": len(row["numbers"]) + len(row["centre"])}
@@ -73,11 +80,17 @@ def _of_mofid(mofid: MOFid) -> Row:
     if mofid.net != UNKNOWN:
         tokens += [f"net {mofid.net}", f"all-node net {mofid.nets[-1]}"]
     return {
-        **merged(molecular_skeleton(mofid)),
+        **_merged_blocks(mofid.fragments, mofid.catenation),
         "tokens": tokens,
         "traits": mofid_traits(mofid),
         "note": mofid.note,
     }
+
+
+@lru_cache(maxsize=1)
+def _merged_blocks(fragments: tuple[str, ...], catenation: int | None) -> Row:
+    """A screen asks for the same blocks in several nets."""
+    return merged(molecular_skeleton(MOFid(fragments, (), catenation)))
 
 
 def _of_structure(mof: MOF) -> Row:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
 from mofkit_data.chem.block_atoms import block_graph, metals_of
 from mofkit_data.chem.block_shape import block_shape, combination_words, role_measures
 from mofkit_data.chem.mofid import MOFid, mofid_traits, molecule
+from mofkit_data.chem.reading_ahead import Step
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.views.base import Row
@@ -51,6 +52,10 @@ class Fingerprint(SparseView):
     def __post_init__(self) -> None:
         if not 0 <= self.radius <= _MAX_RADIUS:
             raise InputError(f"the fingerprint's radius must be from 0 to {_MAX_RADIUS}, not {self.radius}")
+
+    @property
+    def block_steps(self) -> Sequence[Step]:
+        return (lambda fragment: _block(fragment, self.radius),)
 
     def compute(self, mof: MOF) -> Row:
         mofid = mof.mofid

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mofkit_data.chem.block_atoms import block_graph
+from mofkit_data.chem.fragment import KNOWN_BLOCKS
 from mofkit_data.chem.mofid import MOFid
 from mofkit_data.compiled import kernel
 from mofkit_data.crystal.bonds import hydrogen_counts
@@ -50,7 +51,7 @@ def radii(codes: np.ndarray) -> np.ndarray:
 
 
 def mofid_profile(mofid: MOFid) -> dict[str, Any]:
-    atoms, lengths, environments = zip(*map(_block, mofid.fragments), strict=True)
+    atoms, lengths, environments = zip(*map(block_profile, mofid.fragments), strict=True)
     frameworks = None if mofid.catenation is None else mofid.catenation + 1
     extent = {"block_atoms": max(atoms), "block_length": max(lengths), "blocks": len(atoms)}
     return {"extent": extent | {"frameworks": frameworks}, "environments": np.concatenate(environments)}
@@ -69,11 +70,11 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=2**14)
-def _block(fragment: str) -> _Block:
+@lru_cache(maxsize=KNOWN_BLOCKS)
+def block_profile(fragment: str) -> _Block:
     graph = block_graph(fragment)
     atoms = len(graph.numbers)
-    length = int(graph.steps(range(atoms)).max()) if atoms <= _MOST_SPANNED else 0
+    length = int(graph.steps(np.arange(atoms)).max()) if atoms <= _MOST_SPANNED else 0
     return _Block(atoms, length, _environments(graph.numbers, graph.hydrogens, graph.centre, graph.neighbour))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mofkit.inference.predictor import Predictor
+from mofkit_data.chem.building_blocks import frameworks_in
 from mofkit_data.chem.mofid import net_name
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.nets.fit import misfit
@@ -52,7 +53,7 @@ class NetPredictor:
             )
             for row, column in np.argwhere(~offered).tolist():
                 notes[row] = joined(
-                    [notes[row], misfit(seen["blocks"][row].as_py().split("."), names[column])]
+                    [notes[row], misfit(frameworks_in(seen["blocks"][row].as_py()), names[column])]
                 )
         order = _highest(np.where(offered, chances, -1), self.count)
         offered, chances = (np.take_along_axis(each, order, 1) for each in (offered, chances))

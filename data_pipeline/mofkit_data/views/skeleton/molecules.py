@@ -4,12 +4,14 @@ import math
 import zlib
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from rdkit import Chem
 
 from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
-from mofkit_data.chem.block_atoms import BlockGraph, block_graph, metals_of
+from mofkit_data.chem.block_atoms import block_graph, metals_of
+from mofkit_data.chem.fragment import KNOWN_BLOCKS, RECENT_BLOCKS
 from mofkit_data.chem.mofid import MOFid, molecule
 from mofkit_data.compiled import kernel
 from mofkit_data.crystal.bonds import is_metal
@@ -22,16 +24,17 @@ _ORDERS, _COUPLINGS = np.array([1, 1.5, 2, 3]), np.array([0.85, 1.0, 1.1, 1.2])
 _SP, _SP2 = int(Chem.HybridizationType.SP), int(Chem.HybridizationType.SP2)
 _ATOM_QUERIES = (
     Chem.Atom.GetIsAromatic,
-    Chem.Atom.IsInRing,
     Chem.Atom.GetHybridization,
     Chem.Atom.GetFormalCharge,
     Chem.Atom.GetNumRadicalElectrons,
 )
-_BOND_QUERIES = Chem.Bond.GetBondTypeAsDouble, Chem.Bond.GetIsConjugated, Chem.Bond.IsInRing
+_BOND_QUERIES = Chem.Bond.GetBondTypeAsDouble, Chem.Bond.GetIsConjugated
 _CHEMISTRY, _PLACES, _SIZES = 6, 4, 6
 _OXYANION = site_pattern("carboxylate", "phosphonate")
 _DONOR = site_pattern(*NITROGEN_DONORS, "bridgehead", "phenolate")
 _CRYSTAL_COLUMNS = 6
+_RING_BITS = {size: 1 << place for place, size in enumerate(RING_SIZES)}
+_OTHER_RING = 1 << len(RING_SIZES)
 
 
 def molecular_skeleton(mofid: MOFid) -> Skeleton:
@@ -53,25 +56,51 @@ def molecular_skeleton(mofid: MOFid) -> Skeleton:
     )
 
 
-@lru_cache(maxsize=2**14)
+@lru_cache(maxsize=KNOWN_BLOCKS)
 def _is_linker(fragment: str) -> bool:
     return not metals_of(fragment) and 6 in block_graph(fragment).numbers.tolist()
 
 
-@lru_cache(maxsize=2**13)
-def _block(fragment: str) -> Skeleton:
-    mol, graph = molecule(fragment), block_graph(fragment)
-    atoms, bonds, numbers, hydrogens, centre, neighbour = graph
-    of_atoms = np.array([[*map(query, atoms)] for query in _ATOM_QUERIES], np.int64)
-    of_bonds = np.array([[*map(query, bonds)] for query in _BOND_QUERIES], float)
-    rings = np.zeros((2, len(bonds), len(RING_SIZES)), bool)
+class _Queried(NamedTuple):
+    atoms: np.ndarray
+    """A row for each of `_ATOM_QUERIES`."""
+    bonds: np.ndarray
+    rings: np.ndarray
+    """For each bond, the bits of its rings' sizes."""
+    sites: np.ndarray
+    """The atoms that bind metals."""
+    anions: int
+    donors: int
+
+
+@lru_cache(maxsize=RECENT_BLOCKS)
+def _queried(fragment: str) -> _Queried:
+    mol, (atoms, bonds, *_) = molecule(fragment), block_graph(fragment)
+    rings = [0] * len(bonds)
     for ring in mol.GetRingInfo().BondRings():
-        if len(ring) in RING_SIZES:
-            rings[:, ring, RING_SIZES.index(len(ring))] = True
-    steps, sites, anions, donors = _sites(mol, graph)
-    atom_facts, kinds, size = _atom_facts(numbers, of_atoms, steps, sites, anions, donors)
-    bond_facts, coupling = _bond_facts(of_bonds)
-    valence = hydrogens + np.bincount(centre[~is_metal(numbers)[neighbour]], minlength=len(atoms))
+        bit = _RING_BITS.get(len(ring), _OTHER_RING)
+        for bond in ring:
+            rings[bond] |= bit
+    anions, donors = ([atom for (atom,) in mol.GetSubstructMatches(form)] for form in (_OXYANION, _DONOR))
+    return _Queried(
+        np.array([[*map(query, atoms)] for query in _ATOM_QUERIES], np.int64),
+        np.array([[*map(query, bonds)] for query in _BOND_QUERIES], float),
+        np.array(rings, np.int64),
+        np.array(anions if len(anions) > 1 else anions + donors, np.int64),
+        len(anions),
+        len(donors),
+    )
+
+
+@lru_cache(maxsize=KNOWN_BLOCKS)
+def _block(fragment: str) -> Skeleton:
+    graph, (of_atoms, of_bonds, ring_bits, sites, anions, donors) = block_graph(fragment), _queried(fragment)
+    _, _, numbers, hydrogens, centre, neighbour = graph
+    bond_facts, rings, coupling, cyclic = _bond_facts(of_bonds, ring_bits, centre, len(numbers))
+    atom_facts, kinds, size = _atom_facts(
+        numbers, of_atoms, cyclic, graph.steps(sites), sites, anions, donors
+    )
+    valence = hydrogens + np.bincount(centre[~is_metal(numbers)[neighbour]], minlength=len(numbers))
     return Skeleton(
         numbers=numbers,
         hydrogens=hydrogens,
@@ -83,7 +112,7 @@ def _block(fragment: str) -> Skeleton:
         ),
         centre=centre,
         neighbour=neighbour,
-        rings=rings.reshape(len(centre), len(RING_SIZES)),
+        rings=rings,
         bond_facts=bond_facts,
         stretch=np.zeros(len(centre)),
         bond_shape=np.zeros((len(centre), 0)),
@@ -91,20 +120,22 @@ def _block(fragment: str) -> Skeleton:
     )
 
 
+BLOCK_STEPS = molecule, block_graph, _queried, _block, _is_linker
+
+
 def _mark(fragment: str) -> int:
     return zlib.crc32(fragment.encode()) << 16
 
 
-def _sites(mol: Chem.Mol, graph: BlockGraph) -> tuple[np.ndarray, np.ndarray, int, int]:
-    """The bonds from each site that binds metals to each atom; the sites; the counts of anions and donors."""
-    anions, donors = ([atom for (atom,) in mol.GetSubstructMatches(form)] for form in (_OXYANION, _DONOR))
-    sites = anions if len(anions) > 1 else anions + donors
-    return graph.steps(sites), np.array(sites, np.int64), len(anions), len(donors)
-
-
 @kernel
 def _atom_facts(
-    numbers: np.ndarray, queried: np.ndarray, steps: np.ndarray, sites: np.ndarray, anions: int, donors: int
+    numbers: np.ndarray,
+    queried: np.ndarray,
+    cyclic: np.ndarray,
+    steps: np.ndarray,
+    sites: np.ndarray,
+    anions: int,
+    donors: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each atom's chemistry, where it lies between the sites, and its block's size; a code for the first.
 
@@ -125,9 +156,9 @@ def _atom_facts(
 
     facts, kinds = np.zeros((atoms, _CHEMISTRY + _PLACES + _SIZES)), np.zeros_like(numbers)
     for atom in range(atoms):
-        row, hybrid = facts[atom], queried[2, atom]
-        row[0], row[1], row[2], row[3] = queried[0, atom], queried[1, atom], hybrid == _SP, hybrid == _SP2
-        row[4], row[5] = queried[3, atom], min(queried[4, atom], 1)
+        row, hybrid = facts[atom], queried[1, atom]
+        row[0], row[1], row[2], row[3] = queried[0, atom], cyclic[atom], hybrid == _SP, hybrid == _SP2
+        row[4], row[5] = queried[2, atom], min(queried[3, atom], 1)
         for column in range(_CHEMISTRY):
             kinds[atom] += int(row[column]) * (1 << 4 * column)
         if len(sites):
@@ -143,13 +174,22 @@ def _atom_facts(
 
 
 @kernel
-def _bond_facts(queried: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From both ends: each bond's order, whether it is conjugated and in a ring; and its π coupling."""
-    bonds = queried.shape[1]
-    facts, coupling = np.zeros((2 * bonds, len(_ORDERS) + 2), np.bool_), np.zeros(2 * bonds)
-    for row in range(2 * bonds):
+def _bond_facts(
+    queried: np.ndarray, ring_bits: np.ndarray, centre: np.ndarray, atoms: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From both ends: each bond's order, whether it is conjugated and in a ring; its rings; its π coupling.
+
+    And whether each atom is in a ring.
+    """
+    facts, coupling = np.zeros((len(centre), len(_ORDERS) + 2), np.bool_), np.zeros(len(centre))
+    rings, cyclic = np.zeros((len(centre), len(RING_SIZES)), np.bool_), np.zeros(atoms, np.bool_)
+    for row in range(len(centre)):
+        bond = row % len(ring_bits)
         for column in range(len(_ORDERS)):
-            if queried[0, row % bonds] == _ORDERS[column]:
+            if queried[0, bond] == _ORDERS[column]:
                 facts[row, column], coupling[row] = True, _COUPLINGS[column]
-        facts[row, -2], facts[row, -1] = queried[1, row % bonds] > 0, queried[2, row % bonds] > 0
-    return facts, coupling
+        facts[row, -2], facts[row, -1] = queried[1, bond] > 0, ring_bits[bond] > 0
+        cyclic[centre[row]] |= facts[row, -1]
+        for column in range(len(RING_SIZES)):
+            rings[row, column] = ring_bits[bond] >> column & 1
+    return facts, rings, coupling, cyclic

@@ -10,6 +10,7 @@ from mofkit.data.labels.columns import OTHER_NET, RANKS
 from mofkit.data.labels.scaling import Target
 from mofkit.inference.nets.pooling import Pooling
 from mofkit.inference.nets.ranker import Ranker
+from mofkit_data.chem.building_blocks import frameworks_in
 from mofkit_data.nets.fit import blocks_of, fitting
 from mofkit_data.nets.published import published_note
 from mofkit_data.nets.table import net_numbers
@@ -36,7 +37,7 @@ class NetRanking:
 
     def fitting(self, rows: pa.StructArray) -> np.ndarray:
         """(rows, names)"""
-        listed = np.array([fitting(blocks_of(text.split("."))) for text in _blocks(rows)])
+        listed = np.array([fitting(blocks_of(frameworks_in(text))) for text in _blocks(rows)])
         return np.pad(listed, ((0, 0), (0, len(self.names) - listed.shape[1])), constant_values=True)
 
     def chances(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mofkit_data.chem.building_blocks import frameworks_in
 from mofkit_data.nets.fit import Blocks, blocks_of
 from mofkit_data.nets.likeness import SERIES, likeness
 from mofkit_data.nets.match import matches, net_facts, plausibility
@@ -33,7 +34,7 @@ class Combinations(NamedTuple):
     @classmethod
     def of(cls, texts: Sequence[str], features: np.ndarray) -> "Combinations":
         """From the `blocks` of a view's rows, and the model's extra inputs."""
-        fragments = [text.split(".") for text in texts]
+        fragments = [*map(frameworks_in, texts)]
         series, measures = zip(*map(likeness, fragments), strict=True)
         return cls(
             [*map(blocks_of, fragments)],
