@@ -1,7 +1,6 @@
 """The bonds of a crystal, and the frameworks that they form."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 
 import gemmi
 import numpy as np
@@ -58,14 +57,6 @@ class Frameworks:
         return sum(copies(lattice) for lattice in lattices if len(lattice) == most)
 
 
-@dataclass(frozen=True)
-class _Crystal:
-    """Equal for structures that differ in their notes alone."""
-
-    content: tuple[bytes | None, ...]
-    structure: Structure = field(compare=False)
-
-
 class _Search:
     """The pairs of one crystal that may bond, and its bonds as far as they were asked for."""
 
@@ -106,14 +97,12 @@ def near_pairs(structure: Structure) -> Pairs:
 
 
 def _searched(structure: Structure) -> _Search:
+    """By its content, since `replace` hands the searches on to copies with other notes or other atoms."""
     arrays = structure.cell, structure.fractional, structure.numbers, structure.listed_bonds
     content = tuple(None if array is None else array.tobytes() for array in arrays)
-    return _recent_search(_Crystal(content, structure))
-
-
-@lru_cache(maxsize=2)  # The reader, `identify` and each view ask for the bonds of one crystal in turn.
-def _recent_search(crystal: _Crystal) -> _Search:
-    return _Search(crystal.structure)
+    if content not in structure.searches:
+        structure.searches[content] = _Search(structure)
+    return structure.searches[content]
 
 
 def _bonds(structure: Structure, close: Pairs) -> Pairs:

@@ -1,6 +1,7 @@
 """A crystal, with its symmetry applied."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Structure:
     """Why it is chemically impossible or incomplete even so. No prediction for it is in domain."""
     listed_bonds: np.ndarray | None = None
     """(bonds, 5) integers from its file's bond table: two atoms, and the cell in which the second lies."""
+    searches: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """Where `bonds` keeps what it found, for the reader, `identify` and each view."""
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -87,13 +87,14 @@ def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structur
                 f"the {len(sites):,} disordered sites are too many and too dense to choose among"
             )
         sites = one_alternative(sites, cell, notes, doubts)
+    structure = sites.structure(cell)
     # A search as wide as that for bonds would take too long among crowded atoms.
-    if density > DENSEST_ATOMS or is_overlap(sites, near_pairs(sites.structure(cell))).any():
+    if density > DENSEST_ATOMS or is_overlap(sites, near_pairs(structure)).any():
         sites = without_overlaps(sites, cell, notes)
+        structure = sites.structure(cell)
     if density > DENSEST_ATOMS:
         check_density(sites.fractional, cell, DENSEST_ATOMS)
-    structure = Structure(cell, sites.fractional, sites.number, tuple(dict.fromkeys(notes)), tuple(doubts))
-    return structure, sites
+    return replace(structure, notes=tuple(dict.fromkeys(notes)), doubts=tuple(doubts)), sites
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:
