@@ -16,6 +16,7 @@ SMILES_TOKEN = re.compile(
 _AROMATIC, _SINGLE = Chem.BondType.AROMATIC, Chem.BondType.SINGLE
 _PERCEIVE = Chem.SANITIZE_FINDRADICALS | Chem.SANITIZE_SETAROMATICITY | Chem.SANITIZE_ADJUSTHS
 _KEKULIZE = Chem.SANITIZE_SYMMRINGS | Chem.SANITIZE_KEKULIZE
+_RING_BOND = Chem.MolFromSmarts("*@*")
 _RING_DOUBLE_BOND = Chem.MolFromSmarts("[R]=@[R]")
 _OXO = Chem.MolFromSmarts("O=[#7,Cl,Br,I;+0]")
 _MOVABLE_DOUBLE_BOND = Chem.MolFromSmarts("[#6X3v4+0,#7X2v3+0]=@[#6X3v4+0,#7X2v3+0]")
@@ -31,6 +32,7 @@ _WRITING = Chem.SmilesWriteParams()
 _WRITING.doIsomericSmiles = _WRITING.cleanStereo = False
 RECENT_BLOCKS, KNOWN_BLOCKS = 2**8, 2**14
 """The sizes of the caches of whole molecules, which are large, and of what is derived from them."""
+_already_read: dict[str, Chem.Mol] = {}
 
 
 @lru_cache(maxsize=2**17)
@@ -43,6 +45,8 @@ def canonical_smiles(fragment: str) -> str:
             smiles = Chem.MolToSmiles(mol, _WRITING)
             # RDKit may read these two kinds differently from how it wrote them.
             stable = not (mol.HasProp(_NO_KEKULE_FORM) or mol.HasSubstructMatch(_OXO))
+            if smiles == before:
+                _hand_over(smiles, mol)
             if stable or smiles == before:
                 break
         return smiles
@@ -53,10 +57,17 @@ def molecule(fragment: str) -> Chem.Mol:
     """The fragment with rings, aromaticity and H counts set, whatever its valences. Shared: do not edit."""
     with _quietly(fragment):
         # Read anew, not renumbered from the user's spelling, whose order of bonds would stay with it.
-        mol = _read(fragment)
+        mol = _already_read.pop(fragment, None) or _read(fragment)
         Chem.SetConjugation(mol)
         Chem.SetHybridization(mol)
     return mol
+
+
+def _hand_over(fragment: str, mol: Chem.Mol) -> None:
+    """A corpus holds canonical SMILES, whose reading `molecule` would only repeat."""
+    if len(_already_read) >= RECENT_BLOCKS:
+        _already_read.clear()
+    _already_read[fragment] = mol
 
 
 @contextmanager
@@ -106,12 +117,12 @@ def _one_resonance_form(mol: Chem.Mol) -> Chem.Mol:
     pairs = loose.GetSubstructMatches(_MOVABLE_DOUBLE_BOND, maxMatches=mol.GetNumAtoms())
     movable = {index for pair in pairs for index in pair}
     for index in movable:
-        atom = loose.GetAtomWithIdx(index)
-        atom.SetIsAromatic(True)
-        for bond in atom.GetBonds():
-            if bond.GetOtherAtomIdx(index) in movable and bond.IsInRing():
-                bond.SetBondType(_AROMATIC)
-                bond.SetIsAromatic(True)
+        loose.GetAtomWithIdx(index).SetIsAromatic(True)
+    for ends in loose.GetSubstructMatches(_RING_BOND, maxMatches=mol.GetNumBonds()):
+        if movable.issuperset(ends):
+            bond = loose.GetBondBetweenAtoms(*ends)
+            bond.SetBondType(_AROMATIC)
+            bond.SetIsAromatic(True)
     placed = _kekulized(loose)
     if placed is None:
         return mol

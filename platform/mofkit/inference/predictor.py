@@ -117,7 +117,8 @@ class Predictor:
                 errors[row] = error
             if readable.any():
                 features = encoded(ensemble.bundle.features, values[waiting[readable]])
-                parts.append(Readable(waiting[readable], ensemble, as_rows(seen.filter(readable)), features))
+                rows = as_rows(seen if readable.all() else seen.filter(readable))
+                parts.append(Readable(waiting[readable], ensemble, rows, features))
             waiting = waiting[~readable]
         return parts, errors
 
