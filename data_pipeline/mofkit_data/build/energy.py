@@ -11,8 +11,8 @@ import numpy as np
 
 from mofkit_data.build.terms import ANGLE, CONTACT, PLANAR, STAGGERED
 from mofkit_data.compiled import compiled_once
+from mofkit_data.pores.vectors import Vector, cross, dot, plus, scaled
 
-Vector = tuple[float, float, float]
 # No fastmath: with it, freshly compiled code rounds otherwise than cached code, and builds other coordinates.
 _compiled = partial(compiled_once, error_model="numpy")
 _HISTORY = 8
@@ -35,28 +35,13 @@ class Problem(NamedTuple):
 @_compiled
 def _between(points: np.ndarray, start: int, end: int) -> Vector:
     x, y, z = points[end, 0], points[end, 1], points[end, 2]
-    return x - points[start, 0], y - points[start, 1], z - points[start, 2]
-
-
-@_compiled
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@_compiled
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@_compiled
-def _mix(p: float, a: Vector, q: float, b: Vector) -> Vector:
-    return p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2]
+    return x - points[start, 0], y - points[start, 1], z - points[start, 2], 0.0
 
 
 @_compiled
 def _add(gradient: np.ndarray, start: int, end: int, factor: float, along: Vector) -> None:
     """A gradient with respect to the vector between two images."""
-    for axis, value in enumerate(along):
+    for axis, value in enumerate(along[:3]):
         gradient[end, axis] += factor * value
         gradient[start, axis] -= factor * value
 
@@ -64,10 +49,10 @@ def _add(gradient: np.ndarray, start: int, end: int, factor: float, along: Vecto
 @_compiled
 def _cosine(a: Vector, b: Vector) -> tuple[float, Vector, Vector]:
     """With its gradients. It stays finite where a vector vanishes."""
-    over_aa, over_bb = 1 / (_dot(a, a) + 1e-6), 1 / (_dot(b, b) + 1e-6)
+    over_aa, over_bb = 1 / (dot(a, a) + 1e-6), 1 / (dot(b, b) + 1e-6)
     scale = np.sqrt(over_aa * over_bb)
-    cosine = _dot(a, b) * scale
-    return cosine, _mix(scale, b, -cosine * over_aa, a), _mix(scale, a, -cosine * over_bb, b)
+    cosine = dot(a, b) * scale
+    return cosine, plus(scaled(scale, b), -cosine * over_aa, a), plus(scaled(scale, a), -cosine * over_bb, b)
 
 
 @_compiled
@@ -91,18 +76,18 @@ def _terms(problem: Problem, points: np.ndarray, gradient: np.ndarray) -> float:
             _add(gradient, b, c, slope, by_second)
         elif kind == PLANAR or kind == STAGGERED:  # noqa: SIM109
             axis, last = _between(points, b, c), _between(points, c, d)
-            cosine, by_near, by_far = _cosine(_cross(axis, first), _cross(axis, last))
+            cosine, by_near, by_far = _cosine(cross(axis, first), cross(axis, last))
             if kind == PLANAR:
                 energy += stiffness * (1 - cosine**2)
                 slope = -2 * stiffness * cosine
             else:
                 energy += stiffness * (1 + 4 * cosine**3 - 3 * cosine)
                 slope = stiffness * (12 * cosine**2 - 3)
-            _add(gradient, b, a, slope, _cross(by_near, axis))
-            _add(gradient, c, d, slope, _cross(by_far, axis))
-            _add(gradient, b, c, slope, _mix(1.0, _cross(first, by_near), 1.0, _cross(last, by_far)))
-        elif kind != CONTACT or _dot(first, first) < rest**2:
-            length = np.sqrt(_dot(first, first) + 1e-12)
+            _add(gradient, b, a, slope, cross(by_near, axis))
+            _add(gradient, c, d, slope, cross(by_far, axis))
+            _add(gradient, b, c, slope, plus(cross(first, by_near), 1.0, cross(last, by_far)))
+        elif kind != CONTACT or dot(first, first) < rest**2:
+            length = np.sqrt(dot(first, first) + 1e-12)
             energy += stiffness * (length - rest) ** 2
             _add(gradient, b, a, 2 * stiffness * (1 - rest / length), first)
     return energy

@@ -18,7 +18,7 @@ from mofkit_data.pores.fields import SITES, site_fields
 from mofkit_data.pores.force_field import check_elements
 from mofkit_data.pores.loading import Lattice
 from mofkit_data.pores.percolation import percolate_grid
-from mofkit_data.pores.probes import HIGHEST, LIQUID_NITROGEN, ROOM, free_energies
+from mofkit_data.pores.probes import HIGHEST, LIQUID_NITROGEN, ROOM, Grids, free_energies
 
 # Å between the grid's points in a typical MOF, with so many Å³ in its cell and for each atom; and the limits.
 _SPACING, _TYPICAL_CELL, _TYPICAL_ATOM, _SPACINGS = 0.46, 3_000, 14, (0.4, 0.7)
@@ -74,13 +74,12 @@ def adsorption_numbers(structure: Structure, bonds: Pairs) -> Iterator[Number]:
         yield Number(f"{name}_charge_largest", "plain", float(own.max()))
 
     fields = site_fields(structure, charges, waves, shape)
-    found = free_energies(fields, cell)
-    energies = np.array([found[gas] for gas in GASES])
-    boltzmann = np.exp(-energies)
+    energies = free_energies(fields, cell)
+    boltzmann = {name: np.exp(-energies[name]) for name in GASES}
     per_kilogram = 1_000 / MASSES[structure.numbers].sum()
     yield from _dilute(energies, boltzmann, volume(cell) * per_kilogram)
     yield from _loadings(Lattice(cell, shape), boltzmann, per_kilogram)
-    yield from _windows(dict(zip(SITES, fields, strict=False)), dict(zip(GASES, boltzmann, strict=True)))
+    yield from _windows(dict(zip(SITES, fields, strict=False)), boltzmann)
 
 
 def _grid_shape(structure: Structure) -> tuple[int, ...]:
@@ -100,9 +99,9 @@ def _grid_shape(structure: Structure) -> tuple[int, ...]:
     return shape
 
 
-def _dilute(energies: np.ndarray, boltzmann: np.ndarray, room: float) -> Iterator[Number]:
-    for (name, gas), energy, factors in zip(GASES.items(), energies, boltzmann, strict=True):
-        energy, factors = energy.ravel(), factors.ravel()
+def _dilute(energies: Grids, boltzmann: Grids, room: float) -> Iterator[Number]:
+    for name, gas in GASES.items():
+        energy, factors = energies[name].ravel(), boltzmann[name].ravel()
         total = float(factors.sum())
         yield Number(f"{name}_henry", "henry", total / len(energy) * room / (_BOLTZMANN * gas.temperature))
         yield Number(f"{name}_mean_energy", "energy", float(energy @ factors) / total)
@@ -124,15 +123,15 @@ def _shares_below(energies: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return shares
 
 
-def _loadings(lattice: Lattice, boltzmann: np.ndarray, per_kilogram: float) -> Iterator[Number]:
+def _loadings(lattice: Lattice, boltzmann: Grids, per_kilogram: float) -> Iterator[Number]:
     states = [
         (number, name, gas, bar) for number, (name, gas) in enumerate(GASES.items()) for bar in gas.pressures
     ]
     rows = [number for number, *_ in states]
-    weights = lattice.weights(boltzmann)
+    weights = np.array([lattice.weights(boltzmann[name]) for name in GASES])
     alone, together = lattice.molecules(
-        weights[rows],
-        lattice.rivals(weights)[rows],
+        weights.astype(np.float32)[rows],
+        lattice.rivals(weights).astype(np.float32)[rows],
         np.array([bar * _PASCALS_PER_BAR / (_BOLTZMANN * gas.temperature) for *_, gas, bar in states]),
         np.array([gas.depth / gas.temperature for *_, gas, _ in states]),
     )
@@ -144,7 +143,7 @@ def _loadings(lattice: Lattice, boltzmann: np.ndarray, per_kilogram: float) -> I
         yield Number(f"{name}_loading_{bar}bar", "amount", count * per_kilogram)
 
 
-def _windows(fields: dict[str, np.ndarray], boltzmann: dict[str, np.ndarray]) -> Iterator[Number]:
+def _windows(fields: Grids, boltzmann: Grids) -> Iterator[Number]:
     for site, gases in PASSING.items():
         levels, escape = percolate_grid(fields[site] / np.float32(-ROOM), -HIGHEST)
         for dimensions, level in enumerate(levels.tolist(), 1):

@@ -28,16 +28,18 @@ def _series(coefficients: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return np.polyval(coefficients[::-1], 1 - (distances / NEAR) ** 2)
 
 
-def _transform(radii: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The Fourier transform of a radial function, at `_WAVE_NUMBERS`."""
+def radial_transform(radii: np.ndarray, values: np.ndarray, wave_numbers: np.ndarray) -> np.ndarray:
+    """The Fourier transform of a function that is given at evenly spaced radii."""
     shells = 4 * np.pi * radii**2 * (radii[1] - radii[0])
-    return np.sinc(_WAVE_NUMBERS[:, None] * radii / np.pi) @ (shells * values)
+    return np.sinc(wave_numbers[:, None] * radii / np.pi) @ (shells * values)
 
 
 _WAVE_NUMBERS = np.linspace(0, _LARGEST_WAVE_NUMBER, 100)
 _INNER, _ALL = ((np.arange(200) + 0.5) / 200 * reach for reach in (NEAR, DISPERSION_CUTOFF))
-_NEAR_COULOMB = _transform(_INNER, near_coulomb(_INNER))
-_FAR_DISPERSION = _transform(_ALL, np.where(_ALL < NEAR, _series(DISPERSION_SERIES, _ALL), _ALL**-6.0))
+_NEAR_COULOMB = radial_transform(_INNER, near_coulomb(_INNER), _WAVE_NUMBERS)
+_FAR_DISPERSION = radial_transform(
+    _ALL, np.where(_ALL < NEAR, _series(DISPERSION_SERIES, _ALL), _ALL**-6.0), _WAVE_NUMBERS
+)
 
 
 class Waves(NamedTuple):

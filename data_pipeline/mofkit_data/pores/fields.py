@@ -6,6 +6,7 @@ from mofkit_data.crystal.structure import Structure
 from mofkit_data.pores.compiling import inlined, kernel
 from mofkit_data.pores.ewald import COULOMB_SERIES, DISPERSION_SERIES, NEAR, Waves
 from mofkit_data.pores.force_field import COULOMB, Site, lennard_jones
+from mofkit_data.pores.vectors import Vector, combined
 
 # TraPPE's sites of CO2, N2 and methane, and xenon. The loops are written out for five, and two potentials.
 SITES = {
@@ -21,7 +22,7 @@ WALL = 1e5
 _OFFSET = np.array([0.131, 0.217, 0.173])
 # A point is in the wall where one atom repels the smallest site by this many kelvin.
 _HARD_CORE = 4_000
-_BLOCK, _LANES = 5, 32
+_ROW, _LANES = 5, 32
 _CUTOFF_SQUARED = np.float32(NEAR**2)
 _COULOMB_SERIES, _DISPERSION_SERIES = COULOMB_SERIES.astype(np.float32), DISPERSION_SERIES.astype(np.float32)
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -40,11 +41,12 @@ def site_fields(
     fields = waves.on_grid(amplitudes, shape)
     cores = (repulsion[0] / _HARD_CORE) ** (1 / 6)
     table = np.column_stack([cores, *repulsion, *attraction, *COULOMB * charges]).astype(np.float32)
-    corners = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]]) * (_BLOCK - 1) / 2 / shape @ cell
+    turned = np.linalg.cholesky(cell[::-1] @ cell[::-1].T)[::-1].copy()  # With c along x.
+    corners = np.array([[1, 1, 0], [1, -1, 0]]) * (_ROW - 1) / 2 / shape @ cell
     radius = float(np.linalg.norm(corners, axis=1).max())
-    reach = NEAR * np.linalg.norm(np.linalg.inv(cell), axis=0) + (_BLOCK - 1) / 2 / np.array(shape)
+    reach = NEAR * np.linalg.norm(np.linalg.inv(cell), axis=0) + (_ROW - 1) / 2 / np.array(shape)
     atoms = np.column_stack([fractional, np.arange(len(fractional))])
-    _add_near_parts(fields, np.ascontiguousarray(cell), atoms, table, radius, reach)
+    _add_near_parts(fields, turned, atoms, table, radius, reach)
     return fields
 
 
@@ -57,93 +59,117 @@ def _add_near_parts(
     radius: float,
     reach: np.ndarray,
 ) -> None:
-    """Block by block. The atoms around a block are narrowed down from those of its slab and its row."""
+    """For a row of lines along c at a time. With its atoms sorted along it, a point reads one stretch."""
     _, na, nb, nc = fields.shape
-    middle = (_BLOCK - 1) / 2
-    for a in range(0, na, _BLOCK):
-        slab = _images(atoms, 0, (a + middle) / na, reach[0])
-        for b in range(0, nb, _BLOCK):
-            row = _images(slab, 1, (b + middle) / nb, reach[1])
-            for c in range(0, nc, _BLOCK):
-                around = _images(row, 2, (c + middle) / nc, reach[2])
-                near, close = _gathered(around, cell, table, radius)
-                for i in range(a, min(a + _BLOCK, na)):
-                    for j in range(b, min(b + _BLOCK, nb)):
-                        for k in range(c, min(c + _BLOCK, nc)):
-                            u, v, w = (i - a - middle) / na, (j - b - middle) / nb, (k - c - middle) / nc
-                            x, y, z = _cartesian(cell, u, v, w)
-                            if _is_in_wall(close, x, y, z):
-                                for site in range(5):
-                                    fields[site, i, j, k] = WALL
-                            else:
-                                sums = _near_sums(near, x, y, z)
-                                for field in range(7):
-                                    fields[field, i, j, k] += sums[field]
-
-
-@inlined
-def _cartesian(cell: np.ndarray, u: float, v: float, w: float) -> tuple[np.float32, np.float32, np.float32]:
-    return (
-        np.float32(u * cell[0, 0] + v * cell[1, 0] + w * cell[2, 0]),
-        np.float32(u * cell[0, 1] + v * cell[1, 1] + w * cell[2, 1]),
-        np.float32(u * cell[0, 2] + v * cell[1, 2] + w * cell[2, 2]),
-    )
+    middle, spacing, in_wall = (_ROW - 1) / 2, cell[2, 0] / nc, np.empty(nc, np.bool_)
+    for a in range(0, na, _ROW):
+        slab = _images(atoms, 0, (a + middle) / na, reach[0], 1.0)
+        for b in range(0, nb, _ROW):
+            row = _images(slab, 1, (b + middle) / nb, reach[1], 1.0)
+            around, cores = _around_row(row, cell, table, radius)
+            near, starts = _sorted_along(around, table, cell[2, 0], spacing, NEAR + radius)
+            for i in range(a, min(a + _ROW, na)):
+                for j in range(b, min(b + _ROW, nb)):
+                    line = combined((i - a - middle) / na, (j - b - middle) / nb, 0.0, cell)
+                    _mark_walls(in_wall, cores, line, spacing)
+                    for k in range(nc):
+                        if in_wall[k]:
+                            for site in range(5):
+                                fields[site, i, j, k] = WALL
+                            continue
+                        x = line[0] + k * spacing
+                        first = starts[int((x + radius) / spacing)]
+                        last = starts[int((x + radius + 2 * NEAR) / spacing) + 1]
+                        last += (first - last) % _LANES  # Atoms beyond `NEAR` add nothing.
+                        sums = _near_sums(near, first, last, (x, line[1], line[2]))
+                        for field in range(7):
+                            fields[field, i, j, k] += sums[field]
 
 
 @kernel
-def _images(atoms: np.ndarray, axis: int, centre: float, reach: float) -> np.ndarray:
+def _images(atoms: np.ndarray, axis: int, centre: float, reach: float, period: float) -> np.ndarray:
     """The copies along one axis that lie within reach of the centre, measured from it."""
-    images, count = np.empty((len(atoms) * (int(2 * reach) + 1), 4)), 0
+    images, count = np.empty((len(atoms) * (int(2 * reach / period) + 1), 4)), 0
     for atom in range(len(atoms)):
         place = atoms[atom, axis] - centre
-        place += np.ceil(-reach - place)
+        place += period * np.ceil((-reach - place) / period)
         while place < reach:
             for column in range(4):
                 images[count, column] = atoms[atom, column]
             images[count, axis] = place
-            place, count = place + 1, count + 1
+            place, count = place + period, count + 1
     return images[:count]
 
 
 @kernel
-def _gathered(
+def _around_row(
     atoms: np.ndarray, cell: np.ndarray, table: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Columns of the atoms near a block, filled up to whole vectors; and those whose cores may reach it."""
-    places, owners = np.empty((len(atoms), 4), np.float32), np.empty(len(atoms), np.int64)
+    """The atoms near a row, in Å with their indices; and the cores that reach it, with squared radii."""
+    around, cores = np.empty_like(atoms), np.empty_like(atoms)
     count = closest = 0
     for atom in range(len(atoms)):
-        x, y, z = _cartesian(cell, atoms[atom, 0], atoms[atom, 1], atoms[atom, 2])
-        places[count, 0], places[count, 1], places[count, 2] = x, y, z
-        places[count, 3], owners[count] = x * x + y * y + z * z, int(atoms[atom, 3])
-        count += places[count, 3] < (NEAR + radius) ** 2
-    near = np.zeros((2 + table.shape[1], count + -count % _LANES), np.float32)
-    close = np.empty((count, 4), np.float32)
-    near[0, count:] = 10 * NEAR
-    for atom in range(count):
-        for axis in range(3):
-            near[axis, atom] = close[closest, axis] = places[atom, axis]
+        x, y, z, _ = combined(atoms[atom, 0], atoms[atom, 1], atoms[atom, 2], cell)
+        core = table[int(atoms[atom, 3]), 0]
+        around[count, 0], around[count, 1], around[count, 2], around[count, 3] = x, y, z, atoms[atom, 3]
+        cores[closest, 0], cores[closest, 1], cores[closest, 2], cores[closest, 3] = x, y, z, core
+        count += y * y + z * z < (NEAR + radius) ** 2
+        closest += y * y + z * z < (np.sqrt(core) + radius) ** 2
+    return around[:count], cores[:closest]
+
+
+@kernel
+def _sorted_along(
+    atoms: np.ndarray, table: np.ndarray, period: float, spacing: float, margin: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Columns of the atoms' copies along a row and its margins; and where each `spacing` of x begins."""
+    images = _images(atoms, 0, period / 2, period / 2 + margin, period)
+    starts = np.zeros(int((period + 2 * margin) / spacing) + 4, np.int64)
+    slices = np.empty(len(images), np.int64)
+    for atom in range(len(images)):
+        slices[atom] = int((images[atom, 0] + period / 2 + margin) / spacing)
+        starts[slices[atom] + 2] += 1
+    for step in range(1, len(starts)):
+        starts[step] += starts[step - 1]
+    near = np.zeros((2 + table.shape[1], len(images) + _LANES), np.float32)
+    near[1, len(images) :] = 10 * margin
+    for atom in range(len(images)):
+        place, owner = np.uint64(starts[slices[atom] + 1]), np.uint64(images[atom, 3])
+        starts[slices[atom] + 1] += 1
+        near[0, place], near[1, place], near[2, place] = (
+            images[atom, 0] + period / 2,
+            images[atom, 1],
+            images[atom, 2],
+        )
         for column in range(1, table.shape[1]):
-            near[2 + column, atom] = table[owners[atom], column]
-        close[closest, 3] = table[owners[atom], 0]
-        closest += places[atom, 3] < (np.sqrt(close[closest, 3]) + radius) ** 2
-    return near, close[:closest]
+            near[2 + column, place] = table[owner, column]
+    return near, starts
 
 
 @inlined
-def _is_in_wall(close: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> bool:
-    for atom in range(len(close)):
-        if (close[atom, 0] - x) ** 2 + (close[atom, 1] - y) ** 2 + (close[atom, 2] - z) ** 2 < close[atom, 3]:
-            return True
-    return False
+def _mark_walls(in_wall: np.ndarray, cores: np.ndarray, line: Vector, spacing: float) -> None:
+    for point in range(len(in_wall)):
+        in_wall[point] = False
+    for atom in range(len(cores)):
+        square = cores[atom, 3] - (cores[atom, 1] - line[1]) ** 2 - (cores[atom, 2] - line[2]) ** 2
+        if square > 0:
+            x, half = cores[atom, 0] - line[0], np.sqrt(square)
+            first, last = int(np.floor((x - half) / spacing)), int(np.floor((x + half) / spacing))
+            point = first % len(in_wall)
+            for _ in range(last - first):
+                point = point + 1 if point + 1 < len(in_wall) else 0
+                in_wall[point] = True
 
 
 @inlined
-def _near_sums(near: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> tuple[np.float32, ...]:
+def _near_sums(
+    near: np.ndarray, start: int, stop: int, point: tuple[float, float, float]
+) -> tuple[np.float32, ...]:
     """Each sum is a variable of its own, so that all stay in vector registers."""
     carbon = oxygen = nitrogen = methane = xenon = first = second = _ZERO
     c, d = _COULOMB_SERIES, _DISPERSION_SERIES
-    for atom in range(near.shape[1]):
+    x, y, z = np.float32(point[0]), np.float32(point[1]), np.float32(point[2])
+    for atom in range(np.uint64(start), np.uint64(stop)):
         dx, dy, dz = near[0, atom] - x, near[1, atom] - y, near[2, atom] - z
         square = min(dx * dx + dy * dy + dz * dz, _CUTOFF_SQUARED)
         inverse, t = _ONE / square, _ONE - square * (_ONE / _CUTOFF_SQUARED)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 
 from mofkit_data.crystal.neighbours import volume
+from mofkit_data.pores.ewald import radial_transform
 
 # Å. Points this close compete for one molecule. Like the gases' depths, it was chosen on training labels.
 _ROOM, _ROOM_EDGE = 2.9, 0.8
@@ -13,7 +14,7 @@ _RADII = np.arange(0.85 * _SIGMA, 12, 0.1)
 _WELL = np.where(_RADII < 2 ** (1 / 6) * _SIGMA, 1, 4 * ((_SIGMA / _RADII) ** 6 - (_SIGMA / _RADII) ** 12))
 _WAVE_NUMBERS = np.linspace(0, 10, 400)
 # The transform of a Lennard-Jones attraction of unit depth between molecules of methane's size, or CO2's.
-_ATTRACTION = np.sinc(_WAVE_NUMBERS[:, None] * _RADII / np.pi) @ (4 * np.pi * _RADII**2 * 0.1 * _WELL)
+_ATTRACTION = radial_transform(_RADII, _WELL, _WAVE_NUMBERS)
 
 
 class Lattice:
@@ -37,10 +38,10 @@ class Lattice:
         self.attraction = (attraction / self.voxel).astype(np.float32)
 
     def weights(self, boltzmann: np.ndarray) -> np.ndarray:
-        """Of (gases, *shape) factors on the fine grid."""
-        halved = boltzmann[:, ::2] + boltzmann[:, 1::2]
-        halved = halved[:, :, ::2] + halved[:, :, 1::2]
-        return (halved[..., ::2] + halved[..., 1::2]).astype(np.float64) * self.voxel / 8
+        """Of one gas's factors on the fine grid."""
+        halved = boltzmann[::2] + boltzmann[1::2]
+        halved = halved[:, ::2] + halved[:, 1::2]
+        return (halved[..., ::2] + halved[..., 1::2]) * np.float64(self.voxel / 8)
 
     def rivals(self, weights: np.ndarray) -> np.ndarray:
         """The weight of all points that compete with each for room."""
@@ -53,7 +54,6 @@ class Lattice:
         self, weights: np.ndarray, rivals: np.ndarray, densities: np.ndarray, depths: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """In the cell, without and with their attraction, at these gas densities (1/Å³) and depths (kT)."""
-        weights, rivals = weights.astype(np.float32), rivals.astype(np.float32)
         vacancy = (1 / densities).astype(np.float32)[:, None, None, None]
         alone = weights / (vacancy + rivals)
         drawn = np.flatnonzero(depths)
