@@ -1,4 +1,4 @@
-"""The main job on a sample of CoRE MOF: identify, pretrain, finetune, register and predict."""
+"""A first run on a sample of CoRE MOF: prepare, pretrain, finetune, register and predict."""
 
 import os
 from itertools import islice
@@ -14,7 +14,7 @@ EVERY = 6
 PROJECT.mkdir(exist_ok=True)
 os.chdir(PROJECT)
 
-print("1. Reading every sixth CIF of CoRE MOF, and finding its MOFid", flush=True)
+print("1. Reading every sixth CIF of CoRE MOF, and finding their MOFids", flush=True)
 if not Path("corpus/manifest.json").exists():
     core_mof.labels().to_pandas()[["id"]][::EVERY].to_csv("sample.csv", index=False)
     mofkit.prepare(table="sample.csv", cifs="core-mof", out="corpus")
@@ -43,4 +43,4 @@ print(predictions.drop(columns=["note", "error"]).round(3).to_string(index=False
 
 error, guess = (void.scores[f"void_fraction/{score}"] for score in ("mae", "guess_mae"))
 print(f"\nTest MAE of the void fraction: {error:.3f}, against {guess:.3f} for guessing the median.")
-print(f"To open MLflow: cd {PROJECT} && ../.venv/bin/mofkit ui")
+print(f"To browse the runs in MLflow: cd {PROJECT} && ../.venv/bin/mofkit ui")

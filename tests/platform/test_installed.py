@@ -62,7 +62,7 @@ def project_of_a_new_user(wheel, cifs, labels, tmp_path_factory):
     rows = [{"id": file.stem, "cif": file.read_text()} for file in sorted(cifs.iterdir())[:3]]
     (folder / "request.json").write_text(json.dumps({"dataframe_records": rows}))
     readme = (ROOT / "README.md").read_text().splitlines()
-    lines = [next(line for line in readme if line.startswith(f"    {step} ")) for step in STEPS]
+    lines = [next(line for line in readme if line.startswith(f"    {step} ")).split("#")[0] for step in STEPS]
     # Too long for a socket, as on many clusters.
     with tempfile.TemporaryDirectory("long" * 20) as temporary:
         return folder, *traced(
