@@ -9,7 +9,7 @@ from scipy import stats
 
 from mofkit.data.labels.scaling import Target
 from mofkit.reports import nets, uncertainty
-from mofkit.reports.drawing import BLUE, GUIDE, in_percent, new_axes, number, short, svg
+from mofkit.reports.drawing import BLUE, GUIDE, LONGEST_MOFID, in_percent, new_axes, number, short, svg
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.quantities import WORST_ROWS
 from mofkit.reports.subject import Subject
@@ -127,7 +127,15 @@ def _table(each: pd.DataFrame) -> Table:
 def _worst(rows: pd.DataFrame) -> Table:
     worst = rows[rows["truth"] != rows["predicted"]].nlargest(WORST_ROWS, "probability")
     cells = [
-        [row.id, row.truth, row.predicted, f"{row.probability:.1%}", row.second, row.note, row.mofid]
+        [
+            row.id,
+            row.truth,
+            row.predicted,
+            f"{row.probability:.1%}",
+            row.second,
+            row.note,
+            short(row.mofid, LONGEST_MOFID),
+        ]
         for row in worst.itertuples()
     ]
     header = ["id", "label", "prediction", "probability", "second choice", "note", "MOFid"]

@@ -23,6 +23,7 @@ GREY, PALE = "#77818c", "#ccd2d9"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 HALF, THIRD, WHOLE = (5.0, 3.7), (3.5, 3.0), (10.3, 3.0)
 LONGEST_LABEL = 36
+LONGEST_MOFID = 160
 _STYLE = {
     "text.parse_math": False,  # A `$` in a user's name is a dollar.
     "svg.fonttype": "none",

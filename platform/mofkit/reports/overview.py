@@ -38,14 +38,14 @@ def summary(subject: Subject) -> str:
     bundle = subject.bundle
     names = [target.name for target in bundle.targets]
     group = "A blend" if len(bundle.kinds) > 1 else "An ensemble"
-    members = f"{group} of {bundle.members}" if bundle.members > 1 else "One model"
+    members = f"{group} of {bundle.members} models" if bundle.members > 1 else "One model"
     members += f" from {bundle.folds} folds" * (bundle.folds > 1)
     if names:
         text = f"{members} ({subject.kind}) that predicts {', '.join(names)}."
     else:
         text = f"Encoders ({subject.kind}) pretrained against each other with Barlow Twins."
     if bundle.features:
-        text += f" It also reads {', '.join(feature.name for feature in bundle.features)}."
+        text += f" It also uses {', '.join(feature.name for feature in bundle.features)}."
     text += f" Trained on {counted(bundle.training_rows, 'row')}."
     if start := bundle.made_from.get("pretrained"):
         earlier = ", ".join(bundle.made_from.get("pretrained_labels", []))

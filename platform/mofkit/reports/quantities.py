@@ -12,7 +12,19 @@ from scipy import special
 from mofkit.data.labels.scaling import Target
 from mofkit.inference.conformal import COVERAGE
 from mofkit.reports import drawing
-from mofkit.reports.drawing import BLUE, GUIDE, ORANGE, in_percent, legend, new_axes, number, svg, with_unit
+from mofkit.reports.drawing import (
+    BLUE,
+    GUIDE,
+    LONGEST_MOFID,
+    ORANGE,
+    in_percent,
+    legend,
+    new_axes,
+    number,
+    short,
+    svg,
+    with_unit,
+)
 from mofkit.reports.parts import Plot, Section, Table
 from mofkit.reports.subject import Subject
 from mofkit.runtime.console import counted
@@ -166,7 +178,7 @@ def _worst(target: Target, rows: pd.DataFrame, several: bool) -> Table:
             number(row.predicted),
             f"{number(row.low)} to {number(row.high)}",
             row.note,
-            row.mofid,
+            short(row.mofid, LONGEST_MOFID),
         ]
         for row in worst.itertuples()
     ]
