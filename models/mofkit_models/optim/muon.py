@@ -39,37 +39,27 @@ class Muon(FusedAdam):
         self.matrices = {weight for weight in weights if min(weight.shape) >= _NARROWEST}
         self.dtype, self.map_stacks = dtype, map_stacks
 
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def update(self, groups: list[list[Any]]) -> None:
+        super().update([[weight for weight in group if weight not in self.matrices] for group in groups])
         alike = defaultdict(list)
-        for number, group in enumerate(self.param_groups):
-            for weight in group["params"]:
-                if weight in self.matrices and weight.grad is not None:
-                    alike[number, weight.shape].append(weight)
+        for number, group in enumerate(groups):
+            for weight in filter(self.matrices.__contains__, group):
+                alike[number, weight.shape].append(weight)
         stacks = [self._lookahead(weights).to(self.dtype) for weights in alike.values()]
         for ((number, shape), weights), directions in zip(
             alike.items(), self.map_stacks(orthogonalised, stacks), strict=True
         ):
-            group = self.param_groups[number]
-            steps = directions.to(weights[0].dtype).contiguous() * (
-                group["lr"] * (_STEP_SIZE * max(shape) ** 0.5)
-            )
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            rate = self.rates[number]
+            steps = directions.to(weights[0].dtype).contiguous() * (rate * (_STEP_SIZE * max(shape) ** 0.5))
+            torch._foreach_mul_(weights, 1 - rate * self.weight_decay)
             torch._foreach_sub_(weights, steps.unbind())
-        # Adam passes over what has no gradient.
-        gradients = {weight: weight.grad for weight in self.matrices}
-        for weight in gradients:
-            weight.grad = None
-        super().step()
-        for weight, gradient in gradients.items():
-            weight.grad = gradient
 
     def _lookahead(self, weights: list[Any]) -> Tensor:
         """Nesterov's momentum of each weight, stacked."""
         for weight in weights:
-            if not self.state[weight]:  # Adam loads a "step".
-                self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
-        gradients, momenta = [one.grad for one in weights], [self.state[one]["momentum"] for one in weights]
+            if not self.states[weight]:
+                self.states[weight]["momentum"] = torch.zeros_like(weight)
+        gradients, momenta = [one.grad for one in weights], [self.states[one]["momentum"] for one in weights]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         return torch.stack(gradients).lerp_(torch.stack(momenta), _MOMENTUM)
 

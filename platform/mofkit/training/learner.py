@@ -108,18 +108,11 @@ class Learner:
         return {name: _array(tensor) for name, tensor in self.network.state_dict().items()}
 
     def optimiser_state(self) -> Weights:
-        states = self.optimiser.state_dict()["state"]
-        return {
-            f"{number}/{name}": _array(value) for number in states for name, value in states[number].items()
-        }
+        return {name: _array(tensor) for name, tensor in self.optimiser.state_dict().items()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.network.load_weights(checkpoint.network)
-        states: dict[int, dict[str, Tensor]] = {}
-        for key, array in checkpoint.optimiser.items():
-            number, name = key.split("/")
-            states.setdefault(int(number), {})[name] = torch.tensor(array)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": states})
+        self.optimiser.load_state_dict(checkpoint.optimiser)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
