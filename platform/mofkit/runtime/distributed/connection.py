@@ -17,6 +17,12 @@ from mofkit.runtime.project import in_uploaded_folder
 from mofkit.runtime.servers import end_with_this_process
 from mofkit_data.errors import InputError
 
+# A command's own Ray has no dashboard, and gathering for one takes time from the workers' cores.
+_NO_MONITORING = {
+    "enable_metrics_collection": False,
+    "event_stats": False,
+    "task_events_report_interval_ms": 0,
+}
 _own_ray = False
 
 
@@ -62,16 +68,35 @@ def connect() -> None:
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # STAY_ON_LOOPBACK, for a Ray that is imported.
         if local.token_setting():
             os.environ[local.TOKEN_VARIABLE] = str(local.token_file())
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     _own_ray = not address
-    if address:
-        ray.init(address, runtime_env=_uploaded_code(), **quiet)
-        return
+    quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+    try:
+        if address:
+            ray._private.ray_constants.NUM_REDIS_GET_RETRIES = 2  # Ray's own 20 take a quarter of an hour.
+            ray.init(address, runtime_env=_uploaded_code(), **quiet)
+        else:
+            _start(quiet)
+    except InputError:
+        raise
+    except Exception as error:  # Ray's timeouts are of any class.
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0] or repr(error)
+        raise InputError(
+            f"the Ray cluster at {address} cannot be joined ({cause}); start it, or unset RAY_ADDRESS"
+            if address
+            else f"Ray did not start ({cause}); if the machine is busy, run the command again. "
+            f"Its logs are under {local.ray_tmpdir() / 'ray'}"
+        ) from error
+
+
+def _start(options: dict[str, Any]) -> None:
+    import ray
+
+    # mofkit installs the dashboard's libraries. Ray would import them all, only to see that they are there.
+    ray._private.utils.get_dashboard_dependency_error = lambda: None
     resources = allowance.ray_resources()
+    options = options | {"_memory": resources.pop("memory", None), "_system_config": _NO_MONITORING.copy()}
     with _environment(local.environment()), _ending_with_this_process():
-        ray.init(
-            "local", include_dashboard=False, _memory=resources.pop("memory", None), **resources, **quiet
-        )
+        ray.init("local", include_dashboard=False, **resources, **options)
 
 
 def _uploaded_code() -> dict[str, Any] | None:
@@ -84,9 +109,13 @@ def _uploaded_code() -> dict[str, Any] | None:
 def _ending_with_this_process() -> Iterator[None]:
     """After a SIGKILL, Ray's two agents would stay for a minute, to report the loss."""
     others = psutil.Process().children(recursive=True)
-    yield
-    children = psutil.Process().children(recursive=True)
-    end_with_this_process(child.pid for child in children if child not in others)
+    try:
+        yield
+    finally:
+        children = psutil.Process().children(recursive=True)
+        pipe = end_with_this_process(child.pid for child in children if child not in others)
+        if not is_connected():
+            os.close(pipe)
 
 
 @contextmanager
