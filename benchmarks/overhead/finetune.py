@@ -1,4 +1,7 @@
-"""The CPU time of a whole `tiny` finetune of 200 MOFids in a new project, beside release 0.4.0's."""
+"""The CPU time of a whole `tiny` finetune of 200 MOFids in a new project, beside release 0.4.0's.
+
+`now` or `release` runs that checkout alone.
+"""
 
 import tempfile
 from pathlib import Path
@@ -11,23 +14,23 @@ from benchmarks.workspace import Checks
 ROWS, MOST_SHARE = 200, 0.25
 
 
-def main() -> None:
-    options, checks, costs = measuring.parser(__doc__).parse_args(), Checks(), []
+def compare(description: str | None, work: str, command: list[str], most_share: float) -> None:
+    options, checks, seconds = measuring.parser(description, measuring.TREES).parse_args(), Checks(), {}
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "few.csv")
         pd.read_csv(options.data / "qmof/gaps_mofid.csv", nrows=ROWS).to_csv(table, index=False)
-        for tree in measuring.trees(options.release, Path(scratch)):
-            tree.mofkit("prepare", "--table", table, "--out=few")
-            costs.append(
-                tree.mofkit("finetune", "--corpus=few", "--target=band_gap", "--preset=tiny", "--name=gap")
-            )
-    now, before = (cost.cpu_seconds for cost in costs)
-    measured = f"{now:.1f} s, against {before:.1f} s: {now / before:.2f}"
-    checks.judge(
-        f"A `tiny` finetune of {ROWS} rows", measured, f"at most {MOST_SHARE}", now <= MOST_SHARE * before
-    )
+        trees = dict(zip(measuring.TREES, measuring.trees(options.release, Path(scratch)), strict=True))
+        trees["now"].warm_up("predict", "qmof-bandgap", table)
+        for name in options.parts:
+            trees[name].mofkit("prepare", "--table", table, "--out=few")
+            arguments = (*command, "--corpus=few", "--target=band_gap", "--preset=tiny", "--name=gap")
+            seconds[name] = trees[name].mofkit(*arguments).cpu_seconds
+            checks.show(f"{work}, {name}", f"{seconds[name]:.1f} s")
+    if len(seconds) == len(trees):
+        share = seconds["now"] / seconds["release"]
+        checks.judge(f"{work}, as a share", f"{share:.2f}", f"at most {most_share:.3g}", share <= most_share)
     checks.exit()
 
 
 if __name__ == "__main__":
-    main()
+    compare(__doc__, f"A `tiny` finetune of {ROWS} rows", ["finetune"], MOST_SHARE)

@@ -1,8 +1,10 @@
 """Run a command on this checkout or on release 0.4.0, and count the CPU time of all its processes. Linux."""
 
 import argparse
+import compileall
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -10,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -21,6 +23,7 @@ ROOT, RELEASE = Path(__file__).resolve().parents[2], "04eeac0"
 # A search for new processes reads all of the machine's, and so takes CPU from the command.
 SEARCH_SECONDS = 1.0
 TREES = ("now", "release")
+PACKAGES = ("data_pipeline", "models", "platform")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Tree:
     def mofkit(self, *arguments: object, sample_seconds: float = 0.1) -> Cost:
         return self.python("-m", "mofkit", *arguments, sample_seconds=sample_seconds)
 
+    def warm_up(self, *arguments: object) -> None:
+        """Apart from the project. numba compiles a command's loops once after an install."""
+        replace(self, project=self.project.with_name("warm-up")).mofkit(*arguments)
+
     def python(self, *arguments: object, prefix: Sequence[str] = (), sample_seconds: float = 0.1) -> Cost:
         """Where wall time counts, sample rarely."""
         self.project.mkdir(parents=True, exist_ok=True)
@@ -55,7 +62,7 @@ class Tree:
         # Importing this checkout's mofkit has set these.
         for name in ("GOMP_SPINCOUNT", "KMP_BLOCKTIME", "OPENBLAS_THREAD_TIMEOUT"):
             environment.pop(name, None)
-        packages = [str(self.code / folder) for folder in ("data_pipeline", "models", "platform")]
+        packages = [str(self.code / folder) for folder in PACKAGES]
         return environment | {"PYTHONPATH": os.pathsep.join(packages)}
 
 
@@ -66,12 +73,18 @@ def parser(description: str | None, parts: Sequence[str] = ()) -> argparse.Argum
 
 
 def trees(release: Path | None, scratch: Path) -> tuple[Tree, Tree]:
-    """This checkout, and the release."""
-    if release is None:
+    """This checkout, and the release. Both have their bytecode, as after an install."""
+    code = scratch / "code"
+    if release:
+        shutil.copytree(release, code, ignore=shutil.ignore_patterns(".*"))
+    else:
         archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(release := scratch / "code", filter="data")
-    return Tree(ROOT, scratch / "now"), Tree(release.resolve(), scratch / "release")
+            files.extractall(code, filter="data")
+    for package in PACKAGES:
+        for root in (ROOT, code):
+            compileall.compile_dir(root / package, quiet=1)
+    return Tree(ROOT, scratch / "now"), Tree(code, scratch / "release")
 
 
 def measured(

@@ -11,6 +11,7 @@ from benchmarks.overhead import measuring
 from mofkit_data.sources import cif_files
 
 SMALL_ROWS, SMALL_SHARE, DRIVER_SHARE = 200, 0.25, 0.03
+WARM_UP_ROWS = 200
 VIEW = """
 from mofkit.data.corpus.cached_view import cached_view
 from mofkit.data.corpus.store import Corpus
@@ -74,6 +75,9 @@ def main() -> None:
         )
 
         write_cifs(options.data, options.rows, scratch / "cifs")
+        write_cifs(options.data, WARM_UP_ROWS, some := scratch / "some")
+        now.warm_up("prepare", "--cifs", some, "--out=some")
+        now.warm_up("predict", "qmof-bandgap", some)
         for number, (work, arguments) in enumerate(WORK.items()):
             cost = now.python(*arguments)
             before = f"; the release {share(release.python(*arguments))}" if number < options.compared else ""
