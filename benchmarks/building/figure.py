@@ -15,7 +15,6 @@ from mofkit.inference.predictor import Predictor
 from mofkit.runtime.storage import Location
 from mofkit.screening.nets import NetPredictor
 from mofkit.screening.structures import built
-from mofkit_data.view_spec import ViewSpec
 
 # Of the usual nodes, only the trimer builds on both nets.
 NODES = ["Al3O", "Fe3O", "In3O"]
@@ -64,14 +63,9 @@ def measure(candidates: list[str]) -> pd.DataFrame:
 
 
 def _capacities(model: Predictor, crystals: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    views: dict[str, pa.Table] = {}
-
-    def view(records: pa.Table, reading: ViewSpec) -> pa.Table:
-        if reading.key not in views:
-            views[reading.key] = reading(records)
-        return views[reading.key]
-
-    full, empty = (model.predict_records(crystals, state, view) for state in (ADSORPTION, DESORPTION))
+    for reading in model.bundle.all_readings:  # Once, for both pressures.
+        crystals = crystals.append_column(reading.key, reading(crystals).to_struct_array())
+    full, empty = (model.predict_records(crystals, state) for state in (ADSORPTION, DESORPTION))
     return full["CO2"].to_numpy() - empty["CO2"].to_numpy(), full["in_domain"].to_numpy()
 
 

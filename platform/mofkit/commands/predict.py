@@ -26,7 +26,9 @@ def run(options: Predict) -> Iterable[pa.Table]:
     predictor = load(options.model)
     schema = predictor.schema  # Encoders that predict nothing are refused before Ray starts.
     constants = predictor.typed_constants(options.feature)
-    inputs = Inputs(options.inputs, options.id_column, options.mofid_column, options.sheet)
+    inputs = Inputs(
+        options.inputs, options.id_column, options.mofid_column, options.sheet, predictor.readings
+    )
     features = _feature_table(options, predictor) if options.features else None
     shortlist = Shortlist(options, schema, chain(inputs.tables, [features.table] if features else []))
     by = _ranked_column(options, predictor, shortlist)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -26,6 +26,9 @@ from mofkit_data.io.table.columns import ROLES
 from mofkit_data.io.table.frames import is_frame, read_frame
 from mofkit_data.records import Record, chunked, slices, structure_record
 from mofkit_data.sources import is_cif_source, is_source_name, structures_in
+
+if TYPE_CHECKING:
+    from mofkit_data.view_spec import ViewSpec
 
 CORE_MOF = "core-mof"
 TABLE_CHUNK_ROWS = 1_024
@@ -49,21 +52,13 @@ def items_of(inputs: Any) -> list[Any]:
     return [inputs] if single or not isinstance(inputs, Iterable) else list(inputs)
 
 
-def read_inputs(
-    inputs: Any, columns: Sequence[str] = (), *options: str | None, **named: str | None
-) -> Iterator[pa.Table]:
+def read_inputs(inputs: Any, columns: Sequence[str] = (), *options: Any, **named: Any) -> Iterator[pa.Table]:
     """`input_chunks`, read by this process."""
     return read_here(input_chunks(inputs, columns, *options, **named))
 
 
-def input_chunks(
-    inputs: Any,
-    columns: Sequence[str] = (),
-    id_column: str | None = None,
-    mofid_column: str | None = None,
-    sheet: str | None = None,
-) -> Iterator[Chunk]:
-    return Inputs(inputs, id_column, mofid_column, sheet).chunks(columns)
+def input_chunks(inputs: Any, columns: Sequence[str] = (), *options: Any, **named: Any) -> Iterator[Chunk]:
+    return Inputs(inputs, *options, **named).chunks(columns)
 
 
 class Inputs:
@@ -75,8 +70,10 @@ class Inputs:
         id_column: str | None = None,
         mofid_column: str | None = None,
         sheet: str | None = None,
+        readings: Sequence["ViewSpec"] = (),
     ) -> None:
-        reader = _Reader(id_column, mofid_column, sheet)
+        """A corpus gives its cached rows of the `readings` too."""
+        reader = _Reader(id_column, mofid_column, sheet, readings)
         self.sources: list[_Rows | Iterable[Entry | Chunk]]
         if hasattr(inputs, "iloc") and not is_frame(inputs):
             self.sources = [chunked(reader.cell(cell, number) for number, cell in enumerate(inputs, 1))]
@@ -127,6 +124,7 @@ class _Reader:
     id_column: str | None
     mofid_column: str | None
     sheet: str | None
+    readings: Sequence["ViewSpec"]
 
     def source(self, item: Any, number: int) -> _Rows | Iterable[Entry | Chunk]:
         if is_frame(item):
@@ -137,7 +135,7 @@ class _Reader:
             content = item if isinstance(item, bytes) else item.encode(errors="replace")
             return map(file_record, structures_in(str(number), content))
         if not isinstance(item, str | os.PathLike):
-            return [{"id": str(number), "error": f"{item!r:.60} is no MOFid, CIF, path or structure"}]
+            return [{"id": str(number), "error": f"{item!r:.60} is not a MOFid, CIF, path or structure"}]
         # Unlike pathlib, os.path takes a MOFid that is too long for a file name.
         text = os.path.expanduser(item)  # noqa: PTH111
         if text.startswith(S3) or (os.path.isdir(text) and is_corpus(Location.of(text))):  # noqa: PTH112
@@ -148,7 +146,7 @@ class _Reader:
         if is_cif_source(path := cif_source(text)):
             return file_entries(path)
         if not is_table(path):
-            raise InputError(f"{text} is no CIF or other structure file, folder, archive, table or corpus")
+            raise InputError(f"{text} is not a CIF or other structure file, folder, archive, table or corpus")
         table = read_table(path, id_column=self.id_column, mofid_column=self.mofid_column, sheet=self.sheet)
         return self._table(table, text)
 
@@ -180,7 +178,7 @@ class _Reader:
     def _corpus(self, corpus: Corpus) -> _Rows:
         return _Rows(
             lambda: corpus.labels.add_column(1, "mofid", corpus.index["mofid"]),
-            partial(corpus_chunks, corpus),
+            partial(corpus_chunks, corpus, readings=self.readings),
         )
 
 
@@ -219,7 +217,7 @@ def _structure(item: Any) -> Record:
         if isinstance(item, Structure):
             return structure_record(item)
         if not hasattr(item, "lattice"):
-            raise InputError("a pymatgen Molecule has no unit cell, so it is no crystal")
+            raise InputError("a pymatgen Molecule has no unit cell, so it is not a crystal")
         return structure_record(from_pymatgen(item))
     except InputError as error:
         return {"error": str(error)}

@@ -132,7 +132,10 @@ class Bundle(BaseModel):
     def read(self, records: pa.Table, kind: str | None = None) -> pa.Table:
         """The rows that its members read, or only one `kind` of the first's models, each with any `error`."""
         readings = self.all_readings if self.blend and not kind else self._readings_of(kind)
-        tables = dict(zip((one.key for one in readings), read_views(readings, records), strict=True))
+        cached = [one.key for one in readings if one.key in records.column_names]  # As a corpus gives them.
+        tables = {key: pa.Table.from_struct_array(records[key]) for key in cached}
+        if lacking := [one for one in readings if one.key not in tables]:
+            tables |= zip((one.key for one in lacking), read_views(lacking, records), strict=True)
         return self.joined(lambda reading: tables[reading.key], kind)
 
     def _readings_of(self, kind: str | None) -> list[ViewSpec]:

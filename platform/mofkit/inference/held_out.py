@@ -1,48 +1,33 @@
 """A trained model's predictions for some rows of a corpus, and which of them it has seen before."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mofkit.data.corpus.cached_view import CachedView, cached_view
 from mofkit.data.corpus.chunks import corpus_chunks
 from mofkit.data.corpus.store import Corpus
-from mofkit.data.corpus.viewing import is_cached
 from mofkit.data.input_columns import KEPT, carried
 from mofkit.data.outputs import checked
 from mofkit.inference.predictor import Constants, Predictor
 from mofkit.runtime.distributed.rows import map_chunks
-from mofkit_data.view_spec import ViewSpec
 
-_ROW = f"{KEPT}row"
+_WANTED = f"{KEPT}wanted"
 
 
 def predict_rows(
     predictor: Predictor, corpus: Corpus, wanted: np.ndarray, constants: Constants, on_ray: bool
 ) -> pa.Table:
     """`wanted` is a mask. The corpus's cached views are used, and it gets no new ones."""
-    readings = [reading for one in predictor.ensembles for reading in one.bundle.all_readings]
-    cached = {
-        reading.key: replace(cached_view(corpus, reading), fields=reading.schema.names)
-        for reading in readings
-        if not on_ray and is_cached(corpus, reading)  # Another node may not see the cache.
-    }
-    numbers = pa.chunked_array([pa.array(np.arange(len(corpus)), mask=~wanted)])
-    chunks = corpus_chunks(corpus, carried(corpus.labels, predictor.feature_names) | {_ROW: numbers})
-    tables = map_chunks(partial(_predicted, predictor, constants, cached), chunks, on_ray)
+    columns = carried(corpus.labels, predictor.feature_names) | {_WANTED: pa.chunked_array([wanted])}
+    chunks = corpus_chunks(corpus, columns, readings=predictor.readings)
+    tables = map_chunks(partial(_predicted, predictor, constants), chunks, on_ray)
     return pa.concat_tables(checked(tables, shortlisted=True))
 
 
-def _predicted(
-    predictor: Predictor, constants: Constants, cached: dict[str, CachedView], records: pa.Table
-) -> pa.Table:
-    def view(own: pa.Table, reading: ViewSpec) -> pa.Table:
-        return cached[reading.key].read(own[_ROW].to_numpy()) if reading.key in cached else reading(own)
-
-    return predictor.predict_records(records.filter(records[_ROW].is_valid()), constants, view)
+def _predicted(predictor: Predictor, constants: Constants, records: pa.Table) -> pa.Table:
+    return predictor.predict_records(records.filter(records[_WANTED]), constants)
 
 
 def seen_in_training(corpus: Corpus, training: pa.Table) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The one predictor behind `mofkit predict`, `mofkit.load` and `mlflow models serve`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,13 +15,12 @@ from mofkit.inference.ensemble import Ensemble
 from mofkit.runtime.distributed.helpers import map_tables
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_data.io.table import numbers
-from mofkit_data.view_spec import ViewSpec, as_rows
+from mofkit_data.view_spec import as_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Constants = Mapping[str, float]
-View = Callable[[pa.Table, ViewSpec], pa.Table]
 
 
 class Readable(NamedTuple):
@@ -39,6 +38,7 @@ class Predictor:
         self.name, self.ensembles = name, ensembles
         self.bundle = ensembles[0].bundle
         self.feature_names = [feature.name for feature in self.bundle.features]
+        self.readings = [reading for one in ensembles for reading in one.bundle.all_readings]
 
     def __repr__(self) -> str:
         targets = ", ".join(target.name for target in self.bundle.targets) or "embeddings"
@@ -60,7 +60,7 @@ class Predictor:
         `features` fill blank extra inputs. `table_options` are `id_column`, `mofid_column` and `sheet`.
         """
         constants = self.constants(features or {})
-        chunks = read_inputs(inputs, self.feature_names, **table_options)
+        chunks = read_inputs(inputs, self.feature_names, readings=self.readings, **table_options)
         return to_frame(map_tables(partial(self.predict_records, constants=constants), chunks), inputs)
 
     def embed(self, inputs: Any, encoder: str | None = None, **table_options: str | None) -> np.ndarray:
@@ -69,7 +69,8 @@ class Predictor:
         if (kind := encoder or self.bundle.blueprint.kind) not in choices:
             raise unknown_name("encoder", kind, choices)
         ensemble = choices[kind]
-        tables = [ensemble.bundle.read(chunk, kind) for chunk in read_inputs(inputs, (), **table_options)]
+        chunks = read_inputs(inputs, (), readings=ensemble.bundle.readings, **table_options)
+        tables = [ensemble.bundle.read(chunk, kind) for chunk in chunks]
         errors = pa.chunked_array([table["error"].combine_chunks() for table in tables], pa.string())
         if not errors.null_count:
             raise InputError(f"no row could be used; {errors[0] if len(errors) else 'the input is empty'}")
@@ -91,9 +92,9 @@ class Predictor:
             raise InputError(f"--feature takes NAME=VALUE, not {wrong!r}")
         return self.constants(dict(pair.split("=", 1) for pair in pairs))
 
-    def predict_records(self, records: pa.Table, constants: Constants, view: View | None = None) -> pa.Table:
+    def predict_records(self, records: pa.Table, constants: Constants) -> pa.Table:
         schema = self.schema
-        parts, errors = self.read(records, constants, view)
+        parts, errors = self.read(records, constants)
         tables = [schema.empty_table().drop_columns(["id", "error"])]
         for _, ensemble, rows, features in parts:
             tables.append(pa.table(ensemble.results(ensemble.outputs(rows, features), rows, features)))
@@ -101,17 +102,14 @@ class Predictor:
         results = pa.concat_tables(tables).take(pc.index_in(np.arange(len(records)), answered))
         return pa.table([records["id"], *results.columns, pa.array(errors, pa.string())], schema=schema)
 
-    def read(
-        self, records: pa.Table, constants: Constants, view: View | None = None
-    ) -> tuple[list[Readable], list[str | None]]:
-        """What each ensemble is to answer, and each record's error. `view` may take the rows from a cache."""
+    def read(self, records: pa.Table, constants: Constants) -> tuple[list[Readable], list[str | None]]:
+        """What each ensemble is to answer, and each record's error."""
         values, errors = self._features(records, constants)
         waiting, parts = np.flatnonzero([error is None for error in errors]), []
         for ensemble in self.ensembles:
             if not len(waiting):
                 break
-            bundle, own = ensemble.bundle, records.take(waiting)
-            seen = bundle.joined(partial(view, own)) if view else bundle.read(own)
+            seen = ensemble.bundle.read(records.take(waiting))
             readable = np.asarray(seen["error"].is_null())
             for row, error in zip(waiting, seen["error"].to_pylist(), strict=True):
                 errors[row] = error

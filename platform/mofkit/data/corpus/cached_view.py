@@ -1,8 +1,9 @@
 """A view of every row of a corpus, computed on first use and kept beside it."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,9 +66,12 @@ class CachedView:
             counts.update(dict(zip(*(part.to_pylist() for part in found.flatten()), strict=True)))
         return counts
 
+    def file(self, shard: int) -> Location:
+        return self.location / (self.files[shard] if self.files else shard_name(shard))
+
     def _open(self, shard: int) -> pq.ParquetFile:
         try:
-            return (self.location / (self.files[shard] if self.files else shard_name(shard))).parquet()
+            return self.file(shard).parquet()
         except FileNotFoundError:
             raise InputError(
                 f"the view {self.location} was deleted while in use, or its corpus replaced; "
@@ -87,3 +91,15 @@ def cached_view(corpus: Corpus, reading: "ViewSpec") -> CachedView:
             location, corpus.shard_rows, [*reading.view.fields, "size"], size, corpus.view_files
         )
     return corpus.open_views[reading.key]
+
+
+def views_at_hand(corpus: Corpus, readings: Iterable["ViewSpec"]) -> dict[str, CachedView]:
+    """Those that the corpus has already, by key and with all their columns."""
+    views = {}
+    for reading in readings:
+        from mofkit.data.corpus.viewing import is_cached
+
+        if is_cached(corpus, reading):
+            with suppress(OSError):  # It lacks the rows of an update, and the corpus is read-only.
+                views[reading.key] = replace(cached_view(corpus, reading), fields=reading.schema.names)
+    return views

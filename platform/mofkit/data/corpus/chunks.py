@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
+from mofkit.data.corpus.cached_view import CachedView, views_at_hand
 from mofkit.data.corpus.store import MANIFEST, Corpus
 from mofkit.runtime.console import say
 from mofkit.runtime.distributed.chunks import Chunk, Report, Stamp, Stream
 from mofkit.runtime.storage import Location
 from mofkit_data.records import CHUNK_ROWS, Record, batched, chunked
 from mofkit_data.sources import CifFile, FileOnDisk, cif_files, is_archive, listed_files
+
+if TYPE_CHECKING:
+    from mofkit_data.view_spec import ViewSpec
 
 Entry = Record | FileOnDisk
 # A larger file is most likely a trajectory or a database, whose structures should not all go to one task.
@@ -77,31 +82,43 @@ class _Entries:
 
 
 def corpus_chunks(
-    corpus: Corpus, carried: Mapping[str, pa.ChunkedArray] | None = None, skipped: Collection[int] = ()
+    corpus: Corpus,
+    carried: Mapping[str, pa.ChunkedArray] | None = None,
+    skipped: Collection[int] = (),
+    readings: Iterable["ViewSpec"] = (),
 ) -> Iterator[Chunk]:
-    """`carried` are further columns, of all the corpus's rows. `skipped` are shards."""
+    """`carried` are further columns, of all the corpus's rows. `skipped` are shards.
+
+    Each of the `readings` that the corpus has cached comes along as a column, named by its key.
+    """
+    views = views_at_hand(corpus, readings)
     stamp, bare, first = Stamp.of(corpus.location / MANIFEST), corpus.unloaded(), 0
     for shard, rows in enumerate(corpus.shard_rows):
+        stamps = [stamp, *(Stamp.of(view.file(shard)) for view in views.values())]
         for start in range(0, 0 if shard in skipped else rows, CHUNK_ROWS):
             count = min(CHUNK_ROWS, rows - start)
             columns = pa.table(carried or {}).slice(first + start, count)
-            yield _ShardRows(stamp, bare, shard, range(start, start + count), columns)
+            yield _ShardRows(stamps, bare, shard, range(start, start + count), columns, views)
         first += rows
 
 
 @dataclass(frozen=True)
 class _ShardRows:
-    stamp: Stamp
+    stamps: list[Stamp]
     corpus: Corpus
     shard: int
     rows: range
     carried: pa.Table
+    views: dict[str, CachedView]
 
     def is_visible(self) -> bool:
-        return self.stamp.holds()
+        return all(map(Stamp.holds, self.stamps))
 
     def read(self) -> Iterator[pa.Table]:
         table = self.corpus.shard(self.shard, self.rows)
         for name in self.carried.column_names:
             table = table.append_column(name, self.carried[name])
+        for key, view in self.views.items():
+            numbers = np.add(self.rows, sum(self.corpus.shard_rows[: self.shard]))
+            table = table.append_column(key, view.read(numbers).to_struct_array())
         yield table
