@@ -146,7 +146,7 @@ class Loop:
     def poll(self, save: bool = False) -> bool:
         """Save and report what is due. Returns whether to stop."""
         self.add_sums()
-        save = self.group.agree(save or self.polled - self.saved >= self.job.running.checkpoint_seconds)
+        save = save or self.group.agree(self.polled - self.saved >= self.job.running.checkpoint_seconds)
         if not save and not self.group.agree(self.polled - self.reported >= SECONDS_BETWEEN_REPORTS):
             return False
         # The checkpoint first, so that no epoch that MLflow has is ever trained again.
