@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from mofkit.runtime.project import in_uploaded_folder
 from mofkit.runtime.servers import end_with_this_process
 from mofkit_data.errors import InputError
 
+SECONDS_TO_CONNECT = 30
 # A command's own Ray has no dashboard, and gathering for one takes time from the workers' cores.
 _NO_MONITORING = {
     "enable_metrics_collection": False,
@@ -72,7 +75,8 @@ def connect() -> None:
     quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     try:
         if address:
-            ray._private.ray_constants.NUM_REDIS_GET_RETRIES = 2  # Ray's own 20 take a quarter of an hour.
+            if place := re.fullmatch(r"\[?([^/]+?)\]?:(\d+)", address):  # Ray would try for a quarter hour.
+                socket.create_connection((place[1], int(place[2])), SECONDS_TO_CONNECT).close()
             ray.init(address, runtime_env=_uploaded_code(), **quiet)
         else:
             _start(quiet)
