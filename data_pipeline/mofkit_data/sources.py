@@ -83,7 +83,7 @@ def listed_files(
     if not place.exists():
         raise InputError(f"no such file or folder: {source}")
     if not is_cif_source(place):
-        raise InputError(f"{source} is no CIF or other structure file, folder, tar or zip archive")
+        raise InputError(f"{source} is not a CIF or other structure file, folder, tar or zip archive")
     walk = _Walk(skipped and skipped.resolve())
     if place.is_dir():
         yield from walk.folder(place.resolve(), PurePosixPath(place.resolve().name))
@@ -96,8 +96,8 @@ def listed_files(
         more = ", ..." if len(walk.passed_over) > _NAMED_KINDS else ""
         total = walk.passed_over.total()
         report(
-            f"Passed over {total:,} {'file' if total == 1 else 'files'} in {source} that "
-            f"{'is no structure' if total == 1 else 'are no structures'}: {', '.join(kinds)}{more}."
+            f"Skipped {total:,} {'file' if total == 1 else 'files'} in {source} that "
+            f"{'is not a structure' if total == 1 else 'are not structures'}: {', '.join(kinds)}{more}."
         )
 
 

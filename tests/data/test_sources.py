@@ -54,7 +54,7 @@ def test_one_file(tmp_path):
     folder = packed(tmp_path / "folder", FILES)
     assert list(cif_files(folder / "b.v2.cif")) == [CifFile("b.v2", b"two")]
     assert not is_cif_source(folder / "notes.txt")
-    for name, cause in [("notes.txt", "is no CIF"), ("absent.cif", "no such file")]:
+    for name, cause in [("notes.txt", "is not a CIF"), ("absent.cif", "no such file")]:
         with pytest.raises(InputError, match=cause):
             list(cif_files(folder / name))
 
@@ -124,7 +124,7 @@ def test_compressed_files_and_inner_archives_are_read_and_the_rest_is_counted(tm
     found = list(cif_files(packed(tmp_path / kind, files), messages.append))
     assert found == [CifFile(name, name.encode()) for name in "abcdef"]
     assert messages == [
-        f"Passed over 4 files in {tmp_path / kind} that are no structures: 2 .png, 1 .gz, 1 .res."
+        f"Skipped 4 files in {tmp_path / kind} that are not structures: 2 .png, 1 .gz, 1 .res."
     ]
 
 

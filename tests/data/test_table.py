@@ -96,7 +96,7 @@ def test_layouts(read, text, expected):
         ("name,mof\na,b\n", "'name', 'mof' .* --id-column"),
         ("a,pcu\nb,dia\n", "whether the first row"),
         ("id;gap;area\na;0,5;1.200\n", "'area': '1.200' is ambiguous"),
-        (b"id,gap\n\x81,1\n", "no text in UTF-8, UTF-16 or Windows-1252"),
+        (b"id,gap\n\x81,1\n", "not UTF-8, UTF-16 or Windows-1252 text"),
         ("id,gap\na,1\n".encode("utf-16-le"), "NUL characters"),
     ],
 )

@@ -110,7 +110,7 @@ def test_json_maps_and_lists(read, value, expected):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"a": 1, "a": 2}', "'a' stands twice"),
+        ('{"a": 1, "a": 2}', "'a' appears twice"),
         ('[\n{"id": "a"},\n{"id": ', "line 3 is not valid JSON"),
         ('{"id": ["a", "b"], "gap": [1]}', "different lengths"),
         ('{"a": "\\ud800"}', "broken character"),

@@ -136,7 +136,7 @@ def test_files_of_other_formats(model, texts, crystals, gaps, tmp_path, monkeypa
     Path("notes.docx").touch()
     for inputs in (["POSCAR", "b.extxyz", "c.cif.gz", "d.cif.txt", "e.cif"], "."):
         np.testing.assert_allclose(model.predict(inputs)["band_gap"], np.tile(gaps, 3), atol=1e-3)
-    assert "Passed over 1 file" in capsys.readouterr().err
+    assert "Skipped 1 file" in capsys.readouterr().err
     with pytest.raises(mofkit.InputError, match="no file or folder"):
         model.predict("MIL-53(Al).pdb")
 

@@ -71,8 +71,8 @@ def test_a_cif_comes_before_other_formats_and_the_rest_is_counted(tmp_path, kind
     found = joined(tmp_path, kind, files, ["a", "b", "c.vasp", "d.cif.gz"])
     assert found == {"a": "data_a", "b": "b", "c.vasp": "c", "d.cif.gz": "data_d"}
     first, second = capsys.readouterr().err.splitlines()
-    assert first.endswith("that is no structure: 1 .md.")
-    assert second.startswith("Passed over 1 structure that no row names")
+    assert first.endswith("that is not a structure: 1 .md.")
+    assert second.startswith("Skipped 1 structure not in the table")
 
 
 def test_a_mofid_v2_gives_way_to_the_rows_structure(tmp_path):

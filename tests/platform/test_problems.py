@@ -51,7 +51,7 @@ def odd(corpus):
         ({"set": {"train.epoch": 3}}, "did you mean 'train.epochs'"),
         ({"set": {"epochs": -3}}, "train.epochs = -3"),
         ({"features": "gap"}, "cannot be a target"),
-        ({"task": "classification"}, "no classes"),
+        ({"task": "classification"}, "too many classes"),
         ({"pretrained": "nowhere"}, "no model 'nowhere'"),
         ({"name": "../up"}, "only letters"),
         ({"corpus": "nothing"}, "not a corpus"),

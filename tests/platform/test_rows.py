@@ -206,14 +206,14 @@ mofkit.prepare(cifs="cifs", out="corpus")
 """
     first, second = (run(sys.executable, "-c", script, cwd=folder, check=False) for _ in range(2))
     assert first.returncode == -signal.SIGKILL
-    assert second.stderr.endswith("costs only itself.\non Ray\n")
+    assert second.stderr.endswith("loses only its own row.\non Ray\n")
     assert not list(folder.glob("corpus/.*.partial"))
 
 
 def test_a_corpus_inside_its_source_is_not_passed_over(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder / "cifs")
     mofkit.prepare(cifs=".", out="zz", identify=False)
-    assert "Passed over 1 file in . that is no structure: 1 .md." in capsys.readouterr().err
+    assert "Skipped 1 file in . that is not a structure: 1 .md." in capsys.readouterr().err
 
 
 @given(st.lists(st.integers(0, 5)), st.lists(st.integers(0, 25)))

@@ -71,7 +71,7 @@ def test_cg2nn_learns_nets_and_can_serve_a_screen(made_up, uptake):
 def test_a_users_model_offers_only_nets_that_fit_and_names_one_that_it_never_saw(made_up, capsys):
     settings = {"preset": "tiny", "set": {"threads": 1, "epochs": 1}, "model": "fingerprint-xgb"}
     trained = mofkit.finetune(corpus=made_up, target="net", name="made-up-fit", **settings)
-    assert "In 12 rows the net is no single-node net of the blocks" in capsys.readouterr().err
+    assert "In 12 rows the net is not a single-node net of the blocks" in capsys.readouterr().err
     texts = [f"Zn4O.{LINKERS[0]}", "Cu-paddlewheel.BDC", "Cu-paddlewheel.BTC", "Zn4O.BTC.MTB.TCPP"]
     rows = mofkit.predict(trained.model, texts)
     assert rows["net"][:2].tolist() == ["pcu", "sql"] and rows["net"][2] in ("tbo", "pto")

@@ -64,7 +64,7 @@ def run(options: Evaluate) -> Iterator[pa.Table]:
     is_mixed = bool(seen.any() and not seen.all())
     judged = table.filter(~seen) if is_mixed else table
     by_domain = domain_scores(judged, targets)
-    say(overlap + " These scores leave them out." * is_mixed)
+    say(overlap + " The scores below leave them out." * is_mixed)
     say_scores((all_scores(judged, targets) if is_mixed else scores) | by_domain, targets)
     scores |= by_domain
     if page:
@@ -96,11 +96,10 @@ def _scores_without(
 def _overlap(model: str, seen: np.ndarray) -> str:
     if not seen.any():
         return f"None of these MOFs was among the training rows of {model}."
-    judge = "Only the scores without them say" if not seen.all() else "So these scores do not say"
     return (
         f"{seen.sum():,} of these {counted(len(seen), 'row')} were among the training rows of {model}, "
-        f"or are copies of such rows. {judge} how well it predicts new MOFs."
-    )
+        "or are copies of such rows."
+    ) + " So these scores do not say how well it predicts new MOFs." * bool(seen.all())
 
 
 def _unknown_overlap(predictor: Predictor, corpus: Corpus) -> str:
@@ -111,7 +110,7 @@ def _unknown_overlap(predictor: Predictor, corpus: Corpus) -> str:
         )
     return (
         f"{predictor.name} has no list of its training rows here. If it learnt from some of these MOFs, "
-        "the scores are too good."
+        "the scores are optimistic."
     )
 
 

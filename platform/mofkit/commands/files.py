@@ -38,7 +38,7 @@ def check_files(options: Options) -> None:
 
 def page_file(given: str, option: str = "out") -> Path:
     if (location := project.lasting(given)).is_remote:
-        raise InputError("a page goes to a file on the machine that runs the command, not to S3")
+        raise InputError("an HTML page must be written to a local file, not to S3")
     out = Path(location.path)
     if not is_page(given) or out.is_dir():
         raise InputError(f"cannot write {given}: --{option} takes a file whose name ends in .html")

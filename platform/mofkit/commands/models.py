@@ -85,7 +85,7 @@ def _versions_to_delete(version: Any, options: Models) -> list[Any]:
     name, versions = version.name, versions_of(version.name)
     is_bare = str(options.model).removeprefix("models:/") == name
     if options.all and not is_bare:
-        raise InputError(f"--all deletes every version, so it goes with the bare name {name}")
+        raise InputError(f"--all deletes every version, so give it the bare name {name}")
     if is_bare and len(versions) > 1 and not options.all:
         raise InputError(
             f"{name} has {len(versions)} versions; name one, as {name}/{version.version}, or add --all"
@@ -99,7 +99,7 @@ def _delete(versions: list[Any], agreed: bool) -> None:
     named = ", ".join(f"{name}/{number}" for number in numbers) + "".join(f" (also {one})" for one in aliases)
     if not agreed:
         if not (sys.stdin and sys.stdin.isatty()):
-            raise InputError(f"there is no terminal to ask on; add --yes to delete {named}")
+            raise InputError(f"there is no terminal to ask for confirmation; add --yes to delete {named}")
         print(f"Delete {named}? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("nothing was deleted")

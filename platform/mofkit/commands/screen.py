@@ -47,7 +47,7 @@ def run(options: Screen) -> Iterator[pa.Table]:
     if plot:
         check_plot(plot)
         if count < 2:
-            raise InputError("--plot sets net against net, so it needs two or more for each candidate")
+            raise InputError("--plot compares two nets, so each candidate needs at least two")
     chunks = candidates(options, inputs, [*properties.model.feature_names, *shortlist.carried])
     _announce(options, properties, cache)
     if cache:

@@ -66,7 +66,7 @@ def _summary(target: str, figures: Mapping[str, float], picks: pa.Table) -> Iter
     yield f"{target} has {counted(int(figures['labels']), 'label')}{best}."
     among = f"{len(picks):,} of {counted(int(figures['candidates']), 'candidate')}"
     if "mae" not in figures:
-        yield f"That is too little to learn from, so this is a varied start: {among}."
+        yield f"That is too little to learn from, so these are picked for diversity: {among}."
         return
     yield (
         f"On held-out clusters of them the MAE is {figures['mae']:.3g}, "

@@ -60,10 +60,11 @@ def to_frame(tables: Iterable[pa.Table], inputs: Any = None) -> "pd.DataFrame":
 
 def write(results: Iterable[pa.Table], out: str | None) -> None:
     if not out:
-        write_csv(_shown(results), sys.stdout)
+        tables = _shown(results)
+        write_csv(_for_reading(tables) if sys.stdout.isatty() else tables, sys.stdout)
         return
     if project.lasting(out).is_remote:
-        raise InputError("results go to a file on the machine that runs the command, not to S3")
+        raise InputError("results must be written to a local file, not to S3")
     check_destination(path := Path(out).expanduser())
     file = Location.of(path.resolve())
     if not (isinstance(results, Results) and results.on_ray):
@@ -73,6 +74,20 @@ def write(results: Iterable[pa.Table], out: str | None) -> None:
         saved = writers.parts(results.function, results.chunks, ("id", "error"))
         parts = [part for part, _ in checked(saved, itemgetter(1))]
         writers.run([partial(_write_parts, parts, file, path.suffix)])
+
+
+def _for_reading(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """On a terminal, numbers are rounded, and the progress bar makes way for each table."""
+    from tqdm import tqdm
+
+    for table in tables:
+        columns = [_rounded(one) if pa.types.is_floating(one.type) else one for one in table.columns]
+        with tqdm.external_write_mode(file=sys.stderr):
+            yield pa.table(columns, table.column_names)
+
+
+def _rounded(column: pa.ChunkedArray) -> pa.Array:
+    return pa.array([cell and float(f"{cell:.4g}") for cell in column.to_pylist()], pa.float64())
 
 
 def _write_parts(parts: list[Part], file: Location, suffix: str) -> None:
@@ -97,7 +112,7 @@ def checked(
     rows = worked = 0
     first_failure, are_picked = "", False
     # Ray prints its warnings on standard output, where the results go.
-    with progress("Working", position=0) as bar, redirect_stdout(sys.stderr):
+    with progress("Working", position=0, leave=False) as bar, redirect_stdout(sys.stderr):
         for result in results:
             table = table_of(result)
             # A shortlist may be empty, and the rows that it was drawn from were checked.

@@ -17,7 +17,13 @@ def progress(description: str, total: int | None = None, unit: str = "MOF", **se
     # In a job's log every update stays, so there they are rare.
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
-        desc=description, total=total, unit=unit, mininterval=interval, maxinterval=60, delay=1, **settings
+        desc=description,
+        total=total,
+        unit=f" {unit}s",
+        mininterval=interval,
+        maxinterval=60,
+        delay=1,
+        **settings,
     )
 
 

@@ -90,5 +90,5 @@ def _outlast(claim: Location, has_priority: bool, beat: Callable[[], None]) -> N
                 raise _Taken
             last, missed = now, missed + 1 if now == last else 0
             if missed == 3:
-                say("Making sure that the last process to run this has ended.")
+                say("Checking that the previous run of this command has ended.")
         claim.remove()

@@ -70,7 +70,7 @@ class Found:
             say(
                 f"{self.name} was trained with mofkit {ensembles[0].bundle.mofkit}, which read some MOFs "
                 "differently. It still predicts; finetune it again to fit its intervals and its domain to "
-                "today's reading."
+                "this version."
             )
         return Predictor(self.name, ensembles)
 

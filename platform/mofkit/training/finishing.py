@@ -129,7 +129,7 @@ def _summarise(bundle: Bundle, name: str, tested_folds: int, ending: Ending) -> 
 def _summarise_pretraining(plan: Plan, scores: Scores, name: str) -> None:
     say(
         f"Validation loss {scores['best_val_loss']:.3g}; {scores['best_val_retrieval']:.0%} of "
-        f"{len(plan.val.numbers):,} held-out MOFs retrieve their own twin.\nRegistered {name}.\n"
+        f"{len(plan.val.numbers):,} held-out MOFids retrieve their structure.\nRegistered {name}.\n"
         f"Next: mofkit finetune --corpus CORPUS --target COLUMN --model {plan.bundle.blueprint.kind} "
         f"--from {name} --name NAME"
     )

@@ -123,7 +123,7 @@ def _all(kind: Any, values: Iterable[Any]) -> bool:
 def _object(pairs: list[tuple[str, Any]]) -> Record:
     if len(record := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(f"the key {key!r} stands twice in one object")
+        raise InputError(f"the key {key!r} appears twice in one object")
     return record
 
 

@@ -17,9 +17,11 @@ def decoded(content: bytes) -> str:
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False
     ).best()
     if match is None:
-        raise InputError("this is no text in UTF-8, UTF-16 or Windows-1252; save it as 'CSV UTF-8'")
+        raise InputError("this is not UTF-8, UTF-16 or Windows-1252 text; save it as 'CSV UTF-8'")
     if "\0" in (text := str(match)):
-        raise InputError("the file holds NUL characters, so it is damaged or no text; save it as 'CSV UTF-8'")
+        raise InputError(
+            "the file holds NUL characters, so it is damaged or not text; save it as 'CSV UTF-8'"
+        )
     return _FENCE.sub("", text) if text.startswith("```") else text  # As pasted from Markdown.
 
 

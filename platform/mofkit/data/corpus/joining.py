@@ -140,7 +140,7 @@ class Sources:
         missing = np.flatnonzero(digests == 0).tolist()
         unused = [name for name in unused if not self.in_corpus(name)]
         if unused and (self.updating or len(missing) < len(table)):
-            say(f"Passed over {counted(len(unused), 'structure')} that no row names, such as {unused[0]}.")
+            say(f"Skipped {counted(len(unused), 'structure')} not in the table, such as {unused[0]}.")
         if known := [row for row in missing if self.in_corpus(table["id"][row].as_py())]:
             records = table.take(known).append_column("row", pa.array(known))
             yield from (part for part, _ in writers.parts(partial(_keeping_rows, parse), slices(records), ()))

@@ -23,10 +23,13 @@ def prepare(options: Prepare) -> Corpus:
     manifest = write_corpus(out, parsed, sources.labels, options.overwrite, options.ray or sources.need_ray())
     say(
         f"Prepared {counted(manifest['rows'], 'MOF')} in {options.out}: "
-        f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid.\n"
-        f"Rejected {counted(manifest['rejected'], 'row')} ({REJECTED}) and removed "
-        f"{counted(manifest['duplicates'], 'duplicate')} ({DUPLICATES})."
+        f"{manifest['with_structure']:,} with a structure, {manifest['with_mofid']:,} with a MOFid."
     )
+    if manifest["rejected"] or manifest["duplicates"]:
+        say(
+            f"Rejected {counted(manifest['rejected'], 'row')} ({REJECTED}) and removed "
+            f"{counted(manifest['duplicates'], 'duplicate')} ({DUPLICATES})."
+        )
     corpus = shlex.quote(str(options.out))
     if manifest["columns"]:
         say(f"Next: mofkit finetune --corpus {corpus} --target COLUMN --name NAME")

@@ -55,6 +55,6 @@ def _labels(corpus: Corpus, target: Target, column: str) -> np.ndarray:
     if unknown := [name for name in spelt if name is not None and name not in number]:
         say(
             f"Leaving out {counted(len(unknown), 'row')} whose {column} is none of the model's classes, "
-            f"such as {unknown[0]}: it could not have got them right."
+            f"such as {unknown[0]}."
         )
     return np.array([number.get(name, np.nan) for name in spelt[len(target.classes) :]], float)

@@ -65,8 +65,8 @@ def _tell_misfits(corpus: Corpus, nets: list[str | None], blocks: list[str]) -> 
     if len(unfit) > USUAL_MISFITS * len(rows):
         row, own, net = unfit[0]
         say(
-            f"In {counted(len(unfit), 'row')} the net is no single-node net of the blocks, so no model will "
-            f"name it. For {corpus.index['id'][row]}, {misfit(own, net)}."
+            f"In {counted(len(unfit), 'row')} the net is not a single-node net of the blocks, so no model "
+            f"will name it. For {corpus.index['id'][row]}, {misfit(own, net)}."
         )
 
 

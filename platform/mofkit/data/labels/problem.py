@@ -221,7 +221,7 @@ def _splits(
 ) -> tuple[list[Split], Splitter]:
     if options.split_column:
         if options.split or options.folds:
-            raise InputError("--split-column fixes the split, so it goes with neither --split nor --folds")
+            raise InputError("--split-column fixes the split, so leave out --split and --folds")
         name = _split_column(corpus, options.split_column)
         return [splits.by_column(corpus.labels[name], name, rows, splitter)], splitter
     if options.split in (None, "random"):

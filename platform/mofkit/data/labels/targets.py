@@ -97,7 +97,7 @@ def classes(
     counts = Counter(filter(None, cells))
     kept = sorted((cell for cell in counts if counts[cell] > rare), key=lambda cell: (-counts[cell], cell))
     if len(kept) > max(20, counts.total() / 2):
-        raise InputError(f"{name} has {len(kept):,} different values in {counts.total():,} rows: no classes")
+        raise InputError(f"{name} has too many classes: {len(kept):,} in {counts.total():,} rows")
     number: dict[str | None, int] = {cell: position for position, cell in enumerate(kept)}
     target = Target(name, classes=kept, class_weights=[1.0] * len(kept) if balance else [])
     return target, np.array([number.get(cell, np.nan) for cell in cells], float)

@@ -112,7 +112,7 @@ def _second_try(chunk: Chunk, outcome: Any) -> list[pa.Table]:
         return [piece for table in tables for piece in slices(table, -(-len(table) // SPLIT))]
     row = tables[0].to_pydict()
     if row.get("error") == [CRASHED]:
-        raise InputError("Ray's workers die whatever row they are given; its logs may say why")
+        raise InputError("Ray's workers crash on every row; see Ray's logs for the cause")
     others = [name for name in row if name != "error"]
     return [tables[0].select(others).append_column("error", [[CRASHED]])]
 

@@ -55,9 +55,7 @@ class Writers:
 def writing_in(place: Location, on_ray: bool) -> Iterator[Writers]:
     with scratch_in(place) as scratch:
         if scratch.after_crash and not on_ray:
-            say(
-                "The last try at this died, so Ray takes it over: there a row that crashes costs only itself."
-            )
+            say("The last attempt crashed, so this one runs on Ray, where a crash loses only its own row.")
         yield Writers(scratch, on_ray or scratch.after_crash)
 
 
