@@ -1,9 +1,12 @@
 """The built wheel, installed outside the checkout, runs the README's steps and stays on loopback."""
 
 import json
+import re
 import sys
 import tempfile
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pandas as pd
 import pytest
@@ -12,6 +15,7 @@ from benchmarks.rigs.running import ROOT, environment, run
 from mofkit.tracking.finding import shipped_models
 from tests.platform.tracing import traced
 
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 STEPS = ("mofkit prepare", "mofkit finetune", "mofkit report", "mofkit predict co2", "mlflow models serve")
 SCRIPT = """
@@ -47,6 +51,27 @@ def test_the_wheel_holds_the_shipped_models_within_45_mb(wheel):
     cards = {file.filename.split("/")[2] for file in shipped if file.filename.endswith("CARD.md")}
     assert cards == set(shipped_models()) > {"qmof-bandgap", "uptake", "topology", "mofkit-base"}
     assert sum(file.file_size for file in shipped) <= 45e6
+
+
+def test_the_wheel_holds_every_file_of_the_packages(wheel):
+    files = {
+        file.relative_to(package.parent).as_posix()
+        for package in map(ROOT.joinpath, PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"])
+        for file in package.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == files
+
+
+def test_every_library_that_the_wheel_imports_is_a_dependency(wheel):
+    archive, providers = zipfile.ZipFile(wheel), packages_distributions()
+    code = "\n".join(archive.read(name).decode() for name in archive.namelist() if name.endswith(".py"))
+    imported = set(re.findall(r"^ *(?:from (?=\S+ import )|import (?=\S+(?: as \w+)?$))(\w+)", code, re.M))
+    libraries = {name for name in imported - sys.stdlib_module_names if not name.startswith("mofkit")}
+    declared = {re.split(r"[^\w-]", line)[0] for line in PROJECT["project"]["dependencies"]}
+    assert "torch" in libraries
+    for library in libraries:
+        assert declared & {name.lower().replace("_", "-") for name in providers[library]}, library
 
 
 @pytest.fixture(scope="module")
