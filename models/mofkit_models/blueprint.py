@@ -3,19 +3,27 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from mofkit_models.registry import TREES, model_class, task_class
+from mofkit_models.registry import ENCODERS, TREES, kind_of, model_class, task_class
 from mofkit_models.settings import Views
 
 Weights = dict[str, np.ndarray]
 
 
+class Examples(NamedTuple):
+    """For a model that is fitted to all its rows at once."""
+
+    rows: pa.StructArray
+    features: np.ndarray
+    labels: np.ndarray
+
+
 class Model(Protocol):
-    """A network or a set of trees, as prediction uses it. `features` holds extra standardised inputs."""
+    """A model of any kind, as prediction uses it. `features` holds extra standardised inputs."""
 
     def load_weights(self, weights: Weights) -> None: ...
 
@@ -30,7 +38,7 @@ class Blueprint:
     models: dict[str, dict[str, Any]]
     """The config of each model, by its name in the registry: two for twins, otherwise one."""
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The config of each task of a network. Trees learn the targets alone."""
+    """The config of each task of a network. Other models learn the targets alone."""
     numbers: int = 0
     """How many targets are numbers. They come first."""
     classes: list[int] = field(default_factory=list)
@@ -48,6 +56,10 @@ class Blueprint:
     def is_trees(self) -> bool:
         return self.kind in TREES
 
+    @property
+    def is_network(self) -> bool:
+        return kind_of(self.kind) in ENCODERS
+
     def config(self, name: str) -> Any:
         """Of a model or a task."""
         if name in self.models:
@@ -59,7 +71,7 @@ class Blueprint:
         return {name: self.config(name).views for name in (*self.models, *self.tasks)}
 
     def build(self) -> Any:
-        if self.is_trees:
+        if not self.is_network:
             return model_class(self.kind)(self)
         from mofkit_models.network import Network  # Trees predict without importing torch.
 

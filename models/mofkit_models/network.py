@@ -112,12 +112,7 @@ class Network(nn.Module):
         self.eval()
 
     def start_from(self, pretrained: Weights) -> None:
-        """Take the encoders' weights. Those of new tokens, and of an input that is new, keep their start."""
-        for name, tensor in self.encoders.state_dict(prefix="encoders.").items():
-            if name in pretrained:
-                old = torch.tensor(pretrained[name])
-                shared = slice(min(len(old), len(tensor))) if old.ndim else ...
-                tensor[shared] = old[shared]
+        copy_weights(self.encoders, pretrained, "encoders.")
 
     @torch.inference_mode()
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,6 +130,15 @@ class Network(nn.Module):
         encoder, device = self.parts[kind], next(self.parameters()).device
         parts = passes(rows, INFERENCE_SIZE if device.type == "cpu" else GPU_INFERENCE_SIZE)
         return torch.cat([encoder(to_device(encoder.collate(rows[part]), device)) for part in parts])
+
+
+def copy_weights(module: nn.Module, weights: Weights, prefix: str = "") -> None:
+    """Those of new tokens, and of an input that is new, keep their start."""
+    for name, tensor in module.state_dict(prefix=prefix).items():
+        if name in weights:
+            old = torch.tensor(weights[name])
+            shared = slice(min(len(old), len(tensor))) if old.ndim else ...
+            tensor[shared] = old[shared]
 
 
 def passes(rows: pa.StructArray, size: int = INFERENCE_SIZE) -> Iterator[slice]:

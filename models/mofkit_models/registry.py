@@ -24,7 +24,8 @@ TREES = {
     "stoich-xgb": "mofkit_models.trees:StoichiometryTrees",
     "fingerprint-xgb": "mofkit_models.trees:FingerprintTrees",
 }
-KINDS = ENCODERS | TREES
+GAUSSIAN_PROCESS = "gp"
+KINDS = ENCODERS | {GAUSSIAN_PROCESS: "mofkit_models.gp.model:GaussianProcess"} | TREES
 # An encoder goes by the name of its kind. Where a pair is of one kind, the second has a name of its own.
 SECOND_ENCODERS = {"bondnet-mofid": "bondnet"}
 

@@ -5,14 +5,14 @@ import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from statistics import geometric_mean
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import xgboost
 from scipy import sparse
 
-from mofkit_models.blueprint import Blueprint, Weights
+from mofkit_models.blueprint import Blueprint, Examples, Weights
 from mofkit_models.outputs import target_errors
 from mofkit_models.settings import ModelConfig, Views
 
@@ -69,12 +69,6 @@ class TreesConfig(ModelConfig):
 
     def unused(self, tasks: Collection[str]) -> dict[str, str]:
         return {} if "regression" in tasks else {"huber_width": "on classes"}
-
-
-class Examples(NamedTuple):
-    rows: pa.StructArray
-    features: np.ndarray
-    labels: np.ndarray
 
 
 class Trees:

@@ -30,9 +30,38 @@ _SHAPE_NOISE = 3.0  # The noise on the other measures of shape, for each Å of n
 
 
 @dataclass(frozen=True)
-class BondNetConfig(ModelConfig):
+class BondGraphConfig(ModelConfig):
+    """Of a model that reads the bond graph of a structure or of a MOFid."""
+
     view = "bond_graph"
     view_fields = ("source",)
+
+    source: Literal["auto", "structure", "mofid"] = "auto"
+    """What the model reads. auto is the structure if the corpus has structures, and else the MOFid."""
+    pores: bool = True
+    """From a structure, read the sizes of its pores and the energies of gases in them too."""
+
+    def unused(self, tasks: Collection[str]) -> dict[str, str]:
+        of_geometry = [name for name in ("noise", "pores") if hasattr(self, name) and self.source == "mofid"]
+        return dict.fromkeys(of_geometry, "on MOFids, which have no geometry")
+
+    @property
+    def reads_pores(self) -> bool:
+        return self.pores and self.source == "structure"
+
+    @property
+    def views(self) -> Views:
+        return super().views | ({"pores": {}} if self.reads_pores else {})
+
+    def for_corpus(self, has_structures: bool) -> Self:
+        """With one source, so that a model predicts from what it was trained on."""
+        if self.source != "auto":
+            return self
+        return replace(self, source="structure" if has_structures else "mofid")
+
+
+@dataclass(frozen=True)
+class BondNetConfig(BondGraphConfig):
     free_fields = ("dropout", "noise", "pores")
     space: ClassVar[dict[str, Any]] = {
         "model.width": {"choices": [64, 96, 128, 160]},
@@ -40,10 +69,6 @@ class BondNetConfig(ModelConfig):
         "model.dropout": {"low": 0.0, "high": 0.25},
     }
 
-    source: Literal["auto", "structure", "mofid"] = "auto"
-    """What the model reads. auto is the structure if the corpus has structures, and else the MOFid."""
-    pores: bool = True
-    """From a structure, read the sizes of its pores and the energies of gases in them too."""
     width: int = 128
     """The length of each atom's vector."""
     layers: int = 4
@@ -60,25 +85,6 @@ class BondNetConfig(ModelConfig):
         for name in ("dropout", "noise"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}")
-
-    def unused(self, tasks: Collection[str]) -> dict[str, str]:
-        return dict.fromkeys(
-            ("noise", "pores") if self.source == "mofid" else (), "on MOFids, which have no geometry"
-        )
-
-    @property
-    def reads_pores(self) -> bool:
-        return self.pores and self.source == "structure"
-
-    @property
-    def views(self) -> Views:
-        return super().views | ({"pores": {}} if self.reads_pores else {})
-
-    def for_corpus(self, has_structures: bool) -> Self:
-        """With one source, so that a model predicts from what it was trained on."""
-        if self.source != "auto":
-            return self
-        return replace(self, source="structure" if has_structures else "mofid")
 
 
 class Graph(NamedTuple):

@@ -37,7 +37,7 @@ class Descriptors(Task):
     def outputs(self, encoded: dict[str, Encoded], batch: Batch) -> Outputs:
         name, encoder = self.described
         predicted = [head(vectors.mofs) for head, vectors in zip(self.heads, encoded.values(), strict=True)]
-        descriptors = _descriptors(batch[name], encoder.element_features)
+        descriptors = graph_descriptors(batch[name], encoder.element_features)
         return {"predicted": torch.stack(predicted, 1), "descriptors": descriptors.to(predicted[0])}
 
     def loss(self, outputs: Outputs) -> Terms:
@@ -50,7 +50,7 @@ class Descriptors(Task):
         return {"loss": self.total(losses.mean((1, 2)).sum()) / count[0]}
 
 
-def _descriptors(graph: Batch, element_features: Tensor) -> Tensor:
+def graph_descriptors(graph: Batch, element_features: Tensor) -> Tensor:
     """Means over the atoms and over the metals, the extremes of the π levels, and the MOF's own numbers."""
     numbers, mof, overall = graph["numbers"], graph["mof"], graph["overall"]
     bonds = torch.cat([graph["stretch"][:, :1] * 10, torch.ones_like(graph["weight"])], 1) * graph["weight"]

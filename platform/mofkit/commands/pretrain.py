@@ -1,7 +1,8 @@
 """`mofkit pretrain`"""
 
 from mofkit.config.options import Pretrain
-from mofkit.training.finishing import Trained, finish
+from mofkit.training.blending import Fit
+from mofkit.training.finishing import Ending, Trained, finish
 from mofkit.training.session import open_session
 from mofkit.training.setup import pretraining_recipe
 
@@ -12,4 +13,4 @@ def run(options: Pretrain) -> Trained:
         plan = session.recipe.plan()
         job = plan.job(session.folder / "twins")
         session.train({"": job}, session.allocation)
-        return finish(session, [(plan, [job])])
+        return finish(session, plan.recipe.problem, [[Fit(plan, job)]], Ending())

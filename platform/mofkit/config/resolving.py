@@ -13,7 +13,7 @@ from mofkit.config.options import PRESETS
 from mofkit.config.settings import Finetuning, Pretraining, Running
 from mofkit_data.errors import InputError, unknown_name
 from mofkit_models.blueprint import Blueprint
-from mofkit_models.registry import KINDS, MAIN_TASKS, TASKS, TREES, model_class, task_class
+from mofkit_models.registry import ENCODERS, KINDS, MAIN_TASKS, TASKS, model_class, task_class
 from mofkit_models.settings import Settings
 
 Flat = dict[str, Any]
@@ -113,7 +113,7 @@ class Config:
 
     def _with_task(self, name: str) -> "Config":
         models, task = [*map(model_class, self.kinds)], task_class(name)
-        if cause := task.unsuited(models) if self.train else "trees learn from labels alone":
+        if cause := task.unsuited(models) if self.train else "only networks learn from more than labels":
             raise InputError(f"{' and '.join(self.kinds)} cannot learn the task {name}: {cause}")
         return Config(self.sections | {name: task.Config()}, self.kinds, (*self.tasks, name))
 
@@ -204,7 +204,7 @@ def finetuning_config(
         train = {name: value for name, value in train.items() if _main_task_with(name) in (None, *tasks)}
         return dict(flatten(chosen | {"train": train}))
 
-    config = _default_config({kind: "model"}, None if kind in TREES else Finetuning, tasks)
+    config = _default_config({kind: "model"}, Finetuning if kind in ENCODERS else None, tasks)
     config = config.updated(settings(_model_preset(kind, preset)))
     for_few, for_many = settings(_preset(preset).get("few_rows", {}).get(kind, {})), config.flat()
     return config.updated({name: _between(value, for_many[name], rows) for name, value in for_few.items()})

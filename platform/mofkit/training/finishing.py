@@ -14,8 +14,7 @@ from mofkit.inference.summary import say_scores
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.run import Run
 from mofkit.training.assembly import Answers, Folds, assemble, refitted
-from mofkit.training.blending import Fit
-from mofkit.training.job import Job, best_epoch
+from mofkit.training.job import best_epoch
 from mofkit.training.recipe import Plan
 from mofkit.training.scoring import class_sizes, embed_test_rows, placed_rows
 from mofkit.training.session import Session
@@ -47,15 +46,7 @@ class Ending:
     """What to do if there are too few test rows."""
 
 
-def finish(
-    session: Session, folds: Sequence[tuple[Plan, Sequence[Job]]], ending: Ending | None = None
-) -> Trained:
-    """Of members that differ only in their seeds and folds."""
-    fits = [[Fit(plan, job) for job in jobs] for plan, jobs in folds]
-    return finish_blend(session, session.recipe.problem, fits, ending or Ending())
-
-
-def finish_blend(session: Session, problem: Problem, folds: Folds, ending: Ending) -> Trained:
+def finish(session: Session, problem: Problem, folds: Folds, ending: Ending) -> Trained:
     """The members of all folds, one for each of the problem's splits, are registered as one model."""
     first, fits = folds[0][0].plan, [fit for own in folds for fit in own]
     histories = [fit.job.history() for fit in fits if fit.plan.recipe.config == first.recipe.config]

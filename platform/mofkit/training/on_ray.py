@@ -23,7 +23,7 @@ def train_on_ray(
 ) -> None:
     connect()
     # A Train run starts five processes, which cost more than most members of an ensemble. Tasks share one.
-    as_tasks = allocation.workers == 1 and (len(jobs) > 1 or jobs[min(jobs)].blueprint.is_trees)
+    as_tasks = allocation.workers == 1 and (len(jobs) > 1 or not jobs[min(jobs)].blueprint.is_network)
     launch = _run_as_task
     if not as_tasks:
         from mofkit.training.ray_train import fit as launch

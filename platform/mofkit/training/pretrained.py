@@ -11,7 +11,7 @@ from mofkit.inference.bundle import read_bundle
 from mofkit_data.errors import InputError
 from mofkit_data.views import view
 from mofkit_models.blueprint import Blueprint, Weights
-from mofkit_models.registry import ENCODERS, kind_of
+from mofkit_models.registry import ENCODERS, kind_of, model_class
 from mofkit_models.settings import ModelConfig
 
 
@@ -36,9 +36,10 @@ class Pretrained:
         return "structures" if self.reads_structure else "MOFids"
 
     def sizes(self, kind: str) -> dict[str, Any]:
-        """The settings that its weights fix."""
-        config = self.blueprint.config(kind)
-        return {name: value for name, value in asdict(config).items() if name not in config.free_fields}
+        """The settings of that kind of model which its weights fix."""
+        config = self.blueprint.config(self.blueprint.kind)
+        fixed = model_class(kind).Config.__dataclass_fields__.keys() - config.free_fields
+        return {name: value for name, value in asdict(config).items() if name in fixed}
 
     def fits(self, problem: Problem) -> bool:
         counts = problem.corpus.manifest
@@ -53,7 +54,7 @@ def fitting_encoder(
     """Of `kind`, or else of the first kind that fits. Of two, `structures` says which."""
     held = [encoder for bundle in bundles for encoder in _encoders(name, bundle)]
     if not held:
-        raise InputError(f"{name} holds trees, and --from needs a network")
+        raise InputError(f"{name} holds no network, and --from needs one")
     of_kind = [encoder for encoder in held if kind in (None, encoder.blueprint.kind)]
     if not of_kind:
         kinds = dict.fromkeys(encoder.blueprint.kind for encoder in held)

@@ -21,6 +21,7 @@ from mofkit_data.elements import element_features
 from mofkit_data.errors import InputError
 from mofkit_data.view_spec import ViewSpec
 from mofkit_models.blueprint import Blueprint
+from mofkit_models.registry import GAUSSIAN_PROCESS, TREES
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Recipe:
 
     def ending_at(self, epoch: int) -> "Recipe":
         """With a schedule that ends at that epoch. One that ends within the warm-up is all warm-up."""
+        if GAUSSIAN_PROCESS in self.config.kinds:
+            return self
         settings: Flat = {"epochs": epoch}
         if (train := self.config.train) and epoch <= train.warm_up * train.epochs:
             settings |= {"train.warm_up": 0, "train.learning_rate": train.learning_rate * WARM_UP_RATE}
@@ -80,7 +83,9 @@ class Recipe:
             allocation = allocate(self.workers, running.threads, running.device, runs)
             return allocation if running.threads else with_a_spare_core(allocation)
         if (self.workers or 1) > 1 or running.device == "gpu":
-            raise InputError("trees train on the CPUs of one worker; set run.threads in place of --workers")
+            raise InputError(
+                f"{' and '.join(self.config.kinds)} trains on the CPUs of one worker; set run.threads in place of --workers"
+            )
         return allocate(1, running.threads, "cpu", runs)
 
     def readings(self) -> list[ViewSpec]:
@@ -133,7 +138,11 @@ class Recipe:
             classes=[target.outputs for target in problem.targets if target.classes],
             features=len(problem.feature_names),
             tokens=tokens,
-            elements=known.elements if known else _element_features() if self.config.train else [],
+            elements=known.elements
+            if known
+            else []
+            if TREES.keys() & self.config.kinds
+            else _element_features(),
         )
 
 

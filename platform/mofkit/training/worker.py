@@ -3,14 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import geometric_mean
 from typing import TYPE_CHECKING
 
 from mofkit.training.batches import read_all
 from mofkit.training.checkpoint import Checkpoints
 from mofkit.training.job import Epoch, Job, LostWorker, Progress, Report
 from mofkit_data.errors import InputError
-from mofkit_models.blueprint import nested
+from mofkit_models.blueprint import Examples, nested
 from mofkit_models.memory import keeping_freed_memory
+from mofkit_models.outputs import target_errors
 
 if TYPE_CHECKING:
     from mofkit.training.group import Group
@@ -37,7 +39,10 @@ def train_job(
 
     group = group or Group(torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu"))
     with _own_torch_state(group, threads), keeping_freed_memory():
-        Loop(job, group, report, checkpoints or Checkpoints(job.folder)).run()
+        if job.blueprint.is_network:
+            Loop(job, group, report, checkpoints or Checkpoints(job.folder)).run()
+        else:
+            _fit_process(job, report)
 
 
 def may_pass(error: BaseException, job: Job) -> bool:
@@ -75,14 +80,26 @@ def _own_torch_state(group: "Group", threads: int) -> Iterator[None]:
         torch.cuda.empty_cache()
 
 
-def _grow_trees(job: Job, report: Report, threads: int) -> None:
-    from mofkit_models.trees import Examples
-
+def _examples(job: Job) -> list[Examples]:
+    """The training rows, and the validation rows."""
     views = [*job.blueprint.config(job.blueprint.kind).views]
-    train, val = (
+    return [
         Examples(nested(views, read_all(job.views, rows.numbers)), rows.features, rows.labels)
         for rows in (job.train, job.val)
-    )
+    ]
+
+
+def _fit_process(job: Job, report: Report) -> None:
+    started, (train, val), process = time.time(), _examples(job), job.blueprint.build()
+    process.load_weights(weights := process.fit(train, job.pretrained))
+    errors = target_errors(process.infer(val.rows, val.features)[0], job.blueprint.classes, val.labels)
+    error, now = float(errors.mean()) * geometric_mean(job.scales), time.time()
+    job.write_result(weights, history := [{"val_error": error, "seconds": now - started, "time": now}])
+    report(Progress(1, 1, history))
+
+
+def _grow_trees(job: Job, report: Report, threads: int) -> None:
+    train, val = _examples(job)
     trees = job.blueprint.build()
     history: list[Epoch] = []
     started, stopped = time.time(), False

@@ -49,10 +49,12 @@ def candidate_recipes(problem: Problem, options: Tune) -> dict[str, Recipe]:
     recipes: dict[str, Recipe] = {}
     faults = dict.fromkeys(settings, "")
     for kind in KINDS if kinds == [AUTO] else kinds:
-        plain = plain_recipe(problem, options, kind)
-        if not can_read(plain):
-            if kinds != [AUTO]:
+        try:
+            if not can_read(plain := plain_recipe(problem, options, kind)):
                 raise InputError(f"{kind} reads structures, which {_why_no_structures(problem)}")
+        except InputError:
+            if kinds != [AUTO]:
+                raise
             continue
         own = dict(_taken(plain, settings, faults))
         pairs = [f"{key}={dumps(value)}" for key, value in own.items()]

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from mofkit.config.options import Tune
 from mofkit.runtime.console import counted, say
-from mofkit.training.finishing import Ending, Trained, finish_blend
+from mofkit.training.finishing import Ending, Trained, finish
 from mofkit.training.session import Session
 from mofkit.tuning.blend import Blend
 from mofkit.tuning.candidates import BASELINE, model_name
@@ -122,8 +122,8 @@ def _leader_first(
     """The first member decides which rows the blend can read, and a network's embeddings are the better."""
 
     def rank(number: int) -> tuple[int, bool, int]:
-        is_trees = sweep.recipe(entrants[number].settings).config.train is None
-        return np.isnan(answers[number]).sum(), is_trees, -votes[number]
+        is_network = sweep.recipe(entrants[number].settings).config.train is not None
+        return np.isnan(answers[number]).sum(), not is_network, -votes[number]
 
     return {number: votes[number] for number in sorted(votes, key=rank)}
 
@@ -188,6 +188,6 @@ def _register(
     )
     with child.active():
         ending = replace(ending, run=child, refit=name if refit else None)
-        trained = finish_blend(session, sweep.problem, folds, ending)
+        trained = finish(session, sweep.problem, folds, ending)
     session.run.log(trained.scores)
     return trained

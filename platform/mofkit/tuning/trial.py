@@ -102,7 +102,7 @@ def run_trial(
 
 
 def _train(job: Job, report: Report, allocation: Allocation, elsewhere: bool) -> None:
-    if job.blueprint.is_trees:
+    if not job.blueprint.is_network:
         allocation = replace(allocation, workers=1, gpu=False)
     if elsewhere:
         train([job], allocation, lambda _, progress: report(progress))

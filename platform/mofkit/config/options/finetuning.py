@@ -10,7 +10,17 @@ from mofkit.config.options.training import Training
 from mofkit_data.errors import InputError
 
 # Not from the registry, whose search for plug-ins would slow `--help` down by a quarter.
-MODELS = ("moformer", "cgcnn", "bondnet", "cg2nn", "pores-xgb", "soap-xgb", "stoich-xgb", "fingerprint-xgb")
+MODELS = (
+    "moformer",
+    "cgcnn",
+    "bondnet",
+    "cg2nn",
+    "gp",
+    "pores-xgb",
+    "soap-xgb",
+    "stoich-xgb",
+    "fingerprint-xgb",
+)
 SPLITS = ("random", "metal", "scaffold", "net")
 TASKS = ("regression", "classification")
 
@@ -23,10 +33,14 @@ class Finetune(Training):
         list[str], Option(help="The columns to predict, or net for the topology.", several=True)
     ] = many()
     model: Annotated[
-        Text, Option(help=f"{', '.join(MODELS)}, or a plug-in. Default: bondnet, or that of --from.")
+        Text,
+        Option(
+            help=f"{', '.join(MODELS)}, or a plug-in. Default: bondnet, blended with gp if there are few labels; or that of --from."
+        ),
     ] = None
     pretrained: Annotated[
-        Text, Option("--from", help="The model to start from, or none. Default for bondnet: mofkit-base.")
+        Text,
+        Option("--from", help="The model to start from, or none. Default for bondnet and gp: mofkit-base."),
     ] = None
     split_column: Annotated[Text, Option(help="A column that marks each row as train, val or test.")] = None
     split: Annotated[Text, Option(help=f"How to make a 70/15/15 split: {', '.join(SPLITS)}.")] = None

@@ -1,0 +1,1 @@
+"""A Gaussian process on descriptors of the whole MOF, for few labels."""
