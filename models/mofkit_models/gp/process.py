@@ -13,7 +13,7 @@ _RATE, _BETAS = 0.3, (0.7, 0.9)
 # Logarithms at the start: of the inverse length of each kernel, and of the noise's variance.
 _FIRST_REACH, _FIRST_NOISE = -1.0, -2.0
 _LEAST_NOISE, _LEAST_SQUARE = 1e-4, 1e-10
-_FREQUENCIES = 1_024
+_FREQUENCIES = 2_048
 
 
 class Kernel(NamedTuple):
@@ -69,7 +69,7 @@ class Prior:
 def fit_process(
     rows: Tensor, labels: Tensor, widths: list[int], prior: Prior, steps: int
 ) -> tuple[Kernel, Tensor]:
-    """The kernel of the greatest marginal likelihood, and its features' weights in each column of `labels`."""
+    """The kernel of the greatest marginal likelihood, and its features' weights for each column of labels."""
 
     def free(count: int, value: float = 0) -> Tensor:
         return rows.new_full([count], value, requires_grad=True)

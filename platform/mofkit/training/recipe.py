@@ -84,7 +84,8 @@ class Recipe:
             return allocation if running.threads else with_a_spare_core(allocation)
         if (self.workers or 1) > 1 or running.device == "gpu":
             raise InputError(
-                f"{' and '.join(self.config.kinds)} trains on the CPUs of one worker; set run.threads in place of --workers"
+                f"{next(iter(self.config.kinds))} trains on the CPUs of one worker; "
+                "set run.threads in place of --workers"
             )
         return allocate(1, running.threads, "cpu", runs)
 

@@ -35,7 +35,8 @@ class Finetune(Training):
     model: Annotated[
         Text,
         Option(
-            help=f"{', '.join(MODELS)}, or a plug-in. Default: bondnet, blended with gp if there are few labels; or that of --from."
+            help=f"{', '.join(MODELS)}, or a plug-in. Default: that of --from, or else bondnet, "
+            "blended with gp if there are few labels."
         ),
     ] = None
     pretrained: Annotated[
