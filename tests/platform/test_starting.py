@@ -66,7 +66,7 @@ def test_a_shipped_model_gives_the_encoder_that_fits(recipe_of, corpus, settings
             "has no bondnet encoder; it has moformer and cgcnn",
         ),
         ({"pretrained": "mofkit-twins", "model": "cgcnn"}, "reads structures, which the corpus lacks"),
-        ({"pretrained": STORED / "bundles/stoich-xgb"}, "holds trees"),
+        ({"pretrained": STORED / "bundles/stoich-xgb"}, "holds no network"),
         ({"pretrained": "qmof-bandgap", "set": {"layers": 1}}, "fixes model.layers at 4"),
     ],
 )

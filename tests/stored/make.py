@@ -27,6 +27,7 @@ SMALL = {
     "cgcnn": {"atom_width": 4, "convolutions": 1, "embedding": 4, "head": [4]},
     "bondnet": {"width": 4, "layers": 1, "head": [4]},
     "cg2nn": {"width": 4, "head": [4]},
+    "gp": {"steps": 5},
 }
 FEW_TREES = {"epochs": 1, "depth": 1}
 CHECKPOINTED = COMMON | {"model": "moformer", "name": "paused", "set": SMALL["moformer"] | {"epochs": 150}}
@@ -48,7 +49,9 @@ def make(out):
         if kind == SWEPT["model"]:
             trained = mofkit.tune(**SWEPT, trials=1)
         else:
-            trained = mofkit.finetune(**COMMON, model=kind, name=kind, set=SMALL.get(kind, FEW_TREES))
+            trained = mofkit.finetune(
+                **COMMON, model=kind, name=kind, pretrained="none", set=SMALL.get(kind, FEW_TREES)
+            )
         shutil.copytree(find_bundle(trained.model), out / "bundles" / kind)
         expected[kind] = mofkit.predict(trained.model, "corpus")[["density", "density_std"]].to_dict("list")
     trained = mofkit.finetune(

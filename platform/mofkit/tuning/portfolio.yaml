@@ -2,8 +2,9 @@
 # A sweep of one kind takes that kind's settings. The first two entries always run to their end.
 # The settings were chosen on the validation rows of the six few-label tasks.
 - {kind: pores-xgb}
+- {kind: gp}
+- {kind: gp, log: true}
 - {kind: bondnet}
-- {kind: bondnet, from: none}
 - &shallow
   kind: pores-xgb
   model.depth: 4
@@ -13,6 +14,8 @@
   model.row_share: 0.7
   model.l2: 3.0
   model.patience: 2
+- {kind: gp, from: none, model.relevance_spread: 1.0, model.noise_spread: 1.4}
+- {kind: bondnet, from: none}
 - {kind: bondnet, log: true}
 - kind: pores-xgb
   model.depth: 3
