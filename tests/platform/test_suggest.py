@@ -91,6 +91,9 @@ def test_where_and_skip_narrow_the_candidates_and_wrong_calls_are_refused(mofs, 
     first.to_csv(tmp_path / "running.csv")
     second = mofkit.suggest(corpus=corpus, target="y", where="carbons < 14", skip=tmp_path / "running.csv")
     assert not {*first["id"]} & {*second["id"]}
+    (tmp_path / "plain.txt").write_text("\n".join(first["id"]))
+    again = mofkit.suggest(corpus=corpus, target="y", where="carbons < 14", skip=tmp_path / "plain.txt")
+    assert again["id"].equals(second["id"])
     for options, cause in [
         ({"target": "carbon"}, "did you mean 'carbons'"),
         ({"target": "carbons"}, "no row of .* is left to label"),

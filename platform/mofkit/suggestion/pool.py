@@ -1,16 +1,16 @@
 """A corpus's rows as one round sees them: those to learn from, and those to pick from."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from mofkit.config.options import Suggest
 from mofkit.data.corpus.store import Corpus
 from mofkit.data.labels.columns import check_names
 from mofkit.data.labels.targets import number_columns
+from mofkit.runtime.console import say
 from mofkit_data.errors import InputError
 from mofkit_data.io.table import find_column, has_ids, read_table, same_id
 
@@ -39,7 +39,8 @@ class Pool:
             (id or row, own.tobytes())
             for row, (id, own) in enumerate(zip(self.ids, self.features, strict=True))
         ]
-        done, skipped = {keys[row] for row in np.flatnonzero(self.labelled)}, _listed(options.skip)
+        done = {keys[row] for row in np.flatnonzero(self.labelled)}
+        skipped = {id for file in options.skip for id in _listed(file, {*self.ids})}
         self.repeated = int(self.labelled.sum()) - len(done)
         firsts = {
             key: row for row, key in reversed([*enumerate(keys)]) if key not in done and key[0] not in skipped
@@ -67,8 +68,12 @@ def _target(columns: Sequence[str], wanted: str) -> str:
         ) from None
 
 
-def _listed(files: Sequence[str]) -> set[str]:
-    tables: list[pa.Table] = [read_table(Path(file).expanduser()) for file in files]
-    if lacking := next((file for file, table in zip(files, tables, strict=True) if not has_ids(table)), None):
-        raise InputError(f"{lacking} has no id column; give it a header that calls the ids 'id'")
-    return {same_id(id) for table in tables for id in table["id"].drop_null().to_pylist()}
+def _listed(file: str, known: Container[str | None]) -> set[str]:
+    """The ids in a table, or in a plain list."""
+    table = read_table(Path(file).expanduser(), is_id=lambda cell: same_id(cell) in known)
+    if not has_ids(table):
+        raise InputError(f"{file} has no id column; give it a header that calls the ids 'id'")
+    ids = {same_id(id) for id in table["id"].drop_null().to_pylist()}
+    if not any(id in known for id in ids):
+        say(f"{file} names no MOF of the corpus, so it skips none.")
+    return ids

@@ -1,5 +1,6 @@
 """Tables of ids, MOFids and labels, however they were saved."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,9 +28,17 @@ __all__ = [
 
 
 def read_table(
-    path: Path, *, id_column: str | None = None, mofid_column: str | None = None, sheet: str | None = None
+    path: Path,
+    *,
+    id_column: str | None = None,
+    mofid_column: str | None = None,
+    sheet: str | None = None,
+    is_id: Callable[[str], bool] | None = None,
 ) -> pa.Table:
-    """Every column as text, null where blank: `id`, then `mofid` if there is one, then the others."""
-    grid = read_grid(path, Hints([name for name in (id_column, mofid_column) if name], sheet))
+    """Every column as text, null where blank: `id`, then `mofid` if there is one, then the others.
+
+    `is_id` tells a first row of data from a header, as in a plain list of ids.
+    """
+    grid = read_grid(path, Hints([name for name in (id_column, mofid_column) if name], sheet, is_id))
     with named_errors(path):
         return with_decimal_points(without_margins(name_columns(grid, id_column, mofid_column)))
