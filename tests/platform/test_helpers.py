@@ -119,3 +119,15 @@ def test_a_failed_batch_leaves_no_request_waiting():
         calls = [clients.submit(batching, pa.table({"id": [n]})) for n in range(8)]
     assert all(isinstance(call.exception(), InputError) for call in calls)
     assert not batching.waiting
+
+
+def test_clients_that_keep_asking_are_answered_together_and_a_lone_one_at_once(monkeypatch):
+    monkeypatch.setattr("mofkit.inference.batching._LONGEST_WAIT", 10)
+    monkeypatch.setattr("mofkit.inference.batching._PATIENCE", 10**9)
+    calls, row = [], pa.table({"id": [0]})
+    batching = Batching(lambda rows: calls.append(len(rows)) or rows)
+    assert [batching(row), batching(row)] == [row, row]
+    batching.expected = 4
+    with ThreadPoolExecutor(4) as clients:
+        list(clients.map(lambda _: [batching(row) for _ in range(3)], range(4)))
+    assert calls == [1, 1, 4, 4, 4]

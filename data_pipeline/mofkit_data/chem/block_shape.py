@@ -1,6 +1,7 @@
 """What a net follows from: where a linker binds and how it bends in between, and what a node is made of."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -144,12 +145,21 @@ def combination_words(shapes: list[Shape]) -> list[str]:
     ]
 
 
+def by_name(measures: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
+    """The values of each measure, among the blocks that have it."""
+    found = defaultdict(list)
+    for own in measures:
+        for name, value in own.items():
+            found[name].append(value)
+    return found
+
+
 def role_measures(shapes: list[Shape]) -> dict[str, float]:
     """The greatest measures among the linkers of each role, and how the acid compares with the base."""
     greatest: dict[str, float] = dict(Counter(f"{shape.role} blocks" for shape in shapes))
-    for shape in (shape for shape in shapes if not shape.is_node):
-        for name, value in shape.measures.items():
-            greatest[f"{shape.role}: {name}"] = max(value, greatest.get(f"{shape.role}: {name}", 0))
+    for role in {shape.role for shape in shapes if not shape.is_node}:
+        measured = by_name(shape.measures for shape in shapes if shape.role == role)
+        greatest |= {f"{role}: {name}": max(values) for name, values in measured.items()}
     for name in ("longest", "size", "farthest straightest", "farthest most_bent", "farthest hinges"):
         acid, base = greatest.get(f"acid: {name}"), greatest.get(f"base: {name}")
         if acid is not None and base is not None:

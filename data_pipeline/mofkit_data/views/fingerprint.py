@@ -13,7 +13,7 @@ from rdkit.Chem import rdFingerprintGenerator
 
 from mofkit_data.chem.binding_sites import NITROGEN_DONORS, site_pattern
 from mofkit_data.chem.block_atoms import block_graph, metals_of
-from mofkit_data.chem.block_shape import block_shape, combination_words, role_measures
+from mofkit_data.chem.block_shape import block_shape, by_name, combination_words, role_measures
 from mofkit_data.chem.mofid import MOFid, mofid_traits, molecule
 from mofkit_data.chem.reading_ahead import Step
 from mofkit_data.errors import InputError
@@ -34,7 +34,6 @@ _BINDING_GROUPS = {
 
 
 class _Block(NamedTuple):
-    role: str
     counts: dict[int, int]
     """Added up over the blocks."""
     measures: dict[str, int]
@@ -59,26 +58,26 @@ class Fingerprint(SparseView):
 
     def compute(self, mof: MOF) -> Row:
         mofid = mof.mofid
+        blocks = [_block(fragment, self.radius) for fragment in mofid.fragments]
         features: dict[int, float] = {}
-        measured: dict[tuple[str, str], list[int]] = {}
-        for fragment in mofid.fragments:
-            block = _block(fragment, self.radius)
-            for index, count in block.counts.items():
-                features[index] = features.get(index, 0) + count
-            for name, value in block.measures.items():
-                measured.setdefault((block.role, name), []).append(value)
-        for (role, name), values in measured.items():
-            features[_index(f"least {role} {name}")] = min(values)
-            features[_index(f"mean {role} {name}")] = sum(values) / len(values)
-            features[_index(f"greatest {role} {name}")] = max(values)
+        for block in blocks:
+            shared = {
+                index: features[index] + block.counts[index] for index in features.keys() & block.counts
+            }
+            features |= block.counts
+            features |= shared
+        for name, values in by_name(block.measures for block in blocks).items():
+            least, mean, greatest, _ = _summaries(name)
+            features[least], features[greatest] = min(values), max(values)
+            features[mean] = sum(values) / len(values)
         nets, frameworks = self.tail_indices(mofid)
         features |= dict.fromkeys(nets, 1)
         features[frameworks] = 0 if mofid.catenation is None else mofid.catenation + 1
         if not mofid.nets:
             features |= _shapes(mofid.fragments)
-        indices = sorted(features)
-        amounts = np.array([features[index] for index in indices])
-        return sparse_row(np.array(indices), amounts, mofid_traits(mofid)) | {"note": mofid.note}
+        indices, amounts = np.fromiter(features, np.int64), np.fromiter(features.values(), float)
+        order = indices.argsort()
+        return sparse_row(indices[order], amounts[order], mofid_traits(mofid)) | {"note": mofid.note}
 
     def tail_indices(self, mofid: MOFid) -> tuple[list[int], int]:
         """Those of the nets, and that of the catenation."""
@@ -106,20 +105,21 @@ def _shapes(fragments: tuple[str, ...]) -> dict[int, float]:
     shapes = [block_shape(fragment) for fragment in fragments]
     words = [*combination_words(shapes), *(word for shape in shapes for word in shape.words)]
     features: dict[int, float] = dict(Counter(map(_index, words)))
-    measured: dict[str, list[float]] = {}
-    for shape in shapes:
-        for name, value in (shape.measures | ({} if shape.is_node else {"symmetry": shape.symmetry})).items():
-            measured.setdefault(name, []).append(value)
-    for name, values in measured.items():
-        features[_index(f"least {name}")] = min(values)
-        features[_index(f"greatest {name}")] = max(values)
-        features[_index(f"total {name}")] = sum(values)
+    symmetries = ({"symmetry": shape.symmetry} for shape in shapes if not shape.is_node)
+    for name, values in by_name([*(shape.measures for shape in shapes), *symmetries]).items():
+        least, _, greatest, total = _summaries(name)
+        features[least], features[greatest], features[total] = min(values), max(values), sum(values)
     return features | {_index(name): value for name, value in role_measures(shapes).items()}
 
 
 @lru_cache(maxsize=2**12)
 def _index(name: str) -> int:
     return zlib.crc32(name.encode()) % _RANGE
+
+
+@cache
+def _summaries(measure: str) -> list[int]:
+    return [_index(f"{summary} {measure}") for summary in ("least", "mean", "greatest", "total")]
 
 
 @cache
@@ -142,7 +142,7 @@ def _block(fragment: str, radius: int) -> _Block:
         measures |= {"metals": len(metals), "lightest": min(metals), "heaviest": max(metals)}
     else:
         measures |= _linker_shape(fragment)
-    return _Block(role, counts, measures)
+    return _Block(counts, {f"{role} {name}": value for name, value in measures.items()})
 
 
 def _linker_shape(fragment: str) -> dict[str, int]:

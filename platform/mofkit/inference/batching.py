@@ -1,10 +1,9 @@
 """Small requests that reach a server at the same time are predicted together, for about the cost of one."""
 
 import time
-from collections import deque
 from contextlib import nullcontext
 from dataclasses import dataclass
-from threading import Event, Lock
+from threading import Condition
 
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
@@ -29,25 +28,34 @@ class Batching:
     """
 
     def __init__(self, function: RowFunction) -> None:
-        self.function, self.turn, self.waiting = function, Lock(), deque[_Request]()
-        self.expected, self.patience, self.all_here = 1, 0.0, Event()
+        self.function, self.changed, self.waiting = function, Condition(), list[_Request]()
+        self.is_busy, self.expected, self.patience = False, 1, 0.0
         self.libraries: ThreadpoolController | None = None
 
     def __call__(self, rows: pa.Table) -> pa.Table:
-        self.waiting.append(own := _Request(rows))
-        if len(self.waiting) >= self.expected:
-            self.all_here.set()
-        with self.turn:
-            if own.results is None:
-                self._answer([own, *(other for other in self._gathered() if other is not own)])
+        if requests := self._take_turn(own := _Request(rows)):
+            try:
+                self._answer(requests)
+            finally:
+                with self.changed:
+                    self.is_busy = False
+                    self.changed.notify_all()
         assert own.results is not None
         return own.results
 
-    def _gathered(self) -> list[_Request]:
-        self.all_here.clear()
-        if len(self.waiting) < self.expected:
-            self.all_here.wait(self.patience)
-        return [self.waiting.popleft() for _ in range(len(self.waiting))]
+    def _take_turn(self, own: _Request) -> list[_Request]:
+        """The requests to answer, or none if another call has answered this one."""
+        with self.changed:
+            self.waiting.append(own)
+            if len(self.waiting) >= self.expected:
+                self.changed.notify_all()
+            self.changed.wait_for(lambda: own.results is not None or not self.is_busy)
+            if own.results is not None:
+                return []
+            self.is_busy = True
+            self.changed.wait_for(lambda: len(self.waiting) >= self.expected, self.patience)
+            others, self.waiting = self.waiting, []
+        return [own, *(other for other in others if other is not own)]
 
     def _answer(self, requests: list[_Request]) -> None:
         rows = pa.concat_tables([request.rows for request in requests], promote_options="default")
