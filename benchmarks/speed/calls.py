@@ -70,11 +70,12 @@ def _cost(call: Call, tree: Tree, way: Way) -> Cost:
     for earlier in call.after:
         _cost(earlier, tree, "command line" if way == "`--ray`" else way)
     prefix = ONE_THREAD if way == "one thread" else ()
-    is_start = call.is_start and way != "`--ray`"
     with _busy_core() if way == "a busy core" else nullcontext():
         costs = [
-            tree.python(*call.arguments(way, turn), prefix=prefix, sample_seconds=0.02 if is_start else 0.1)
-            for turn in range(STARTS if is_start else 1)
+            tree.python(
+                *call.arguments(way, turn), prefix=prefix, sample_seconds=0.02 if call.is_start else 0.1
+            )
+            for turn in range(STARTS if call.is_start else 1)
         ]
     return min(costs[1:] or costs, key=lambda one: one.cpu_seconds)
 

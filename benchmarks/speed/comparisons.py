@@ -18,7 +18,6 @@ CIF_CHECKS = "We also check valences and hydrogens."
 SHIPPED = "Each side runs the model that it ships."
 NETS = "Each side predicts nets with the model that it ships, and we also test which fit."
 THREADS = "0.4.0's idle threads spin."
-ON_RAY = "0.4.0 starts Ray."
 
 
 class Comparison(NamedTuple):
@@ -61,20 +60,15 @@ class Comparisons:
         return Comparison(key, work.text, *costs, f"Wall time. {differs}", goal, in_wall_time=True)
 
     def _starts(self) -> Iterator[Comparison]:
-        for name, facts in {
-            **dict.fromkeys((*MODELS, "cifs"), (SHIPPED, 1)),
-            "identify": (CIF_CHECKS,),
-            "screen": (NETS,),
-            "prepare": (ON_RAY,),
-            "finetune": (ON_RAY,),
-        }.items():
-            yield self._beside_release(f"{name}-start", self.workloads[name].small, "command line", *facts)
+        for name in (*MODELS, "cifs"):
+            yield self._beside_release(
+                f"{name}-start", self.workloads[name].small, "command line", SHIPPED, 1
+            )
 
     def _on_one_thread(self) -> Iterator[Comparison]:
         for name, facts in {
             **dict.fromkeys(MODELS, (CHECKS, 4)),
             "screen": (NETS, 5),
-            "cifs": (CIF_CHECKS,),
             "identify": (CIF_CHECKS, 2.5),
         }.items():
             yield self._beside_release(f"{name}-thread", self.workloads[name].large, "one thread", *facts)

@@ -17,23 +17,23 @@ CARBOXYLATE = Chem.MolFromSmarts("C(=O)[O-]")
 
 class Sizes(NamedTuple):
     name: str
-    mofids: int = 4_000
+    mofids: int = 3_000
     most_mofids: int = 18_000
     """For the gain from further cores, which a start would hide."""
-    repeated_mofids: int = 100_000
+    repeated_mofids: int = 40_000
     labels: int = 1_000
     linkers: int = 500
-    requests: int = 400
+    requests: int = 240
     cifs: int = 600
-    few: int = 24
+    few: int = 16
     """For the commands that take many times longer for each MOF."""
     repeats: int = 1
     """Of the slowest training steps and epochs."""
 
 
 SAMPLE = Sizes("sample")
-FULL = Sizes("full", mofids=18_000, labels=5_000, requests=2_000, cifs=CORE_MOFS, few=1_000, repeats=3)
-SMOKE = Sizes("smoke", 120, 400, 400, 60, 4, 16, 8, 2)
+FULL = Sizes("full", 18_000, repeated_mofids=100_000, labels=5_000, cifs=CORE_MOFS, few=1_000, repeats=3)
+SMOKE = Sizes("smoke", 120, 400, repeated_mofids=400, labels=60, linkers=4, requests=16, cifs=8, few=2)
 
 
 def written(data: Path, sizes: Sizes, work: Path) -> Path:

@@ -1,4 +1,7 @@
-"""Every command through each interface that runs it, on a small input and on a large one."""
+"""Every command through each interface that runs it, on a small input and on a large one.
+
+A cell has the wall time in seconds, and in brackets the CPU time of all processes.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,16 +16,16 @@ WAYS: tuple[Way, ...] = ("command line", "Python", "`--ray`")
 COLUMNS = ("row", "work", *WAYS)
 TAKE_RAY = {"predict", "identify", "describe", "explain", "screen", "build", "prepare", "evaluate", "suggest"}
 # They pass through the interfaces as `uptake` does.
-COMMAND_LINE_ONLY = {"gap", "topology"}
+LEFT_OUT = {"gap", "topology"}
 
 
 def measurements(workloads: dict[str, Workload], tree: Tree) -> Iterator[Measurement]:
     for name, (small, large) in workloads.items():
-        ways = WAYS[: 1 if name in COMMAND_LINE_ONLY else 3 if small.call.command in TAKE_RAY else 2]
-        # What Python or Ray adds to a start is the same for every command.
-        first = ways if name == "uptake" or not large else ways[:1]
+        ways = WAYS if small.call.command in TAKE_RAY else WAYS[:2]
+        # What Python adds to a start is the same for every command, and Ray is for large inputs.
+        first = WAYS[:2] if name == "uptake" or not large else WAYS[:1]
         for key, work, own in ((f"{name}-small", small, first), (f"{name}-large", large, ways)):
-            if work:
+            if work and name not in LEFT_OUT:
                 yield Measurement(key, COLUMNS, partial(_lines, key, work, own, tree))
 
 

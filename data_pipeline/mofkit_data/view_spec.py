@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,6 @@ from mofkit_data import views
 from mofkit_data.chem.block_atoms import block_graph
 from mofkit_data.chem.fragment import molecule
 from mofkit_data.chem.reading_ahead import each_that_works, read_ahead
-from mofkit_data.identify.protons import as_bound
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof_by
 from mofkit_data.views.profile import PROFILE_FIELDS, block_profile, mofid_profile, structure_profile
@@ -57,8 +57,8 @@ class ViewSpec:
     def _read_ahead(self, mofs: Sequence[MOF]) -> None:
         if not self.blocks_only:
             mofs = [mof for mof in mofs if not self.view.reads_structure(mof)]
-        given = [mof.given_mofid for mof in mofs if mof.given_mofid]
-        fragments = [fragment for mofid in each_that_works(as_bound, given) for fragment in mofid.fragments]
+        given = [MOF(given_mofid=mof.given_mofid) for mof in mofs if mof.given_mofid]
+        fragments = [*chain(*each_that_works(lambda mof: mof.checked().mofid.fragments, given))]
         steps = (molecule, block_graph, *self.view.block_steps, block_profile)
         if self.blocks_only:
             from mofkit_data.chem.block_shape import block_shape
