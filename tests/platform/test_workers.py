@@ -90,6 +90,17 @@ def test_an_epoch_has_every_row_once(rows, batch_size, epoch):
     assert (steps != order.EMPTY).any(1).all()
 
 
+@pytest.mark.parametrize("workers", [2, 3])
+def test_dealing_gives_each_row_to_one_worker_and_all_equal_work(workers):
+    sizes = np.random.default_rng(0).lognormal(0, 0.6, (1_000, 2))
+    [window] = order.epoch_order(sizes.sum(1), 128, 0, 0)
+    shares = np.array([order.dealt(window, sizes, rank, workers) for rank in range(workers)])
+    taken = shares != order.EMPTY
+    assert (taken.sum(0) == (window != order.EMPTY)).all() and (shares.max(0) == window).all()
+    work = (sizes[shares] * taken[..., None]).sum(2)
+    assert (work.max(0) / work.mean(0)).mean() < 1.015
+
+
 def test_batches_mix_the_shards_and_change_each_epoch():
     sizes = np.random.default_rng(0).lognormal(size=20_000)
     first, second, again = (np.concatenate(order.epoch_order(sizes, 32, 0, epoch)) for epoch in (0, 1, 0))

@@ -31,6 +31,16 @@ def read_all(views: Sequence["CachedView"], numbers: np.ndarray) -> list[pa.Stru
     return [pa.concat_tables(map(view.read, pieces)).to_struct_array().combine_chunks() for view in views]
 
 
+def fit_in(memory_mb: float, views: Sequence["CachedView"], rows: int) -> bool:
+    return rows * sum(view.bytes_per_row for view in views) <= memory_mb * 2**20
+
+
+def relative_sizes(views: Sequence["CachedView"], numbers: np.ndarray) -> np.ndarray:
+    """(rows, views): the tokens or edges of each, as a multiple of their mean."""
+    sizes = np.column_stack([view.summary()["size"].fill_null(0).to_numpy()[numbers] for view in views])
+    return sizes / sizes.mean(0).clip(1)
+
+
 def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
 ) -> Iterator[Result]:
@@ -54,11 +64,9 @@ class Source:
         """`own` holds the positions in `rows`, ascending, that this worker will ask for."""
         self.views, self.rows, self.own, self.readers = views, rows, own, readers
         self.nothing = [column[:0] for column in read_all(views, rows.numbers[:1])]
-        fits = len(own) * sum(view.bytes_per_row for view in views) <= memory_mb * 2**20
+        is_kept = len(own) and fit_in(memory_mb, views, len(own))
         # In the background: validation rows lie all over a corpus, and training need not wait for them.
-        self.kept = (
-            ThreadPoolExecutor(1).submit(read_all, views, rows.numbers[own]) if fits and len(own) else None
-        )
+        self.kept = ThreadPoolExecutor(1).submit(read_all, views, rows.numbers[own]) if is_kept else None
 
     def batches(self, windows: Sequence[np.ndarray]) -> Iterator[Examples]:
         """One batch, which may be empty, for each row of each (steps, lanes) window of positions."""

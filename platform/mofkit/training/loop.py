@@ -12,7 +12,7 @@ import torch
 
 from mofkit.runtime.storage import Location
 from mofkit.training import order
-from mofkit.training.batches import Source, map_ahead
+from mofkit.training.batches import Source, fit_in, map_ahead, relative_sizes
 from mofkit.training.checkpoint import KEPT, Checkpoints
 from mofkit.training.group import Group
 from mofkit.training.job import ENDS_CYCLE, Epoch, Job, Progress, Report, best_epoch
@@ -51,10 +51,13 @@ class Loop:
         if self.state.step:
             self.learner.restore(self.state)
 
-        self.lanes = order.own_lanes(self.batch_size, group.rank, group.size)
-        own = self.turns.of_lanes(self.lanes, self.batch_size)
         # Rows that are read only once are not worth keeping.
         memory_mb = job.running.memory_mb if job.settings.epochs > 1 else 0
+        # Workers that hold every row can share each step evenly. Otherwise each reads only its own lanes.
+        deals = group.size > 1 and fit_in(memory_mb, job.views, len(job.train.numbers))
+        self.sizes = relative_sizes(job.views, job.train.numbers) if deals else None
+        self.lanes = order.own_lanes(self.batch_size, *((0, 1) if deals else (group.rank, group.size)))
+        own = self.turns.of_lanes(self.lanes, self.batch_size)
         self.train = Source(job.views, job.train, own, memory_mb, self.pace.readers)
         self.own_val = np.array_split(np.arange(len(job.val.numbers)), group.size)[group.rank]
         self.val = Source(job.views, job.val, self.own_val, memory_mb, self.pace.readers)
@@ -64,7 +67,10 @@ class Loop:
     def windows(self, epoch: int) -> list[np.ndarray]:
         rows = self.turns.rows(epoch)
         windows = order.epoch_order(self.job.train.sizes[rows], self.batch_size, self.job.seed, epoch)
-        return [np.where(window == order.EMPTY, window, rows[window])[:, self.lanes] for window in windows]
+        windows = [np.where(window == order.EMPTY, window, rows[window])[:, self.lanes] for window in windows]
+        if self.sizes is None:
+            return windows
+        return [order.dealt(window, self.sizes, self.group.rank, self.group.size) for window in windows]
 
     def run(self) -> None:
         while self.state.step < self.steps:

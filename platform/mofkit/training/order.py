@@ -21,6 +21,20 @@ def own_lanes(batch_size: int, rank: int, workers: int) -> slice:
     return slice(batch_size * rank // workers, batch_size * (rank + 1) // workers)
 
 
+def dealt(window: np.ndarray, sizes: np.ndarray, rank: int, workers: int) -> np.ndarray:
+    """One worker's rows of each step, such that all get equal work in each column of `sizes`.
+
+    Workers meet between one encoder's work and the next, so one size for each row would not do.
+    """
+    work = np.where(window[..., None] == EMPTY, 0, sizes[window])
+    steps, owners = np.arange(len(window)), np.empty_like(window)
+    loads = np.zeros((len(window), workers, sizes.shape[1]))
+    for lanes in np.argsort(-work.sum(2), kind="stable").T:
+        owners[steps, lanes] = idlest = (loads * work[steps, lanes, None]).sum(2).argmin(1)
+        loads[steps, idlest] += work[steps, lanes]
+    return np.where(owners == rank, window, EMPTY)
+
+
 class Turns:
     """The rows of each epoch. Those whose chance is below 1 take turns, and always in the same lanes."""
 
