@@ -14,7 +14,7 @@ from torch_geometric.utils import scatter
 from mofkit_models.batch import Batch
 from mofkit_models.encoders.base import Encoded, Maskable, Vocabulary
 from mofkit_models.kernels import ragged
-from mofkit_models.kernels.edges import Edges
+from mofkit_models.kernels.edges import Edges, rising_order
 from mofkit_models.kernels.gate import gated_sum
 from mofkit_models.kernels.linear import ROW_BLOCK, is_eager_cpu, linear
 from mofkit_models.kernels.norm import WeightedBatchNorm
@@ -22,6 +22,7 @@ from mofkit_models.settings import ModelConfig
 
 # A Gaussian's tail stops at 2 to the minus this, before its products become subnormal and slow.
 _SMALLEST_POWER = 50
+_OF_EDGES = ("centre", "neighbour", "distance", "weight")
 
 
 @dataclass(frozen=True)
@@ -148,9 +149,12 @@ class CGCNN(Maskable):
     def encode(self, batch: Batch) -> Encoded:
         dtype = self.element_features.dtype
         atoms = self.embed(self.element_features).to(dtype).index_select(0, batch["numbers"])
-        share, weight = batch["share"].to(dtype), batch["weight"].to(dtype)
-        basis = self._expand(batch["distance"].to(dtype))
-        edges = Edges(batch["centre"], batch["neighbour"], basis, weight, share)
+        share, of_edges = batch["share"].to(dtype), [batch[name] for name in _OF_EDGES]
+        if is_eager_cpu(atoms):  # Edges of like lengths use the same few Gaussians.
+            order = rising_order((batch["distance"] * (4 / self.config.gaussian_step)).long())
+            of_edges = [items.index_select(0, order) for items in of_edges]
+        centre, neighbour, distance, weight = of_edges
+        edges = Edges(centre, neighbour, self._expand(distance.to(dtype)), weight.to(dtype), share)
         for convolution in self.convolutions:
             atoms = convolution(atoms, edges)
         pooled = scatter(atoms * share[:, None], batch["mof"], 0, batch["mofs"])

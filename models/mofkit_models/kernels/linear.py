@@ -60,12 +60,23 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _ONEDNN or rows.dtype != torch.float32 or not rows.numel():
         return F.linear(rows, weight, bias)
     if not rows.is_contiguous() and rows.T.is_contiguous():
-        # Shuffling channels is a transposition, and torch's only one in vector instructions.
-        channels = rows.T.view(1, 1, 1, -1).permute(0, 3, 1, 2)
-        rows = F.channel_shuffle(channels, rows.shape[1]).view(rows.shape)
+        rows = transposed(rows.T)
     if not weight.T.is_contiguous():
         weight = weight.contiguous()  # With gaps between its rows, oneDNN takes a far slower kernel.
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
+def plus_product(sums: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    """`sums + product(rows, weight)` in one pass, for arguments with no gaps in memory."""
+    if not _ONEDNN or rows.dtype != torch.float32:
+        return sums.addmm(rows, weight.T)
+    return torch.ops.mkldnn._linear_pointwise.binary(rows, sums, weight, None, "add")
+
+
+def transposed(matrix: Tensor) -> Tensor:
+    """A contiguous copy. Shuffling channels is torch's only transposition in vector instructions."""
+    channels = matrix.view(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return F.channel_shuffle(channels, len(matrix)).view(matrix.T.shape)
 
 
 class _OneDNNLinear(torch.autograd.Function):
