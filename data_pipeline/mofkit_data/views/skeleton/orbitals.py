@@ -20,6 +20,7 @@ _PROBES, _PROBE_WIDTH = np.linspace(-1.125, 1.125, 10), 0.2
 _FILLED_ABOVE = 0.0317  # No round number, since symmetric molecules have levels at those.
 _FAR = 1.5
 _MAX_SYSTEM = 400
+_SAME_MATRIX = 2.0**22  # Adding it rounds to about nine decimals.
 
 
 def orbital_features(
@@ -43,9 +44,14 @@ def orbital_features(
         parts.first, parts.endless, binding, centre, neighbour, coupling[conjugated]
     )
     features = np.zeros((len(numbers), len(_PROBES) + 2))
+    # A cell mostly holds several copies of each system, which its symmetry makes.
+    solved: dict[bytes, np.ndarray] = {}
     for size in sizes[sizes > 0].tolist():
-        levels, orbitals = np.linalg.eigh(matrices[: size * size].reshape(size, size))
-        _describe(levels, orbitals, atoms, features)
+        own, matrix = atoms[:size], matrices[: size * size]
+        if (first := solved.setdefault((matrix + _SAME_MATRIX).tobytes(), own)) is own:
+            _describe(*np.linalg.eigh(matrix.reshape(size, size)), own, features)
+        else:
+            features[own] = features.take(first, 0)
         atoms, matrices = atoms[size:], matrices[size * size :]
     return features
 
@@ -84,7 +90,7 @@ def _systems(
 
 @kernel
 def _describe(levels: np.ndarray, orbitals: np.ndarray, atoms: np.ndarray, features: np.ndarray) -> None:
-    """Fills the rows of one system, which `atoms` begins with."""
+    """Fills the rows of one system's atoms."""
     highest_filled, lowest_empty = _FAR, -_FAR
     for level in range(len(levels)):
         if levels[level] > _FILLED_ABOVE:
@@ -96,7 +102,7 @@ def _describe(levels: np.ndarray, orbitals: np.ndarray, atoms: np.ndarray, featu
             nearness = math.exp(-offset * offset)
             for member in range(len(levels)):
                 features[atoms[member], probe] += orbitals[member, level] * orbitals[member, level] * nearness
-    for atom in atoms[: len(levels)]:
+    for atom in atoms:
         for probe in range(len(_PROBES)):
             features[atom, probe] = 2 * math.sqrt(features[atom, probe] + 0.01) - 0.2
         features[atom, -2], features[atom, -1] = 2 * (_FAR - highest_filled), 2 * (_FAR + lowest_empty)
