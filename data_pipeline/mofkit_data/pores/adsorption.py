@@ -148,9 +148,10 @@ def _windows(fields: Grids, boltzmann: Grids) -> Iterator[Number]:
         levels, escape = percolate_grid(fields[site] / np.float32(-ROOM), -HIGHEST)
         for dimensions, level in enumerate(levels.tolist(), 1):
             yield Number(f"{site}_barrier_{dimensions}d", "energy", min(-level, HIGHEST))
+        totals = [float(boltzmann[gas].sum()) for gas in gases]
         for barrier in BARRIERS:
-            is_open = ((escape + np.float32(barrier)) / 4 + np.float32(0.5)).clip(0, 1).ravel()
+            is_open = (escape * np.float32(1 / 4) + np.float32(barrier / 4 + 0.5)).clip(0, 1).ravel()
             yield Number(f"{site}_volume_open_at_{barrier}kT", "share", float(is_open.mean()))
-            for gas in gases:
-                share = float(is_open @ boltzmann[gas].ravel()) / float(boltzmann[gas].sum())
+            for gas, total in zip(gases, totals, strict=True):
+                share = float(is_open @ boltzmann[gas].ravel()) / total
                 yield Number(f"{gas}_share_open_at_{barrier}kT", "share", share)

@@ -34,7 +34,7 @@ class Lattice:
             for size, row in zip(self.shape, 2 * np.pi * np.linalg.inv(cell).T, strict=True)
         )
         waves = a[:, None, None] + b[:, None] + c[: self.shape[2] // 2 + 1]
-        attraction = np.interp(np.linalg.norm(waves, axis=-1), _WAVE_NUMBERS, _ATTRACTION)
+        attraction = np.interp(np.sqrt(np.einsum("...i,...i", waves, waves)), _WAVE_NUMBERS, _ATTRACTION)
         self.attraction = (attraction / self.voxel).astype(np.float32)
 
     def weights(self, boltzmann: np.ndarray) -> np.ndarray:
@@ -64,4 +64,7 @@ class Lattice:
         return alone.sum(_AXES), filled.sum(_AXES)
 
     def _smoothed(self, grids: np.ndarray, transform: np.ndarray) -> np.ndarray:
-        return fft.irfftn(fft.rfftn(grids, axes=_AXES) * transform, self.shape, _AXES)
+        waves = fft.rfftn(grids, axes=_AXES)
+        parts = waves.view(grids.dtype)
+        parts *= transform.repeat(2, -1)  # numpy would make each factor complex.
+        return fft.irfftn(waves, self.shape, _AXES, overwrite_x=True)

@@ -13,6 +13,10 @@ from mofkit_data.pores.open_metals import open_metals
 
 _CLEARANCES = (0.0, 0.5, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 5.5, 7.5)
 
+# Once a block this large has been freed, glibc keeps each crystal's grids for the next. Faulting them in
+# again would take a tenth of the time.
+np.empty(30 * 2**20, np.uint8)
+
 
 def pore_numbers(structure: Structure) -> list[Number]:
     structure = standard_cell(structure)
