@@ -19,6 +19,7 @@ from mofkit_data.identify.catenation import count_frameworks
 from mofkit_data.identify.framework import C, Framework, framework_of
 from mofkit_data.identify.smiles import by_smiles
 from mofkit_data.identify.topology import find_topology
+from mofkit_data.limits import MAX_TOKENS
 
 # Some chains hold together only by the long bonds of Jahn-Teller copper, silver, mercury or lead.
 _REACHES = (0.0, 0.1, 0.2, 0.3, LONGEST_REACH)
@@ -65,8 +66,10 @@ def identify(structure: Structure) -> Identity:
             found.periodicity == 2 and count > 1
         ),
     }
-    tail = f"{topology.single_node},{topology.all_node}.cat{count - 1}"
-    mofid = parse_mofid(f"{'.'.join(nodes + linkers)} MOFid-v1.{tail}")
+    # The SMILES are canonical already, and reading them again would take a tenth of the time.
+    mofid = MOFid(tuple(sorted(kinds)), tuple(dict.fromkeys(topology[:2])), count - 1)
+    if len(text := str(mofid)) > MAX_TOKENS:
+        parse_mofid(text)  # It refuses what is too long for any model to read.
     told = [note for note, applies in notes.items() if applies] + ([topology.note] if topology.note else [])
     return Identity(mofid, nodes, linkers, found.periodicity, tuple(told))
 
