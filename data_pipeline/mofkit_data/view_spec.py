@@ -13,7 +13,7 @@ import pyarrow as pa
 from mofkit_data import views
 from mofkit_data.chem.block_atoms import block_graph
 from mofkit_data.chem.fragment import molecule
-from mofkit_data.chem.reading_ahead import each_that_works, read_ahead
+from mofkit_data.chem.reading_ahead import Step, each_that_works, read_ahead
 from mofkit_data.mof import MOF
 from mofkit_data.records import Record, each_mof_by
 from mofkit_data.views.profile import PROFILE_FIELDS, block_profile, mofid_profile, structure_profile
@@ -59,7 +59,7 @@ class ViewSpec:
             mofs = [mof for mof in mofs if not self.view.reads_structure(mof)]
         given = [MOF(given_mofid=mof.given_mofid) for mof in mofs if mof.given_mofid]
         fragments = [*chain(*each_that_works(lambda mof: mof.checked().mofid.fragments, given))]
-        steps = (molecule, block_graph, *self.view.block_steps, block_profile)
+        steps: tuple[Step, ...] = (molecule, block_graph, *self.view.block_steps, block_profile)
         if self.blocks_only:
             from mofkit_data.chem.block_shape import block_shape
             from mofkit_data.chem.building_blocks import framework_of
