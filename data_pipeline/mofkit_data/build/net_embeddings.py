@@ -24,7 +24,7 @@ def embedding(edges: np.ndarray) -> dict[str, list]:
     """Each vertex at the centre of its neighbours, in the cell that favours no direction."""
     graph = net_from_edges(edges)
     [whole] = components(graph)
-    whole = type(whole)(dict.fromkeys(graph, 0), np.eye(3, dtype=int).tolist())
+    whole = type(whole)(dict.fromkeys(graph, 0), ((1, 0, 0), (0, 1, 0), (0, 0, 1)))
     places = dict(zip(graph, barycentric(graph, whole), strict=True))
     ends = np.array([[places[one], places[other] + shift] for one, other, *shift in edges.tolist()])
     vectors = ends[:, 1] - ends[:, 0]

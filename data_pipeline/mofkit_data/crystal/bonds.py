@@ -85,7 +85,7 @@ def find_bonds(structure: Structure, reach: float = 0.0) -> Pairs:
     close = excess < SLACK
     if reach:
         close |= (excess < SLACK + reach) & is_dative(structure.numbers, search.pairs)
-    if (count := np.count_nonzero(close)) not in search.bonds:
+    if (count := int(np.count_nonzero(close))) not in search.bonds:
         search.bonds[count] = _bonds(structure, search.pairs.where(close))
     return search.bonds[count]
 
