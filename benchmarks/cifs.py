@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks import workspace
 from benchmarks.few_label_tasks import TOBACCO_CIFS
+from benchmarks.rigs.crystals import rewritten, same_crystal, supercell
 from benchmarks.speed.timing import resident_peak
 from mofkit_data import core_mof, views
 from mofkit_data.crystal.cif import read_cif, write_cif
@@ -18,7 +19,6 @@ from mofkit_data.crystal.structure import Structure
 from mofkit_data.errors import InputError
 from mofkit_data.mof import MOF
 from mofkit_data.sources import cif_files
-from tests.data.crystals import rewritten, same_crystal, supercell
 
 SOURCES = {
     "QMOF": workspace.QMOF_CIFS,
