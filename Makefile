@@ -1,10 +1,11 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
+SAMPLE ?= sample.parquet
 BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install quickstart lint tools test bench reproduce reference
+.PHONY: install quickstart lint tools test bench gpu reproduce reference
 
 install: $(INSTALLED)
 
@@ -30,6 +31,12 @@ test: lint tools
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed --data $(DATA) $(OPTIONS)
+
+# It installs nothing, so that it runs with a GPU machine's own torch.
+gpu: export PYTHONPATH := data_pipeline:models:platform
+gpu:
+	$(PYTHON) -m benchmarks.speed.gpu_training $(SAMPLE) $(OPTIONS)
+	$(PYTHON) -m benchmarks.speed.gpu $(SAMPLE) $(OPTIONS)
 
 reproduce: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reproduce --data $(DATA) $(OPTIONS)
