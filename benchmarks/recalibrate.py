@@ -1,6 +1,7 @@
 """Fit the shipped models' intervals and domains again, on their own rows, and score them. No weight changes.
 
-Run it whenever a view's revision is raised. `topology` has learnt all its rows, so train that anew.
+Run it whenever a view's revision is raised. `topology` and `stability` have no validation rows left, so train
+those anew.
 """
 
 from dataclasses import replace
@@ -40,6 +41,14 @@ def _plan(bundle: Bundle, options: Finetune) -> Plan:
     return replace(plan, bundle=today, train=train, val=val, test=test)
 
 
+def store_evaluation(model: str, evaluation: Evaluation) -> None:
+    if not MODELS[model].rows_are_open:
+        points, embeddings = _points(evaluation.predictions), evaluation.embeddings[:PLOTTED_ROWS]
+        evaluation = replace(evaluation, predictions=points, embeddings=embeddings)
+    evaluation.write(folder := SHIPPED / model / EVALUATION_FOLDER)
+    (folder / "test_predictions.csv").unlink()
+
+
 def _points(predictions: pa.Table) -> pa.Table:
     """Enough for a report's plots. They name no MOF, as not every set may be passed on."""
     table = predictions[:PLOTTED_ROWS]
@@ -56,11 +65,8 @@ def recalibrate(model: str, data: Path) -> None:
     predictions = predict_test_rows(plan, ensemble, 0)
     scores = bundle.scores | all_scores(predictions, bundle.targets)
     ensemble.bundle.model_copy(update={"scores": scores}).write(folder, members)
-    stored, embeddings = folder / EVALUATION_FOLDER, embed_test_rows(plan, ensemble)
-    if not MODELS[model].rows_are_open:
-        predictions, embeddings = _points(predictions), embeddings[:PLOTTED_ROWS]
-    replace(Evaluation.read(stored), predictions=predictions, embeddings=embeddings).write(stored)
-    (stored / "test_predictions.csv").unlink()
+    stored, embeddings = Evaluation.read(folder / EVALUATION_FOLDER), embed_test_rows(plan, ensemble)
+    store_evaluation(model, replace(stored, predictions=predictions, embeddings=embeddings))
     counts = ", ".join(f"{len(rows.numbers):,}" for rows in (plan.train, plan.val, plan.test))
     print(f"{model}: {counts} training, validation and test rows")
     for target in bundle.targets:
@@ -68,6 +74,8 @@ def recalibrate(model: str, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    arguments = workspace.enter(workspace.parser(__doc__, list(MODELS)))
+    arguments = workspace.enter(
+        workspace.parser(__doc__, [name for name in MODELS if not MODELS[name].is_search])
+    )
     for name in arguments.parts:
         recalibrate(name, arguments.data)

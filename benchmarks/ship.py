@@ -10,6 +10,7 @@ from mofkit.inference.evaluation import EVALUATION_FOLDER
 from mofkit.tracking.client import client
 from mofkit.tracking.finding import SHIPPED, find_bundle
 from mofkit.tracking.registry import find_version
+from mofkit_models.blueprint import Weights
 
 
 def ship(model: str, place: str, float16: bool = False) -> None:
@@ -22,7 +23,15 @@ def ship(model: str, place: str, float16: bool = False) -> None:
         (folder / EVALUATION_FOLDER / rows).unlink(missing_ok=True)
     if float16:
         bundle, members = read_bundle(folder)
-        bundle.write(folder, [{name: one[name].astype(np.float16) for name in one} for one in members])
+        bundle.write(folder, [*map(_halved, members)])
+
+
+def _halved(weights: Weights) -> Weights:
+    """Only a network's own: trees are bytes, and a Gaussian process's weights nearly cancel."""
+    return {
+        name: array.astype(np.float16) if name.startswith(("encoders.", "heads.")) else array
+        for name, array in weights.items()
+    }
 
 
 if __name__ == "__main__":

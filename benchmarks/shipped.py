@@ -34,9 +34,9 @@ def hmof(data: Path) -> str:
 
 
 def hmof_mofids(data: Path) -> str:
-    return workspace.corpus(
-        "hmof-mofids", table=pd.read_parquet(data / HMOF_LABELS).query("in_paper_mofid_set")
-    )
+    """With their CIFs, whose pores the model learns as further targets."""
+    table = pd.read_parquet(data / HMOF_LABELS).query("in_paper_mofid_set")
+    return workspace.corpus("hmof-mofids", table=table, cifs=sorted(data.glob(HMOF_CIFS)))
 
 
 def crafted(data: Path) -> str:
@@ -50,6 +50,25 @@ def qmof_mofids(data: Path) -> str:
     return workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
 
 
+def hse(data: Path) -> str:
+    table = pd.read_csv(data / "qmof/more_labels.csv").dropna(subset="hse06_gap")
+    return workspace.corpus("qmof-hse", table=table, cifs=data / workspace.QMOF_CIFS, identify=False)
+
+
+def stability(data: Path) -> str:
+    """The three tables as one. A MOF that is a test row in any of them keeps only its test labels."""
+    tables = [pd.read_csv(data / f"stability/{name}.csv") for name in ("thermal", "solvent_removal", "water")]
+    rows = pd.concat(tables, ignore_index=True)
+    codes = rows["id"].str.extract("^([A-Z]{6})")[0].fillna(rows["id"])
+    sides = rows["split"].astype(pd.CategoricalDtype(["train", "val", "test"], ordered=True))
+    latest = sides.groupby(codes).transform("max")
+    kept = rows.assign(split=latest.astype(str))[(latest != "test") | (sides == "test")]
+    cifs = ["core-mof", data / "stability/water_structures.tar.xz"]
+    return workspace.corpus(
+        "stability", table=kept.groupby("id").first().reset_index(), cifs=cifs, identify=False
+    )
+
+
 @dataclass(frozen=True)
 class Shipped:
     corpus: Callable[[Path], str]
@@ -57,8 +76,12 @@ class Shipped:
     rows_are_open: bool = False
     """Whether their licence lets the test rows ship."""
 
+    @property
+    def is_search(self) -> bool:
+        return "trials" in self.options
+
     def keywords(self, data: Path) -> dict[str, Any]:
-        """For `mofkit.finetune`. One thread, so that training times compare."""
+        """For `mofkit.finetune`, or else `mofkit.tune`. One thread, so that training times compare."""
         settings = self.options["set"] | {"threads": 1}
         return {"split_column": "split"} | self.options | {"corpus": self.corpus(data), "set": settings}
 
@@ -93,11 +116,36 @@ MODELS = {
         },
     ),
     "hmof-uptake/1-structure": Shipped(hmof, _HMOF | {"set": {"epochs": 6, **_ONE_CYCLE}}),
-    "hmof-uptake/2-mofid": Shipped(hmof_mofids, _HMOF | {"set": {"epochs": 14, **_ONE_CYCLE}}),
+    "hmof-uptake/2-mofid": Shipped(
+        hmof_mofids,
+        _HMOF
+        | {"set": _ONE_CYCLE | {"source": "mofid", "epochs": 30, "batch_size": 128, "porosity.weight": 0.7}},
+    ),
     "qmof-bandgap/1-structure": Shipped(
         workspace.all_qmof,
         _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
         True,
     ),
     "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 5, "set": {}}, True),
+    "hse-bandgap": Shipped(
+        hse,
+        _GAP
+        | {"target": "hse06_gap", "pretrained": "qmof-bandgap", "ensemble": 3}
+        | {"set": {"epochs": 20, "dropout": 0.03, "pores": False, "warm_up": 0}},
+        True,
+    ),
+    "stability": Shipped(
+        stability,
+        {
+            "target": ["T_decomposition_C", "stable", "water"],
+            "unit": {"T_decomposition_C": "°C"},
+            # One trial of each type, cross-validated over the training and validation rows.
+            "model": ["bondnet", "gp", "pores-xgb"],
+            "trials": 3,
+            "folds": 5,
+            "early_stopping": False,
+            "pretrained": "none",
+            "set": {"dropout": 0.1, "label_smoothing": 0.1, "keep": "ends", "huber_width": 0.3},
+        },
+    ),
 }
