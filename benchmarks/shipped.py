@@ -9,6 +9,8 @@ import pandas as pd
 
 from benchmarks import workspace
 from benchmarks.few_label_tasks import HMOF_CIFS, HMOF_LABELS
+from mofkit.data.corpus.store import Corpus
+from mofkit_data.chem.mofid import parse_mofid
 
 CORE_UPTAKES = ["CO2_0.15", "CH4_65", "N2_1", "O2_1"]
 CORE_UNITS = (
@@ -47,7 +49,22 @@ def crafted(data: Path) -> str:
 
 
 def qmof_mofids(data: Path) -> str:
-    return workspace.corpus("qmof-mofids", table=data / "qmof/gaps_mofid.csv")
+    """The rows with a published MOFid and, for training, the others with the MOFid that mofkit finds.
+
+    No added row has the blocks of a validation or test row, in the published spelling or in mofkit's.
+    """
+    published, labels = (pd.read_csv(data / f"qmof/gaps_{name}.csv") for name in ("mofid", "all"))
+    identified = workspace.corpus("qmof-identified", cifs=data / workspace.QMOF_CIFS)
+    found = Corpus(identified).index.to_pandas()[["id", "mofid"]].dropna()
+    held = published[published["split1"] != "train"]
+    taken = {*map(_blocks, [*held["mofid"], *found["mofid"][found["id"].isin(held["id"])]])}
+    added = found[~found["id"].isin(published["id"]) & ~found["mofid"].map(_blocks).isin(taken)]
+    added = added.merge(labels[["id", "band_gap"]]).assign(split1="train")
+    return workspace.corpus("qmof-mofids", table=pd.concat([published[added.columns], added]))
+
+
+def _blocks(mofid: str) -> frozenset[str]:
+    return frozenset(parse_mofid(mofid).fragments)
 
 
 def hse(data: Path) -> str:
@@ -126,7 +143,7 @@ MODELS = {
         _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
         True,
     ),
-    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 5, "set": {}}, True),
+    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 5, "set": {"epochs": 36}}, True),
     "hse-bandgap": Shipped(
         hse,
         _GAP
