@@ -18,6 +18,7 @@ from statistics import mean
 from typing import Any
 
 import numpy as np
+from scipy.stats import gmean
 
 from benchmarks import workspace
 from benchmarks.few_label_tasks import CURVE_ROWS, DRAWS, ROWS, TASKS, Task, split_column
@@ -26,18 +27,24 @@ from mofkit.data.corpus.store import Corpus
 from mofkit.data.labels.problem import labelled_problem
 from mofkit.runtime.storage import Location
 from mofkit.training.batches import read_all
-from mofkit.training.setup import recipe_for
+from mofkit.training.identity import digest
+from mofkit.training.recipe import Recipe
+from mofkit.training.setup import PROCESS_VOTES, process_beside, recipe_for
 from mofkit.training.worker import train_job
 from mofkit_models.blueprint import nested
 
 RECORD = Path(__file__).with_name("few_labels.json")
 RELEASE = "CIFs, mofkit 0.4.0"
-# Each arm's source, and whether it starts from the base.
+SOURCES = {"CIFs": "structure", "MOFids": "mofid"}
+MODELS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "bondnet": {"model": "bondnet"},
+    "from none": {"pretrained": "none"},
+    "gp": {"model": "gp"},
+    "gp from none": {"model": "gp", "pretrained": "none"},
+}
 ARMS = {
-    "CIFs, from none": ("structure", False),
-    "CIFs, default": ("structure", True),
-    "MOFids, from none": ("mofid", False),
-    "MOFids, default": ("mofid", True),
+    f"{inputs}, {name}": (source, own) for inputs, source in SOURCES.items() for name, own in MODELS.items()
 }
 CURVE_SOURCES = {"core-co2": "mofid", "qmof-gap": "structure"}
 # The least fall in the geometric mean of the MAEs, and the most that it may rise in any one task.
@@ -45,25 +52,38 @@ GOALS = [
     ("CIFs, default", RELEASE, 0.35, None),
     ("CIFs, default", "CIFs, from none", 0.12, 0.02),
     ("MOFids, default", "MOFids, from none", 0.15, None),
+    # What the base alone adds to the network.
+    ("CIFs, bondnet", "CIFs, from none", 0.12, 0.02),
+    ("MOFids, bondnet", "MOFids, from none", 0.15, None),
 ]
 
 Record = dict[str, float]
 open_corpus = cache(Corpus)
+_residuals: dict[str, np.ndarray] = {}
 
 
 def error(corpus: str, task: Task, column: str, **options: Any) -> float:
     """The MAE of the model that `finetune` would register, without MLflow and the calibration."""
     chosen = Finetune(corpus=corpus, name=task.name, target=task.target, split_column=column, **options)
     recipe = recipe_for(labelled_problem(open_corpus(corpus), chosen), chosen)
-    plan = recipe.plan()
-    network = plan.bundle.blueprint.build()
-    with tempfile.TemporaryDirectory() as folder:
-        job = plan.job(Location.of(folder))
-        train_job(job, lambda _: None, threads=1)
-        network.load_weights(job.weights())
-    rows = nested([reading.name for reading in plan.bundle.readings], read_all(plan.views, plan.test.numbers))
-    predicted = plan.bundle.targets[0].decode(network.infer(rows, plan.test.features)[0])
-    return float(np.abs(predicted - recipe.problem.labels[plan.test.numbers]).mean())
+    process = process_beside(recipe, chosen)
+    members = [recipe, *([process] * PROCESS_VOTES if process else [])]
+    return float(np.abs(np.mean([*map(residuals, members)], axis=0)).mean())
+
+
+def residuals(recipe: Recipe) -> np.ndarray:
+    """On the scored rows. Arms that share a member train it once."""
+    if (facts := digest(recipe.facts())) not in _residuals:
+        plan = recipe.plan()
+        model = plan.bundle.blueprint.build()
+        with tempfile.TemporaryDirectory() as folder:
+            job = plan.job(Location.of(folder))
+            train_job(job, lambda _: None, threads=1)
+            model.load_weights(job.weights())
+        rows = nested([one.name for one in plan.bundle.readings], read_all(plan.views, plan.test.numbers))
+        predicted = plan.bundle.targets[0].decode(model.infer(rows, plan.test.features)[0])
+        _residuals[facts] = predicted - recipe.problem.labels[plan.test.numbers]
+    return _residuals[facts]
 
 
 def release_errors(checkout: Path, corpus: str, task: Task, columns: list[str]) -> list[float]:
@@ -78,7 +98,7 @@ def key(task: Task, arm: str, rows: int, draw: int) -> str:
     return f"{task.name}; {arm}; {rows} rows; draw {draw}"
 
 
-def curve_arms(task: Task) -> dict[str, tuple[str, bool]]:
+def curve_arms(task: Task) -> dict[str, tuple[str, dict[str, Any]]]:
     return {name: arm for name, arm in ARMS.items() if arm[0] == CURVE_SOURCES[task.name]}
 
 
@@ -87,11 +107,10 @@ def runs(record: Record, options: Namespace) -> Iterator[tuple[str, float]]:
     part = "val" if options.val else "test"
     planned = [(task, *draw) for task in TASKS for draw in task.draws() if draw[0] in options.rows]
     for task, rows, draw in sorted(planned, key=lambda run: (run[1] != ROWS, *run[1:])):
-        for arm, (source, pretrained) in (ARMS if rows == ROWS else curve_arms(task)).items():
+        for arm, (source, choices) in (ARMS if rows == ROWS else curve_arms(task)).items():
             if (name := key(task, arm, rows, draw)) not in record:
-                start, settings = options.base if pretrained else "none", [f"source={source}", *options.set]
                 corpus, column = task.corpus(options.data, part), split_column(rows, draw)
-                yield name, error(corpus, task, column, pretrained=start, set=settings)
+                yield name, error(corpus, task, column, set={"source": source}, **choices)
     for task in TASKS if options.release else ():
         names = [key(task, RELEASE, ROWS, draw) for draw in range(DRAWS)]
         if not record.keys() >= set(names):
@@ -116,7 +135,7 @@ def report(record: Record) -> None:
     arms = [RELEASE, *ARMS]
     errors = {arm: np.array([mean_error(record, task, arm) for task in TASKS]) for arm in arms}
     labels = [f"`{task.target}`, {task.unit}" for task in TASKS]
-    print_table(["MAE", *arms], dict(zip(labels, zip(*errors.values(), strict=True), strict=True)))
+    print_table(["MAE", *labels, "geometric mean"], {arm: [*own, gmean(own)] for arm, own in errors.items()})
     for task, label in zip(TASKS, labels, strict=True):
         if task.has_curve:
             curves = {
@@ -126,7 +145,7 @@ def report(record: Record) -> None:
     checks = workspace.Checks()
     for arm, other, fall, rise in GOALS:
         ratios, name = errors[arm] / errors[other], f"{arm}, against {other}"
-        overall, worst = np.exp(np.log(ratios).mean()) - 1, ratios.max() - 1
+        overall, worst = gmean(ratios) - 1, ratios.max() - 1
         checks.judge(name, f"{overall:+.1%}", f"{-fall:+.0%}", overall <= -fall)
         if rise:
             checks.judge(f"{name}: the worst task", f"{worst:+.1%}", f"{rise:+.0%}", worst <= rise)
@@ -140,11 +159,7 @@ def main() -> None:
         "--release", type=lambda path: Path(path).resolve(), help="a checkout of mofkit 0.4.0"
     )
     parser.add_argument("--val", action="store_true", help="score the val rows, and keep nothing")
-    parser.add_argument("--base", help="with --val, another model to start from")
-    parser.add_argument("--set", nargs="+", default=[], help="with --val, other settings")
     options = workspace.enter(parser)
-    if (options.base or options.set) and not options.val:
-        parser.error("--base and --set go with --val")
     record = {} if options.val else json.loads(RECORD.read_text())
     for name, found in runs(record, options):
         record[name] = round(found, 5)
