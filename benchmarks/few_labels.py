@@ -27,9 +27,10 @@ from mofkit.data.corpus.store import Corpus
 from mofkit.data.labels.problem import labelled_problem
 from mofkit.runtime.storage import Location
 from mofkit.training.batches import read_all
+from mofkit.training.few_labels import process_beside, process_votes
 from mofkit.training.identity import digest
 from mofkit.training.recipe import Recipe
-from mofkit.training.setup import PROCESS_VOTES, process_beside, recipe_for
+from mofkit.training.setup import recipe_for
 from mofkit.training.worker import train_job
 from mofkit_models.blueprint import nested
 
@@ -67,7 +68,7 @@ def error(corpus: str, task: Task, column: str, **options: Any) -> float:
     chosen = Finetune(corpus=corpus, name=task.name, target=task.target, split_column=column, **options)
     recipe = recipe_for(labelled_problem(open_corpus(corpus), chosen), chosen)
     process = process_beside(recipe, chosen)
-    members = [recipe, *([process] * PROCESS_VOTES if process else [])]
+    members = [recipe, *([process] * process_votes(recipe.problem) if process else [])]
     return float(np.abs(np.mean([*map(residuals, members)], axis=0)).mean())
 
 
@@ -99,7 +100,11 @@ def key(task: Task, arm: str, rows: int, draw: int) -> str:
 
 
 def curve_arms(task: Task) -> dict[str, tuple[str, dict[str, Any]]]:
-    return {name: arm for name, arm in ARMS.items() if arm[0] == CURVE_SOURCES[task.name]}
+    return {
+        name: arm
+        for name, arm in ARMS.items()
+        if arm[0] == CURVE_SOURCES[task.name] and arm[1].get("model") != "gp"
+    }
 
 
 def runs(record: Record, options: Namespace) -> Iterator[tuple[str, float]]:

@@ -7,8 +7,7 @@ import mofkit
 from mofkit.config.options import Finetune
 from mofkit.inference.bundle import read_bundle
 from mofkit.tracking.finding import find_bundle
-from mofkit.training import setup
-from mofkit_models.gp.model import GaussianProcessConfig
+from mofkit.training import few_labels, setup
 from tests.platform.corpora import made_up_mofs
 
 MOFS = made_up_mofs(120)
@@ -62,13 +61,13 @@ def test_the_default_for_few_labels_is_a_blend_that_refits_explains_and_starts_a
 )
 def test_it_joins_only_the_default_model(corpus, options, joins):
     options = Finetune(**{"corpus": corpus, "target": "y", "name": "new"} | options)
-    assert bool(setup.process_beside(setup.finetuning_recipe(options), options)) == joins
+    assert bool(few_labels.process_beside(setup.finetuning_recipe(options), options)) == joins
 
 
 def test_many_labels_leave_it_out_of_the_default_and_are_refused_by_name(corpus, monkeypatch):
-    monkeypatch.setattr(setup, "ROWS_WITH_PROCESS", 50)
-    monkeypatch.setattr(GaussianProcessConfig, "most_rows", 50)
+    monkeypatch.setattr(few_labels, "JOINS_UP_TO", 50)
+    monkeypatch.setattr(few_labels, "FITS_UP_TO", 50)
     options = Finetune(corpus=corpus, target="y", name="many")
-    assert setup.process_beside(setup.finetuning_recipe(options), options) is None
+    assert few_labels.process_beside(setup.finetuning_recipe(options), options) is None
     with pytest.raises(mofkit.InputError, match="at most 50 training labels"):
         mofkit.finetune(corpus=corpus, target="y", name="many", model="gp")

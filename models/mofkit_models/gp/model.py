@@ -27,8 +27,6 @@ _LEAST_SPREAD, _LEAST_PROBABILITY = 1e-3, 0.03
 @dataclass(frozen=True)
 class GaussianProcessConfig(BondGraphConfig):
     epochs: ClassVar[int] = 1
-    most_rows: ClassVar[int] = 3_000
-    """Of training rows for one target, as the time grows with their cube."""
     space: ClassVar[dict[str, Any]] = {
         "model.relevance_spread": {"low": 0.2, "high": 1.2},
         "model.noise_spread": {"low": 0.0, "high": 2.0},

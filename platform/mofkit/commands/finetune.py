@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from mofkit.config.options import Finetune
 from mofkit.runtime.console import say
 from mofkit.training.blending import Fit
+from mofkit.training.few_labels import process_beside, process_votes
 from mofkit.training.finishing import Ending, Trained, finish
 from mofkit.training.job import Job
 from mofkit.training.recipe import Plan
 from mofkit.training.session import Session, open_session
-from mofkit.training.setup import PROCESS_VOTES, finetuning_recipe, process_beside
+from mofkit.training.setup import finetuning_recipe
 
 
 def run(options: Finetune) -> Trained:
@@ -39,7 +40,7 @@ def run(options: Finetune) -> Trained:
 
 def _fit_processes(session: Session, plans: list[Plan], networks: int) -> list[Fit]:
     """One for each fold."""
-    votes = PROCESS_VOTES * networks
+    votes = process_votes(session.recipe.problem) * networks
     fits = [Fit(plan, plan.job(session.folder / f"fold-{n}-gp"), votes) for n, plan in enumerate(plans)]
     session.train(_by_folder(fit.job for fit in fits), plans[0].recipe.allocation(len(fits)))
     return fits

@@ -24,20 +24,17 @@ from mofkit.data.migrations import migrated_facts
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.finding import SHIPPED, bundles_in, find_bundle, shipped_models
 from mofkit.training.earlier import is_begun_by_0_4_0
+from mofkit.training.few_labels import require_few_labels
 from mofkit.training.pretrained import Pretrained, fitting_encoder
 from mofkit.training.recipe import Recipe, has_structures
 from mofkit_data.errors import InputError
-from mofkit_models.registry import ENCODERS, GAUSSIAN_PROCESS, model_class
+from mofkit_models.registry import ENCODERS, GAUSSIAN_PROCESS
 
 DEFAULT_KIND = "bondnet"
 DEFAULT_PRESET = "cpu"
 DEFAULT_TWINS = ("moformer", "cgcnn")
 BASE, SCRATCH = "mofkit-base", "none"
 NAMED_OUTLIERS = 20
-# With more training labels, a Gaussian process adds much time and little accuracy to the network.
-ROWS_WITH_PROCESS = 1_000
-PROCESS_VOTES = 2
-"""Its votes in the blend, for each of the networks'."""
 
 
 def finetuning_recipe(options: Finetune) -> Recipe:
@@ -68,7 +65,7 @@ def recipe_for(problem: Problem, options: Finetune) -> Recipe:
         return _as_set(Recipe(problem, defaults, preset, options.seed, options.workers, start), settings)
 
     if is_process := kind == GAUSSIAN_PROCESS:
-        _require_few_rows(problem)
+        require_few_labels(problem)
     if name and name.lower() != SCRATCH:
         encoder = DEFAULT_KIND if is_process else kind
         start = fitting_encoder(name, bundles_in(find_bundle(name)), problem, encoder, structures)
@@ -82,37 +79,6 @@ def recipe_for(problem: Problem, options: Finetune) -> Recipe:
         if sizes.items() <= vars(model).items() and not sizes.keys() & _searched(options):
             return recipe(kind, base)
     return scratch
-
-
-def process_beside(recipe: Recipe, options: Finetune) -> Recipe | None:
-    """With few labels, the default model has a Gaussian process beside its network."""
-    is_default = recipe.pretrained and not (options.model or options.pretrained)
-    # Only the network can promise predictions that never fall.
-    if (
-        not is_default
-        or _most_labels(recipe.problem) > ROWS_WITH_PROCESS
-        or recipe.config.flat().get("train.increasing")
-    ):
-        return None
-    network = recipe.config.models[DEFAULT_KIND]
-    config = finetuning_config(GAUSSIAN_PROCESS, recipe.preset, True, recipe.problem.tasks)
-    config = config.updated(
-        {"source": network.source, "pores": network.pores, "threads": recipe.config.run.threads}
-    )
-    return replace(recipe, config=config, workers=None)
-
-
-def _most_labels(problem: Problem) -> int:
-    """Of any target, in the training rows."""
-    return int((~np.isnan(problem.labels[problem.splits[0].train])).sum(0).max())
-
-
-def _require_few_rows(problem: Problem) -> None:
-    if (count := _most_labels(problem)) > (most := model_class(GAUSSIAN_PROCESS).Config.most_rows):
-        raise InputError(
-            f"{GAUSSIAN_PROCESS} takes at most {most:,} training labels of a target, not {count:,}; "
-            f"with so many, use {DEFAULT_KIND}"
-        )
 
 
 def _as_set(recipe: Recipe, settings: Flat) -> Recipe:
