@@ -20,6 +20,4 @@ if __name__ == "__main__":
         *(f"{name}: {counts[name]:,}" for name in ("rows", "with_mofid", "duplicates", "rejected")), sep="\n"
     )
     size = sum(file.stat().st_size for file in Path(NAME).rglob("*"))
-    print(
-        f"{seconds / 60:.1f} minutes; {peak / 2**30:.1f} GiB of memory at the peak; {size / 2**20:,.0f} MiB on disk"
-    )
+    print(f"{seconds / 60:.1f} minutes, a peak of {peak / 2**30:.1f} GiB, {size / 2**20:,.0f} MiB on disk")
