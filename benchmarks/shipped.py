@@ -143,7 +143,7 @@ MODELS = {
         _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
         True,
     ),
-    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 5, "set": {"epochs": 36}}, True),
+    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 3, "set": {"epochs": 36}}, True),
     "hse-bandgap": Shipped(
         hse,
         _GAP

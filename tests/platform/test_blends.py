@@ -55,7 +55,7 @@ def test_auto_takes_the_kinds_that_read_the_corpus_and_no_start_that_has_seen_la
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": ["auto", "bondnet"]}, "goes with no other"),
+        ({"model": ["auto", "bondnet"]}, "give it alone"),
         ({"model": "bondnet,cgcnn"}, "cgcnn reads structures"),
         ({"model": "auto", "set": {"train.epocs": 3}}, "did you mean 'train.epochs'"),
         ({"model": "auto", "pretrained": "nowhere"}, "no model 'nowhere'"),

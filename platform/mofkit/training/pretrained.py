@@ -61,7 +61,7 @@ def fitting_encoder(
         raise InputError(f"{name} has no {kind} encoder; it has {' and '.join(kinds)}")
     fitting = [encoder for encoder in of_kind if encoder.fits(problem)]
     if not fitting:
-        cause = "would give the net away" if problem.predicts_net else "the corpus lacks"
+        cause = "would reveal the net" if problem.predicts_net else "the corpus lacks"
         raise InputError(f"the {of_kind[0].blueprint.kind} of {name} reads {of_kind[0].reads}, which {cause}")
     alike = [encoder for encoder in fitting if encoder.blueprint.kind == fitting[0].blueprint.kind]
     return next((encoder for encoder in alike if encoder.reads_structure == structures), alike[0])

@@ -44,7 +44,7 @@ def finetuning_recipe(options: Finetune) -> Recipe:
     if DEFAULT_KIND in recipe.config.kinds and is_begun_by_0_4_0(
         old := _as_in_0_4_0(recipe, options), options
     ):
-        say(f"mofkit 0.4.0 began {options.name}, so it goes on with that release's defaults.")
+        say(f"mofkit 0.4.0 began {options.name}, so it keeps that release's defaults.")
         recipe = old
     else:
         _name_start(recipe, options)
@@ -117,7 +117,7 @@ def _name_start(recipe: Recipe, options: Finetune) -> None:
         say(
             f"Starting from the {start.blueprint.kind} of {start.name}, "
             f"which reads {start.reads} and has seen {seen}."
-            + " Scores on the MOFs that it was trained on may be too good." * bool(start.labels)
+            + " Scores on the MOFs that it was trained on may be optimistic." * bool(start.labels)
             + f" --from {SCRATCH} starts from scratch." * (not options.pretrained)
         )
     elif _wants_base(recipe, options):

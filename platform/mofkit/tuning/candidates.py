@@ -32,7 +32,7 @@ def named_kinds(options: Tune) -> list[str]:
     if AUTO not in map(str.lower, names):
         return list(dict.fromkeys(map(known_kind, names)))
     if len(names) > 1:
-        raise InputError(f"--model {AUTO} stands for all kinds, so it goes with no other")
+        raise InputError(f"--model {AUTO} already covers every model type, so give it alone")
     return [AUTO]
 
 
@@ -88,7 +88,7 @@ def can_read(recipe: Recipe) -> bool:
 
 
 def _why_no_structures(problem: Problem) -> str:
-    return "would give the net away" if problem.predicts_net else "most rows of the corpus lack"
+    return "would reveal the net" if problem.predicts_net else "most rows of the corpus lack"
 
 
 def _starts(problem: Problem, options: Tune) -> list[str | None]:
@@ -128,7 +128,7 @@ def with_views(recipes: Sequence[Recipe], needed: int, seconds: float | None) ->
         ready.append(model_name(recipe))
     if lacking:
         kinds = ", ".join(dict.fromkeys(lacking))
-        say(f"Leaving out {kinds}: to read the corpus for them would take too much of the time.")
+        say(f"Leaving out {kinds}: computing their inputs would take too much of --minutes.")
     return ready
 
 

@@ -39,7 +39,7 @@ def conclude(
     say(f"  --set {set_text(winner.user_attrs['settings'])}")
 
     entrants = _entrants(session, sweep, winner, [trials[number] for number in values], options)
-    advice = "Go by the leaderboard, which rests on more, or label more MOFs." * (sweep.folds > 1)
+    advice = "Trust the leaderboard, which uses more rows, or label more MOFs." * (sweep.folds > 1)
     ending, votes = Ending(scores={measure.metric: values[winner.number]}, advice=advice), {0: 1}
     if sweep.problem.targets:
         answers = np.stack([sweep.answers(entrant) for entrant in entrants])

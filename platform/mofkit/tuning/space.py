@@ -31,7 +31,7 @@ class Range(BaseModel, extra="forbid"):
         if self.choices and self.low is None and self.high is None and not self.log:
             return self
         if self.choices or self.low is None or self.high is None or self.low > self.high:
-            raise ValueError("give choices, or low and a high that is no less")
+            raise ValueError("give a list of choices, or low and high with low <= high")
         if self.log and self.low <= 0:
             raise ValueError("a logarithmic range must lie above zero")
         return self
