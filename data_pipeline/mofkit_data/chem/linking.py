@@ -49,14 +49,14 @@ def check_blocks(mofid: MOFid) -> None:
     """Raises an `InputError` that says why the blocks make no MOF. Solvent and guests do no harm."""
     fragments = mofid.fragments
     if not any(map(metals_of, reversed(fragments))):  # Nodes tend to sort last.
-        raise InputError(f"this is no MOF: the blocks hold no metal; {_HINT}")
+        raise InputError(f"not a MOF: the blocks contain no metal; {_HINT}")
     if len(fragments) > 1 and (any(map(_has_two_carboxylates, fragments)) or any(map(_links, fragments))):
         return
     ligands = list(filter(_is_ligand, fragments))
     if not ligands:
-        raise InputError(f"this is no MOF: the blocks hold no linker; {_HINT}")
+        raise InputError(f"not a MOF: the blocks contain no linker; {_HINT}")
     if len(fragments) == 1:
-        raise InputError(f"this is no MOF: its one block is a molecule; {_HINT}")
+        raise InputError(f"not a MOF: its only block is a molecule; {_HINT}")
     bound = [ligand for ligand in ligands if _count(ligand, _DONORS) or metals_of(ligand)]
     if not bound:
         raise InputError(f"the blocks form no framework: {ligands[0][:80]} has no group that binds a metal")

@@ -48,7 +48,7 @@ class Predictor:
     def schema(self) -> pa.Schema:
         if not self.bundle.targets:
             raise InputError(
-                f"{self.name} holds pretrained encoders, and predicts nothing; finetune --from it"
+                f"{self.name} is only pretrained and predicts nothing; pass it to finetune --from"
             )
         return pa.schema({"id": pa.string()} | self.ensembles[0].fields | {"error": pa.string()})
 

@@ -20,7 +20,7 @@ def candidates(options: Screen, inputs: Inputs, columns: Sequence[str]) -> Itera
     if bool(nodes) != bool(linkers):
         raise InputError("--nodes and --linkers go together, and each needs at least one block")
     if not nodes and isinstance(options.inputs, list | tuple) and not options.inputs:
-        raise InputError("give combinations of blocks, or --nodes and --linkers to cross")
+        raise InputError("give combinations of blocks, or --nodes and --linkers to combine")
 
     def chunks() -> Iterator[Chunk]:
         yield from inputs.chunks(columns)

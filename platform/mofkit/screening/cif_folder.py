@@ -17,7 +17,7 @@ _LONGEST_NAME = 50
 class CifFolder:
     def __init__(self, given: str, option: str) -> None:
         if (location := project.lasting(given)).is_remote:
-            raise InputError("CIFs go to a folder on the machine that runs the command, not to S3")
+            raise InputError("CIFs must be written to a local folder, not to S3")
         self.path, self.shown = Path(location.path), Path(given).expanduser()
         if not given or (
             not self.path.is_dir() and (self.path.exists() or self.path.suffix in (".cif", ".csv"))

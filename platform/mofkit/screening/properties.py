@@ -46,7 +46,7 @@ class PropertyPredictor:
         self.target = find_column(names, target or names[0])
         self.minus = minus and find_column(names, minus)
         if self.minus == self.target:
-            raise InputError("--minus must name another target than --property")
+            raise InputError("--minus must name a different target from --property")
         self.difference = reader.calibration.difference(self.target, self.minus) if self.minus else None
 
     @property
