@@ -14,15 +14,13 @@ from torch import Tensor, nn
 from mofkit_models.batch import Batch, BatchSum, Terms
 from mofkit_models.blueprint import Blueprint, Weights, rows_by_reader
 from mofkit_models.device import to_device
-from mofkit_models.encoders.base import Encoded, Encoder, Vocabulary
+from mofkit_models.encoders.base import INFERENCE_SIZE, Encoded, Encoder, Vocabulary
 from mofkit_models.kernels.linear import full_precision
 from mofkit_models.kernels.norm import fixed_statistics
 from mofkit_models.registry import model_class, task_class
 from mofkit_models.replay import side_by_side
 from mofkit_models.tasks.base import LabelTask, Outputs, Task
 
-# The tokens or edges of one inference pass: enough for fast matrix products, few enough for a CPU's cache.
-INFERENCE_SIZE = 4_096
 GPU_INFERENCE_SIZE = 32 * INFERENCE_SIZE
 
 
@@ -128,7 +126,7 @@ class Network(nn.Module):
 
     def _embeddings(self, rows: pa.StructArray, kind: str) -> Tensor:
         encoder, device = self.parts[kind], next(self.parameters()).device
-        parts = passes(rows, INFERENCE_SIZE if device.type == "cpu" else GPU_INFERENCE_SIZE)
+        parts = passes(rows, encoder.inference_size if device.type == "cpu" else GPU_INFERENCE_SIZE)
         return torch.cat([encoder(to_device(encoder.collate(rows[part]), device)) for part in parts])
 
 

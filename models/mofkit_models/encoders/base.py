@@ -12,6 +12,8 @@ from mofkit_models.batch import Batch
 from mofkit_models.settings import ModelConfig
 
 _SIZES_PER_DOUBLING = 4
+# The tokens or edges of one inference pass: enough for fast matrix products, few enough for a CPU's cache.
+INFERENCE_SIZE = 4_096
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Encoder(nn.Module, ABC):
     Config: ClassVar[type[ModelConfig]]
     embedding_width: int
     item_width: int
+    inference_size = INFERENCE_SIZE
     replayable = False
     """Its work on a GPU follows from a batch's shapes and whole numbers alone, and `room` sets the shapes."""
     few_shapes = False

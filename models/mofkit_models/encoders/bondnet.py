@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -94,10 +95,15 @@ class Graph(NamedTuple):
     mof: Tensor
     shares: Tensor
     """(2 MOFs, atoms). A product with it is much faster than a scattered sum."""
+    starts: Tensor | None = None
+    """Of each MOF's atoms, if `shares` is (2, atoms). For many MOFs and no gradients, that is faster."""
 
     def means(self, atoms: Tensor) -> Tensor:
         """Over each MOF's atoms, and over its metals, which are few and matter most."""
-        return (self.shares @ atoms).view(-1, 2 * atoms.shape[1])
+        if self.starts is None:
+            return (self.shares @ atoms).view(-1, 2 * atoms.shape[1])
+        sums = partial(F.embedding_bag, torch.arange(len(atoms)), atoms, self.starts, mode="sum")
+        return torch.cat([sums(per_sample_weights=own.to(atoms.dtype)) for own in self.shares], 1)
 
 
 class Round(nn.Module):
@@ -139,6 +145,7 @@ class PoreTower(nn.Module):
 class BondNet(Maskable):
     Config = BondNetConfig
     replayable = True
+    inference_size = 16_384
     element_features: Tensor
     steps: Tensor
 
@@ -226,10 +233,14 @@ class BondNet(Maskable):
         bonds = self.of_bond(torch.cat([batch["bond_facts"], batch["bond_shape"], lengths], 1))
         bonds = F.silu(bonds + of_centre.index_select(0, centre) + of_neighbour.index_select(0, neighbour))
         dtype = working_dtype(atoms)
-        shares = atoms.new_zeros(len(batch["overall"]), 2, len(atoms), dtype=dtype)
-        places = torch.arange(len(atoms), device=atoms.device)
-        shares[mof, :, places] = torch.cat([batch["share"], batch["metal_share"]], 1).to(dtype)
-        return Graph(centre, neighbour, (bonds * batch["weight"]).to(dtype), mof, shares.flatten(0, 1))
+        bonds, mofs = (bonds * batch["weight"]).to(dtype), len(batch["overall"])
+        own = torch.cat([batch["share"], batch["metal_share"]], 1)
+        if atoms.is_cpu and torch.is_inference_mode_enabled():
+            starts = torch.searchsorted(mof, torch.arange(mofs))
+            return Graph(centre, neighbour, bonds, mof, own.T.contiguous(), starts)
+        shares = atoms.new_zeros(mofs, 2, len(atoms), dtype=dtype)
+        shares[mof, :, torch.arange(len(atoms), device=atoms.device)] = own.to(dtype)
+        return Graph(centre, neighbour, bonds, mof, shares.flatten(0, 1))
 
     def _distorted(self, batch: Batch) -> Batch:
         """Each MOF gets its own amount, from none to twice the setting. One with no geometry gets none."""
