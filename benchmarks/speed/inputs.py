@@ -20,7 +20,7 @@ class Sizes(NamedTuple):
     mofids: int = 3_000
     most_mofids: int = 18_000
     """For the gain from further cores, which a start would hide."""
-    repeated_mofids: int = 40_000
+    repeated_mofids: int = 100_000
     labels: int = 1_000
     linkers: int = 500
     requests: int = 240
@@ -32,7 +32,7 @@ class Sizes(NamedTuple):
 
 
 SAMPLE = Sizes("sample")
-FULL = Sizes("full", 18_000, repeated_mofids=100_000, labels=5_000, cifs=CORE_MOFS, few=1_000, repeats=3)
+FULL = Sizes("full", 18_000, labels=5_000, cifs=CORE_MOFS, few=1_000, repeats=3)
 SMOKE = Sizes("smoke", 120, 400, repeated_mofids=400, labels=60, linkers=4, requests=16, cifs=8, few=2)
 
 

@@ -86,7 +86,7 @@ class _Checked(MOF):
             raise
         if bound == given or self._is_the_crystals(given):
             return given
-        if self.note_protons:
+        if self.note_protons and set(given.fragments) - set(bound.fragments) - given.named:
             blocks = ".".join(bound.fragments)
             self.notes.append(f"acids, azoles and ions were read as a MOFid writes them once bound: {blocks}")
         return bound

@@ -38,6 +38,7 @@ CHUNK_ROWS = 256
 CHUNK_BYTES = 8 * 2**20
 _READ_TOGETHER = 32  # Their molecules fit a processor's cache.
 _ITEMS_PER_ROW = 2_500  # At least, of the loops over atoms.
+_ITEMS_PER_CIF = 7_500  # Besides those of its row.
 
 
 def structure_record(structure: Structure) -> Record:
@@ -95,7 +96,8 @@ def each_mof_by(
 
     `ahead` sees a few MOFs at a time, before the functions do.
     """
-    expect(len(records) * _ITEMS_PER_ROW)
+    cifs = len(records) - records["cif"].null_count if "cif" in records.column_names else 0
+    expect(len(records) * _ITEMS_PER_ROW + cifs * _ITEMS_PER_CIF)
     used = [name for name in RECORD.names if name in records.column_names]
     # A table of isotherms has many rows in turn for each MOF.
     runs = groupby(records.select(used).to_pylist(), lambda row: row | {"id": None})

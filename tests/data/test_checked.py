@@ -203,3 +203,13 @@ def test_a_mofid_v2_is_named(tail):
     assert looks_like_mofid(text)
     with pytest.raises(InputError, match=r"MOFid v2.*nodes cannot be recovered.*CIF.*v1 column"):
         parse_mofid(text)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "is_noted"),
+    [("Zn4O.BDC", False), ("Zn4O.OC(=O)c1ccc(cc1)C(=O)O", True), ("Zn4O.BDC.OC(=O)C#CC(=O)O", True)],
+)
+def test_only_acids_that_were_drawn_get_a_note(blocks, is_noted):
+    mof = MOF(given_mofid=parse_mofid(blocks)).checked()
+    assert "O=C([O-])c1ccc(C(=O)[O-])cc1" in mof.mofid.fragments
+    assert bool(mof.notes) == is_noted

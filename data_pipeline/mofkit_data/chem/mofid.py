@@ -1,7 +1,7 @@
 """MOFids: both spellings in, one canonical form out."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from mofkit_data.chem.block_names import NODES, names_a_block, spelt_out
@@ -45,6 +45,8 @@ class MOFid:
     nets: tuple[str, ...]
     """The single-node net, then the all-node net where it differs. Empty for bare building blocks."""
     catenation: int | None
+    named: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The fragments that were given by name, and not drawn."""
 
     @property
     def net(self) -> str:
@@ -77,10 +79,12 @@ def parse_mofid(text: str) -> MOFid:
     if not smiles.strip("*.") or (tail and "no_mof" in tail[0].lower()):
         raise InputError("the MOFid names no building blocks: no MOF was found in its structure")
     nets, catenation = _parse_tail(tail[0]) if tail else ((), None)
-    written = [fragment for part in dict.fromkeys(smiles.split(".")) if part for fragment in spelt_out(part)]
+    parts = dict.fromkeys(smiles.split("."))
+    written = [fragment for part in parts if part for fragment in spelt_out(part)]
     if len(smiles) > MAX_TOKENS and (tokens := len(SMILES_TOKEN.findall(".".join(written)))) > MAX_TOKENS:
         raise InputError(f"the MOFid has {tokens:,} tokens; the limit is {MAX_TOKENS:,}")
-    return MOFid(tuple(sorted(set(map(canonical_smiles, written)))), nets, catenation)
+    named = frozenset(canonical_smiles(fragment) for fragment in written if fragment not in parts)
+    return MOFid(tuple(sorted(set(map(canonical_smiles, written)))), nets, catenation, named)
 
 
 def net_name(text: str) -> str:

@@ -34,6 +34,6 @@ def each_that_works(function: Callable[[Item], Result], items: Iterable[Item]) -
     return results
 
 
-@lru_cache(maxsize=KNOWN_BLOCKS)
+@lru_cache(maxsize=2 * KNOWN_BLOCKS)  # A model of nets meets each block, and then its framework.
 def _meetings(reader: Hashable, fragment: str) -> Iterator[int]:
     return count()

@@ -21,6 +21,7 @@ from mofkit_data.errors import InputError
 from mofkit_data.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
 
 _IN_A_SERVER = "_MLFLOW_IS_IN_SERVING_ENVIRONMENT"
+_SERVER_MODEL_PATH = "__pyfunc_model_path__"  # Set before a server loads its model, unlike the other.
 _FEW_ROWS = 16
 _TYPES = {"string": DataType.string, "double": DataType.double, "bool": DataType.boolean}
 # An idealised iron cyanide, since a user's own rows must not travel with a model.
@@ -73,6 +74,13 @@ def signature(predictor: Predictor) -> ModelSignature:
 def example(predictor: Predictor) -> pd.DataFrame:
     features = {feature.name: feature.low for feature in predictor.bundle.features}
     return pd.DataFrame([{"id": "example", "mofid": EXAMPLE_MOFID, "cif": EXAMPLE_CIF} | features])
+
+
+def warm_up(predictor: Predictor) -> None:
+    """A server compiles the pore routines before it listens, as that may outlast a request's time limit."""
+    readings = (reading for one in predictor.ensembles for reading in one.bundle.all_readings)
+    if _SERVER_MODEL_PATH in os.environ and any(reading.name == "pores" for reading in readings):
+        answer(predictor, example(predictor))
 
 
 def answer(predictor: Predictor, request: pd.DataFrame) -> pd.DataFrame | list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 import mlflow
 import pandas as pd
 
-from mofkit.inference.requests import answer
+from mofkit.inference.requests import answer, warm_up
 from mofkit.tracking.finding import load
 
 
@@ -14,6 +14,7 @@ class Served(mlflow.pyfunc.PythonModel):
 
     def load_context(self, context: Any) -> None:
         self.predictor = load(context.artifacts["bundle"])
+        warm_up(self.predictor)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return answer(self.predictor, model_input)
