@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from benchmarks import workspace
@@ -42,19 +43,24 @@ def _plan(bundle: Bundle, options: Finetune) -> Plan:
 
 
 def store_evaluation(model: str, evaluation: Evaluation) -> None:
-    if not MODELS[model].rows_are_open:
-        points, embeddings = _points(evaluation.predictions), evaluation.embeddings[:PLOTTED_ROWS]
-        evaluation = replace(evaluation, predictions=points, embeddings=embeddings)
-    evaluation.write(folder := SHIPPED / model / EVALUATION_FOLDER)
-    (folder / "test_predictions.csv").unlink()
+    (evaluation if MODELS[model].rows_are_open else _points(evaluation)).write(
+        SHIPPED / model / EVALUATION_FOLDER
+    )
+    (SHIPPED / model / EVALUATION_FOLDER / "test_predictions.csv").unlink()
 
 
-def _points(predictions: pa.Table) -> pa.Table:
-    """Enough for a report's plots. They name no MOF, as not every set may be passed on."""
-    table = predictions[:PLOTTED_ROWS]
-    for name in ("id", "mofid"):
-        table = table.set_column(table.column_names.index(name), name, pa.nulls(len(table), pa.string()))
-    return table
+def _points(evaluation: Evaluation) -> Evaluation:
+    """A sample for a report's plots. It names no MOF, as not every set may be passed on."""
+    rows = np.random.default_rng(0).permutation(len(evaluation.embeddings))[:PLOTTED_ROWS]
+    table = evaluation.predictions.take(rows)
+    blank = pa.nulls(len(table), pa.string())
+    for name, cells in {
+        "id": blank,
+        "mofid": blank,
+        "group": [pd.factorize(table["group"].to_numpy())[0]],
+    }.items():
+        table = table.set_column(table.column_names.index(name), name, cells)
+    return replace(evaluation, predictions=table, embeddings=evaluation.embeddings[rows])
 
 
 def recalibrate(model: str, data: Path) -> None:
