@@ -137,7 +137,8 @@ LABELS = {
 def described(scores: Scores, target: Target, intervals: bool = True) -> dict[str, str]:
     texts = {}
     for name, label in LABELS.items():
-        if (key := f"{target.name}/{name}") in scores:
+        is_trivial = name == "top3_accuracy" and len(target.classes) <= len(RANKS)
+        if (key := f"{target.name}/{name}") in scores and not is_trivial:
             unit = f" {target.unit}" if target.unit and name in ("mae", "guess_mae", "rmse") else ""
             texts[label] = _figure(scores[key]) + unit
             if intervals and f"{key}_lo" in scores:
