@@ -75,6 +75,8 @@ class Trees:
     """One booster for each target, so that blank labels are masked."""
 
     Config: ClassVar[type[TreesConfig]]
+    margin = 0.0
+    """Thresholds lie so far below training values, so that rounding sends no such row the other way."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.config: TreesConfig = blueprint.config(blueprint.kind)
@@ -94,6 +96,7 @@ class Trees:
         columns, counts = np.unique(self.entries(train.rows)[1], return_counts=True)
         self.columns = columns[counts >= min(self.config.min_rows, counts.max())]
         matrix, val_matrix = self.matrix(train.rows, train.features), self.matrix(val.rows, val.features)
+        matrix.data -= self.margin
         val_set = xgboost.DMatrix(val_matrix)
         sets = [
             xgboost.QuantileDMatrix(matrix[known], labels[known], max_bin=self.config.bins)
@@ -227,6 +230,7 @@ class PoresConfig(TreesConfig):
 
 class PoresTrees(Trees):
     Config = PoresConfig
+    margin = 2e-4
 
     def entries(self, rows: pa.StructArray) -> Entries:
         pores = rows.field("pores_view").field("pores")

@@ -38,7 +38,7 @@ def setup_of(tmp_path, table=MOFS, **options):
 def test_auto_takes_the_kinds_that_read_the_corpus_and_no_start_that_has_seen_labels(tmp_path):
     setup = setup_of(tmp_path, model="auto", set={"epochs": 3, "depth": 2})
     kinds = {name.split()[0] for name in setup.recipes}
-    assert kinds == {"bondnet", "moformer", "cg2nn", "fingerprint-xgb"}
+    assert kinds == {"bondnet", "gp", "moformer", "cg2nn", "fingerprint-xgb"}
     assert {"moformer", "moformer from mofkit-twins"} <= set(setup.recipes)
     assert not any(recipe.pretrained.labels for recipe in setup.recipes.values() if recipe.pretrained)
     assert setup.recipes["fingerprint-xgb"].config.flat()["model.depth"] == 2
