@@ -8,7 +8,7 @@ import pandas as pd
 import mofkit
 from benchmarks import workspace
 from benchmarks.experimental_cifs import pairs, texts
-from benchmarks.shipped import MODELS, qmof_mofids
+from benchmarks.shipped import MODELS
 from benchmarks.uncertainty import error_bars, tested
 from mofkit.inference.bundle import read_bundle
 from mofkit.inference.evaluation import EVALUATION_FOLDER
@@ -69,7 +69,7 @@ def copies(checks: workspace.Checks, data: Path) -> None:
 
 
 def splits(checks: workspace.Checks, data: Path) -> None:
-    corpus = qmof_mofids(data)
+    corpus = workspace.corpus("qmof-published", table=data / "qmof/gaps_mofid.csv")
     for split in ("scaffold", "metal"):
         for kind in MOFID_KINDS:
             settings = {"epochs": EPOCHS[kind], "threads": 1}

@@ -166,7 +166,11 @@ def write_tables() -> None:
         "uptakes": [
             ["MAE, mol/kg", *(name.replace("_", " ") + " bar" for name in UPTAKES), "splits", "minutes"],
             ["The paper's pretrained MOFormer", "0.158", "0.545", "0.982", "0.033", "0.161", "0.384", "", ""],
-            *([row.label, *measured(record, row, UPTAKES)] for row in HMOF),
+            *(
+                [row.label, *measured(record, row, UPTAKES)]
+                for row in HMOF
+                if f"{row.name}-{SPLITS[0]}" in record
+            ),
         ],
         "curves": [
             ["training rows", *(f"{count:,}" for count in CURVE_ROWS), "all"],

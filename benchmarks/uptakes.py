@@ -1,4 +1,4 @@
-"""The test errors of the shipped models of gas uptake, for docs/accuracy.md."""
+"""The test errors of the shipped models of properties, for docs/accuracy.md."""
 
 from pathlib import Path
 
@@ -22,6 +22,10 @@ GOALS = {
     "hmof-uptake/1-structure": {"CO2_0.05": 0.055, "CO2_0.5": 0.165, "CO2_2.5": 0.29}
     | {"CH4_0.05": 0.005, "CH4_0.5": 0.029, "CH4_2.5": 0.085},
     "hmof-uptake/2-mofid": {"CO2_2.5": 0.5},
+    "qmof-bandgap/1-structure": {"band_gap": 0.155},
+    "qmof-bandgap/2-mofid": {"band_gap": 0.205},
+    "hse-bandgap": {"hse06_gap": 0.22},
+    "stability": {"T_decomposition_C": 39, "stable": 0.78, "water": 0.8},
 }
 ISOTHERM_GOAL, MOST_MEGABYTES = 0.25, 45
 
@@ -31,11 +35,14 @@ def stored(checks: workspace.Checks, data: Path) -> None:
     for model, goals in GOALS.items():
         bundle, _ = read_bundle(SHIPPED / model)
         for target in bundle.targets:
-            name, error = f"`{model}`, `{target.name}`", bundle.scores[f"{target.name}/mae"]
+            score = f"{target.name}/{'accuracy' if target.classes else 'mae'}"
+            name, value = f"`{model}`, `{score}`", bundle.scores[score]
             if goal := goals.get(target.name):
-                checks.judge(name, f"{error:#.3g}", str(goal), error <= goal)
+                checks.judge(
+                    name, f"{value:#.3g}", str(goal), value >= goal if target.classes else value <= goal
+                )
             else:
-                checks.show(name, f"{error:#.3g}")
+                checks.show(name, f"{value:#.3g}")
     size = sum(file.stat().st_size for file in SHIPPED.rglob("*") if file.is_file()) / 1e6
     checks.judge("All shipped models, MB", f"{size:.1f}", str(MOST_MEGABYTES), size <= MOST_MEGABYTES)
 

@@ -67,7 +67,10 @@ def test_words_and_named_columns_are_classes_and_follow_the_numbers(tmp_path):
         ({"set": {"noise": 0.1}}, "noise has no effect on MOFids"),
         ({"set": {"masked.share": 1}}, "share must be above 0 and below 1"),
         ({"model": "cg2nn", "set": {"masked.weight": 1}}, "cg2nn cannot learn the task masked"),
-        ({"model": "fingerprint-xgb", "set": {"masked.weight": 1}}, "only networks learn from more than labels"),
+        (
+            {"model": "fingerprint-xgb", "set": {"masked.weight": 1}},
+            "only networks learn from more than labels",
+        ),
     ],
 )
 def test_what_is_doubtful_or_would_do_nothing_is_refused(tmp_path, options, message):
