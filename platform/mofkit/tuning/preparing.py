@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields, replace
 from mofkit.config.options import Finetune, Training, Tune
 from mofkit.config.resolving import Flat, overrides
 from mofkit.data.labels.problem import Problem
+from mofkit.runtime.console import say
+from mofkit.training.few_labels import process_beside
 from mofkit.training.identity import digest
 from mofkit.training.recipe import Recipe
 from mofkit.training.setup import SCRATCH, finetuning_recipe, pretraining_recipe
@@ -45,6 +47,8 @@ def set_up(options: Tune) -> Setup:
     if len(kinds) > 1 or kinds == [AUTO]:
         return _across_kinds(options, fixed)
     recipe = finetuning_recipe(of_one_model(options, kinds[0] if kinds else None))
+    if not options.space and process_beside(recipe, options):
+        say("This tunes bondnet alone. With so few labels, --model auto usually finds a better model.")
     known = [{}] if options.space else known_points({"": recipe}, False, fixed)
     return _of_one_kind(replace(recipe, problem=_folded(recipe.problem, options)), options, known)
 
