@@ -107,8 +107,8 @@ def test_the_command_alone_and_rays_workers_write_the_same_corpus_and_view(
     monkeypatch.undo()
 
     said = capsys.readouterr().err.replace(f"{folder}/", "")
-    passed_over = [re.findall("Passed.*", text) for text in (alone.stderr, said)]
-    assert passed_over[0] == passed_over[1] and len(passed_over[0]) == 3
+    skipped = [re.findall("Skipped.*", text) for text in (alone.stderr, said)]
+    assert skipped[0] == skipped[1] and len(skipped[0]) == 3
     assert spread.index["id"].to_pylist() == ["m0", "m1", "m1", "m5", "m6", "m7", "m8", "m9", "M3"]
     assert contents(folder / "ray") == contents(folder / "alone")
     other = cached_view(Corpus(folder / "alone"), VIEW)
