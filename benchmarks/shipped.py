@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks import workspace
-from benchmarks.few_label_tasks import HMOF_CIFS, HMOF_LABELS
+from benchmarks.few_label_tasks import HMOF_CIFS, HMOF_LABELS, read_labels
 from mofkit.data.corpus.store import Corpus
 from mofkit_data.chem.mofid import parse_mofid
 
@@ -37,7 +37,7 @@ def hmof(data: Path) -> str:
 
 def hmof_mofids(data: Path) -> str:
     """With their CIFs, whose pores the model learns as further targets."""
-    table = pd.read_parquet(data / HMOF_LABELS).query("in_paper_mofid_set")
+    table = read_labels(data / HMOF_LABELS)
     return workspace.corpus("hmof-mofids", table=table, cifs=sorted(data.glob(HMOF_CIFS)))
 
 

@@ -31,7 +31,7 @@ class Results:
 
     def measure(self, measurement: Measurement) -> None:
         self.lines[measurement.key] = measurement.run()
-        self.file.write_text(json.dumps(self.lines, indent=1, default=bool))  # A verdict may be numpy's.
+        self.file.write_text(json.dumps(self.lines, indent=1))
 
     def of(self, measurements: Iterable[Measurement]) -> list[Line]:
         return [line for one in measurements for line in self.lines[one.key]]

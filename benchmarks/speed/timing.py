@@ -55,7 +55,7 @@ class Row:
 
     @property
     def met(self) -> bool:
-        return self.ratio <= self.target if self.at_most else self.ratio >= self.target
+        return bool(self.ratio <= self.target if self.at_most else self.ratio >= self.target)
 
     @property
     def bound(self) -> str:

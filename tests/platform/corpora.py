@@ -1,10 +1,12 @@
 """Corpora of MOFids and labels, written without Ray for the tests that train nothing."""
 
 import hashlib
+from contextlib import contextmanager
 from itertools import product
 
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 from mofkit.config.options import Finetune
 from mofkit.data.corpus.store import Corpus
@@ -62,6 +64,15 @@ def made_up_mofs(count):
     table = pd.DataFrame({"mofid": blocks.sample(count, random_state=0).to_numpy()})
     table["mofid"] += [f" MOFid-v1.{NETS[row % len(NETS)]}.cat0" for row in range(count)]
     return table.assign(id=[f"mof{row}" for row in range(count)], y=table["mofid"].str.len() / 10)
+
+
+@contextmanager
+def project_without_ray(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MOFKIT_STORAGE"):
+            patch.delenv(name, raising=False)
+        yield
 
 
 def corpus_of(folder, table):

@@ -8,7 +8,7 @@ from mofkit.config.options import Finetune
 from mofkit.inference.bundle import read_bundle
 from mofkit.tracking.finding import find_bundle
 from mofkit.training import few_labels, setup
-from tests.platform.corpora import made_up_mofs
+from tests.platform.corpora import made_up_mofs, project_without_ray
 
 MOFS = made_up_mofs(120)
 MOFS["grade"] = np.where(MOFS["y"] > MOFS["y"].median(), "high", "low")
@@ -18,10 +18,7 @@ MOFS["loading"] = MOFS["bar"] * MOFS["y"]
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("gp"))
-        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MOFKIT_STORAGE"):
-            patch.delenv(name, raising=False)
+    with project_without_ray(tmp_path_factory.mktemp("gp")):
         mofkit.prepare(table=MOFS, out="corpus")
         yield "corpus"
 

@@ -17,7 +17,7 @@ from mofkit.inference.metrics import class_metrics, number_metrics
 from mofkit.inference.scores import all_scores, domain_scores
 from mofkit.inference.summary import say_scores
 from mofkit.reports.subject import find_subjects
-from tests.platform.corpora import made_up_mofs, problem_of
+from tests.platform.corpora import made_up_mofs, problem_of, project_without_ray
 
 MOFS = made_up_mofs(200)
 Y = Target("y")
@@ -121,10 +121,7 @@ def test_each_target_has_its_own_unit(tmp_path, unit, units):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     """A project without Ray, whose corpus has a label `few` on 20 rows, and a rare class."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("small"))
-        for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "MOFKIT_STORAGE"):
-            patch.delenv(name, raising=False)
+    with project_without_ray(tmp_path_factory.mktemp("small")):
         noisy = MOFS["y"] + np.random.default_rng(0).normal(0, 0.7, len(MOFS))
         grade = np.where(noisy > noisy.quantile(0.85), "rare", "common")
         MOFS.assign(few=MOFS["y"][:20], grade=grade).to_csv("table.csv", index=False)

@@ -120,6 +120,9 @@ class Recipe:
         )
         return Plan(self, bundle, views, train, val, test)
 
+    def _elements(self) -> list[list[float]]:
+        return [] if TREES.keys() & self.config.kinds else _element_features()
+
     def _ancestry(self) -> Flat:
         if not self.pretrained:
             return {"pretrained": None}
@@ -139,11 +142,7 @@ class Recipe:
             classes=[target.outputs for target in problem.targets if target.classes],
             features=len(problem.feature_names),
             tokens=tokens,
-            elements=known.elements
-            if known
-            else []
-            if TREES.keys() & self.config.kinds
-            else _element_features(),
+            elements=known.elements if known else self._elements(),
         )
 
 
