@@ -39,8 +39,9 @@ RELEASE = "CIFs, mofkit 0.4.0"
 SOURCES = {"CIFs": "structure", "MOFids": "mofid"}
 MODELS: dict[str, dict[str, Any]] = {
     "default": {},
-    "bondnet": {"model": "bondnet"},
     "from none": {"pretrained": "none"},
+    "bondnet": {"model": "bondnet"},
+    "bondnet from none": {"model": "bondnet", "pretrained": "none"},
     "gp": {"model": "gp"},
     "gp from none": {"model": "gp", "pretrained": "none"},
 }
@@ -54,8 +55,8 @@ GOALS = [
     ("CIFs, default", "CIFs, from none", 0.12, 0.02),
     ("MOFids, default", "MOFids, from none", 0.15, None),
     # What the base alone adds to the network.
-    ("CIFs, bondnet", "CIFs, from none", 0.12, 0.02),
-    ("MOFids, bondnet", "MOFids, from none", 0.15, None),
+    ("CIFs, bondnet", "CIFs, bondnet from none", 0.12, 0.02),
+    ("MOFids, bondnet", "MOFids, bondnet from none", 0.15, None),
 ]
 
 Record = dict[str, float]
@@ -67,7 +68,7 @@ def error(corpus: str, task: Task, column: str, **options: Any) -> float:
     """The MAE of the model that `finetune` would register, without MLflow and the calibration."""
     chosen = Finetune(corpus=corpus, name=task.name, target=task.target, split_column=column, **options)
     recipe = recipe_for(labelled_problem(open_corpus(corpus), chosen), chosen)
-    process = process_beside(recipe, chosen)
+    process = process_beside(recipe)
     members = [recipe, *([process] * process_votes(recipe.problem) if process else [])]
     return float(np.abs(np.mean([*map(residuals, members)], axis=0)).mean())
 

@@ -51,20 +51,24 @@ def test_the_default_for_few_labels_is_a_blend_that_refits_explains_and_starts_a
     [
         ({}, True),
         ({"model": "bondnet"}, False),
-        ({"pretrained": "none"}, False),
+        ({"pretrained": "none"}, True),
+        ({"pretrained": "qmof-bandgap"}, True),
+        ({"set": {"layers": 2}}, True),
+        ({"pretrained": "mofkit-twins"}, False),
+        ({"target": "net"}, False),
         ({"preset": "tiny"}, False),
         ({"target": "loading", "features": "bar", "set": {"increasing": True}}, False),
     ],
 )
-def test_it_joins_only_the_default_model(corpus, options, joins):
+def test_it_joins_the_default_model_from_any_start(corpus, options, joins):
     options = Finetune(**{"corpus": corpus, "target": "y", "name": "new"} | options)
-    assert bool(few_labels.process_beside(setup.finetuning_recipe(options), options)) == joins
+    assert bool(few_labels.process_beside(setup.finetuning_recipe(options))) == joins
 
 
 def test_many_labels_leave_it_out_of_the_default_and_are_refused_by_name(corpus, monkeypatch):
     monkeypatch.setattr(few_labels, "JOINS_UP_TO", 50)
     monkeypatch.setattr(few_labels, "FITS_UP_TO", 50)
     options = Finetune(corpus=corpus, target="y", name="many")
-    assert few_labels.process_beside(setup.finetuning_recipe(options), options) is None
+    assert few_labels.process_beside(setup.finetuning_recipe(options)) is None
     with pytest.raises(mofkit.InputError, match="at most 50 training labels"):
         mofkit.finetune(corpus=corpus, target="y", name="many", model="gp")

@@ -2,8 +2,10 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,15 +14,20 @@ import mofkit
 from benchmarks.rigs.running import ROOT
 from mofkit.config.options import Finetune, Tune
 from mofkit.config.resolving import finetuning_config
+from mofkit.data.corpus.cached_view import cached_view
+from mofkit.data.corpus.store import Corpus
 from mofkit.inference.bundle import read_bundle
 from mofkit.runtime.storage import Location
 from mofkit.tracking.finding import SHIPPED, bundles_in, shipped_models
 from mofkit.training import order
+from mofkit.training.balance import chances
+from mofkit.training.few_labels import process_beside
 from mofkit.training.identity import identify_run
 from mofkit.training.job import ENDS_CYCLE, best_epoch
 from mofkit.training.setup import finetuning_recipe
+from mofkit_data.view_spec import ViewSpec
 from tests.models.learners import learner_of
-from tests.platform.corpora import corpus_of, made_up_mofs
+from tests.platform.corpora import corpus_of, made_up_mofs, project_without_ray
 
 STORED = ROOT / "tests/stored/format-3"
 
@@ -89,10 +96,35 @@ def test_what_0_4_0_began_keeps_its_defaults(recipe_of, command, tmp_path, capsy
     resumed = recipe_of("structures", command)
     assert "0.4.0 began new" in capsys.readouterr().err
     assert (resumed.pretrained, resumed.config.train.epochs) == (None, 40)
+    assert process_beside(today) and not process_beside(resumed)
     assert identify_run(home, resumed, more, command is Tune, ()).key == "begun"
     assert recipe_of("structures", command, seed=1).facts() | {"seed": 0, "split_hash": 0} == (
         today.facts() | {"split_hash": 0}
     )
+
+
+@pytest.mark.parametrize("command", [Finetune, Tune])
+def test_what_0_4_0_began_from_its_twins_keeps_their_vocabulary(recipe_of, command, tmp_path):
+    options = {"corpus": "structures", "command": command, "pretrained": "mofkit-twins"}
+    today, home = recipe_of(**options), Location.of(tmp_path / "runs/new")
+    facts = replace(today, problem=today.problem.legacy()).facts() | {"pretrained_hash": "3833b8c6591d"}
+    more = {"ensemble": 1} if command is Finetune else {}
+    (home / "begun/run.json").write_json({"format": 1, "facts": facts | more, "finished": command is Tune})
+    resumed = recipe_of(**options)
+    assert identify_run(home, resumed, more, command is Tune, ()).key == "begun"
+    assert len(resumed.pretrained.blueprint.tokens) == 663 != len(today.pretrained.blueprint.tokens)
+    assert resumed.pretrained.weights.keys() == today.pretrained.weights.keys()
+
+
+@pytest.mark.parametrize("view", ["tokens", "bond_graph"])
+def test_a_family_is_the_rows_with_the_same_elements_and_net_whatever_their_linkers(view, tmp_path):
+    linkers = ["[O-]C(=O)c1ccc(cc1)C(=O)[O-]", "[O-]C(=O)C#CC(=O)[O-]"]
+    mofids = [f"[Zn].{linker}&&pcu.cat{count}" for count, linker in enumerate(linkers)]
+    mofids += [f"[Zn].{linkers[0]}&&dia.cat0", f"[Cu].{linkers[0]}&&pcu.cat0"]
+    with project_without_ray(tmp_path):
+        mofkit.prepare(table=pd.DataFrame({"id": [*"abcd"], "mofid": mofids}), out="four")
+        cached = cached_view(Corpus(tmp_path / "four"), ViewSpec(view, {}, False))
+    assert chances([cached], np.arange(4), family_rows=1).tolist() == [0.5, 0.5, 1, 1]
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=12), st.integers(1, 20), st.integers(1, 4))

@@ -15,7 +15,7 @@ from mofkit.training.setup import finetuning_recipe
 
 def run(options: Finetune) -> Trained:
     recipe = finetuning_recipe(options)
-    process, fold_count = process_beside(recipe, options), len(recipe.problem.splits)
+    process, fold_count = process_beside(recipe), len(recipe.problem.splits)
     facts = {"ensemble": options.ensemble} | recipe.problem.target_facts()
     facts |= ({"refit": True} if options.refit else {}) | ({"blended_with": "gp"} if process else {})
     with open_session(options, recipe, facts, fold_count * options.ensemble) as session:

@@ -6,9 +6,21 @@ from dataclasses import replace
 
 from mofkit.config.options import Finetune, Tune
 from mofkit.runtime import project
+from mofkit.tracking.finding import SHIPPED
 from mofkit.training.identity import differences, stored_runs
+from mofkit.training.pretrained import fitting_encoder
 from mofkit.training.recipe import Recipe
 from mofkit_data.errors import InputError
+
+# The encoders of that release's `mofkit-twins`, in half precision, and the hash that its runs recorded.
+_TWINS, _TWINS_HASH = SHIPPED / "earlier/mofkit-twins-0.4.0", "3833b8c6591d"
+
+
+def from_twins_of_0_4_0(recipe: Recipe, name: str) -> Recipe:
+    """A run's weights follow the vocabulary of the encoder that it started from."""
+    [kind] = recipe.config.kinds
+    start = fitting_encoder(name, [_TWINS], recipe.problem, kind, structures=True)
+    return replace(recipe, pretrained=replace(start, hash=_TWINS_HASH))
 
 
 def is_begun_by_0_4_0(recipe: Recipe, options: Finetune) -> bool:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mofkit.config.options import Finetune
 from mofkit.config.resolving import finetuning_config
 from mofkit.data.labels.problem import Problem
 from mofkit.training.recipe import Recipe
@@ -15,15 +14,11 @@ from mofkit_models.registry import GAUSSIAN_PROCESS
 LEADS_UP_TO, JOINS_UP_TO, FITS_UP_TO = 500, 1_000, 3_000
 
 
-def process_beside(recipe: Recipe, options: Finetune) -> Recipe | None:
-    """Only where the user chose neither the model nor its start."""
-    is_default = recipe.pretrained and not (options.model or options.pretrained)
-    # Only the network can promise predictions that never fall.
-    if (
-        not is_default
-        or recipe.config.flat().get("train.increasing")
-        or _labels(recipe.problem) > JOINS_UP_TO
-    ):
+def process_beside(recipe: Recipe) -> Recipe | None:
+    """It starts from the network's pretrained encoder, if that has one."""
+    # Only the network can promise predictions that never fall, or rank nets that no row has.
+    needs_network = recipe.config.flat().get("train.increasing") or recipe.problem.predicts_net
+    if needs_network or not recipe.may_blend or _labels(recipe.problem) > JOINS_UP_TO:
         return None
     [network] = recipe.config.models.values()
     settings = {"source": network.source, "pores": network.pores, "threads": recipe.config.run.threads}

@@ -34,6 +34,8 @@ class Recipe:
     pretrained: Pretrained | None = None
     vocabularies: list[list[str]] | None = None
     """Each fold's tokens, where stored weights fix them."""
+    may_blend: bool = False
+    """Whether it is the default model, which a Gaussian process joins if the labels are few."""
 
     def with_settings(self, settings: Flat) -> "Recipe":
         config = self.config.updated(settings)

@@ -23,7 +23,7 @@ from mofkit.data.labels.problem import Problem, labelled_problem, pretraining_pr
 from mofkit.data.migrations import migrated_facts
 from mofkit.runtime.console import counted, say
 from mofkit.tracking.finding import SHIPPED, bundles_in, find_bundle, shipped_models
-from mofkit.training.earlier import is_begun_by_0_4_0
+from mofkit.training.earlier import from_twins_of_0_4_0, is_begun_by_0_4_0
 from mofkit.training.few_labels import require_few_labels
 from mofkit.training.pretrained import Pretrained, fitting_encoder
 from mofkit.training.recipe import Recipe, has_structures
@@ -33,7 +33,7 @@ from mofkit_models.registry import ENCODERS, GAUSSIAN_PROCESS
 DEFAULT_KIND = "bondnet"
 DEFAULT_PRESET = "cpu"
 DEFAULT_TWINS = ("moformer", "cgcnn")
-BASE, SCRATCH = "mofkit-base", "none"
+BASE, TWINS, SCRATCH = "mofkit-base", "mofkit-twins", "none"
 NAMED_OUTLIERS = 20
 
 
@@ -41,9 +41,7 @@ def finetuning_recipe(options: Finetune) -> Recipe:
     _check_name(options.name)
     problem = labelled_problem(open_corpus(options.corpus, options.storage), options)
     recipe = recipe_for(problem, options)
-    if DEFAULT_KIND in recipe.config.kinds and is_begun_by_0_4_0(
-        old := _as_in_0_4_0(recipe, options), options
-    ):
+    if (old := _as_in_0_4_0(recipe, options)) and is_begun_by_0_4_0(old, options):
         say(f"mofkit 0.4.0 began {options.name}, so it keeps that release's defaults.")
         recipe = old
     else:
@@ -62,7 +60,9 @@ def recipe_for(problem: Problem, options: Finetune) -> Recipe:
     def recipe(kind: str, start: Pretrained | None) -> Recipe:
         preset, rows = options.preset or DEFAULT_PRESET, len(problem.splits[0].train)
         defaults = finetuning_config(kind, preset, start is not None, problem.tasks, rows)
-        return _as_set(Recipe(problem, defaults, preset, options.seed, options.workers, start), settings)
+        own = Recipe(problem, defaults, preset, options.seed, options.workers, start)
+        is_default = not options.model and (kind, preset) == (DEFAULT_KIND, DEFAULT_PRESET)
+        return _as_set(replace(own, may_blend=is_default), settings)
 
     if is_process := kind == GAUSSIAN_PROCESS:
         require_few_labels(problem)
@@ -93,11 +93,16 @@ def _as_set(recipe: Recipe, settings: Flat) -> Recipe:
     return recipe
 
 
-def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe:
-    """There the default model had no base, and one schedule for any start and any number of rows."""
+def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe | None:
+    """There the twins were others, and the default model had no base, no blend and one schedule."""
+    if options.pretrained == TWINS:
+        return from_twins_of_0_4_0(recipe, TWINS)
+    if DEFAULT_KIND not in recipe.config.kinds:
+        return None
     defaults = finetuning_config(DEFAULT_KIND, recipe.preset, False, recipe.problem.tasks)
     defaults = defaults.updated(migrated_facts({}, defaults))
-    old = replace(recipe, config=defaults, pretrained=recipe.pretrained if options.pretrained else None)
+    start = recipe.pretrained if options.pretrained else None
+    old = replace(recipe, config=defaults, pretrained=start, may_blend=False)
     return _as_set(old, overrides(options.config, options.set))
 
 

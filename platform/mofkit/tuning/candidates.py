@@ -16,14 +16,12 @@ from mofkit.data.labels.problem import Problem
 from mofkit.runtime.console import say
 from mofkit.tracking.finding import shipped_models
 from mofkit.training.recipe import Recipe
-from mofkit.training.setup import SCRATCH, recipe_for
+from mofkit.training.setup import SCRATCH, TWINS, recipe_for
 from mofkit_data.errors import InputError
 from mofkit_data.view_spec import ViewSpec
 from mofkit_models.registry import KINDS
 
 AUTO, BASELINE = "auto", "pores-xgb"
-# Beside a kind's default start. The other shipped models have seen labels, which may be the user's own.
-TWINS = "mofkit-twins"
 TIMED_ROWS = 4
 
 
@@ -94,7 +92,7 @@ def _why_no_structures(problem: Problem) -> str:
 def _starts(problem: Problem, options: Tune) -> list[str | None]:
     if options.pretrained:
         return [options.pretrained, SCRATCH]
-    # The twins have read the nets of public MOFs.
+    # Other shipped models have seen labels, perhaps the user's. The twins have read the nets of public MOFs.
     return [None, *[TWINS] * (TWINS in shipped_models() and not problem.predicts_net), SCRATCH]
 
 

@@ -47,7 +47,7 @@ def set_up(options: Tune) -> Setup:
     if len(kinds) > 1 or kinds == [AUTO]:
         return _across_kinds(options, fixed)
     recipe = finetuning_recipe(of_one_model(options, kinds[0] if kinds else None))
-    if not options.space and process_beside(recipe, options):
+    if not options.space and process_beside(recipe):
         say("This tunes bondnet alone. With so few labels, --model auto usually finds a better model.")
     known = [{}] if options.space else known_points({"": recipe}, False, fixed)
     return _of_one_kind(replace(recipe, problem=_folded(recipe.problem, options)), options, known)
