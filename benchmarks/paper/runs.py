@@ -49,7 +49,7 @@ class Run:
 
     def keywords(self, data: Path) -> dict[str, Any]:
         """For `mofkit.finetune`. One thread, so that training times compare."""
-        settings = self.row.settings | self.settings | {"threads": 1, "memory_mb": 4_096}
+        settings = self.row.settings | self.settings | {"threads": 1, "memory_mb": 8_192}
         own = {"name": self.name, "corpus": self.row.corpus(data), "minimum": 0, "set": settings}
         return self.row.options | self.options | own
 

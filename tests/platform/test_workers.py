@@ -81,10 +81,10 @@ def test_a_view_gives_the_rows_asked_for(corpus):
     assert view.read(rows) == whole.take(rows)
 
 
-@given(st.integers(1, 3_000), st.integers(1, 70), st.integers(0, 9))
-def test_an_epoch_has_every_row_once(rows, batch_size, epoch):
+@given(st.integers(1, 3_000), st.integers(1, 70), st.integers(0, 9), st.booleans())
+def test_an_epoch_has_every_row_once(rows, batch_size, epoch, in_memory):
     sizes = np.random.default_rng(rows).lognormal(size=rows)
-    steps = np.concatenate(order.epoch_order(sizes, batch_size, 0, epoch))
+    steps = np.concatenate(order.epoch_order(sizes, batch_size, 0, epoch, in_memory))
     assert steps.shape == (order.steps_per_epoch(rows, batch_size), batch_size)
     assert sorted(steps[steps != order.EMPTY]) == list(range(rows))
     assert (steps != order.EMPTY).any(1).all()
@@ -99,6 +99,13 @@ def test_dealing_gives_each_row_to_one_worker_and_all_equal_work(workers):
     assert (taken.sum(0) == (window != order.EMPTY)).all() and (shares.max(0) == window).all()
     work = (sizes[shares] * taken[..., None]).sum(2)
     assert (work.max(0) / work.mean(0)).mean() < 1.015
+
+
+def test_rows_in_memory_do_not_come_in_runs_of_neighbours():
+    def families(in_memory):
+        return len(np.unique(order.epoch_order(np.ones(100_000), 32, 0, 0, in_memory)[0] // 100))
+
+    assert families(in_memory=False) < 80 and families(in_memory=True) > 800
 
 
 def test_batches_mix_the_shards_and_change_each_epoch():

@@ -96,7 +96,7 @@ class Convolution(nn.Module):
         """`mix` is linear, so its inputs' moments give the norm's statistics, and the norm folds into it."""
         norm, weight = self.edge_norm, self.mix.weight
         mean, variance = norm.running_mean, norm.running_var
-        if self.training:
+        if norm.training:
             total, first, second = edges.moments(atoms)
             mean, variance = norm.observe(total, weight @ first, (weight @ second * weight).sum(1))
         scale, shift = norm.affine(mean, variance)

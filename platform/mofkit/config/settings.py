@@ -52,7 +52,7 @@ class Pretraining(Optimisation):
 
 @dataclass(frozen=True)
 class Running:
-    """These leave the model as it is, so a run may resume with other values."""
+    """A run may resume with other values of these."""
 
     __pydantic_config__ = STRICT
 
@@ -65,6 +65,6 @@ class Running:
     checkpoint_seconds: NonNegativeFloat = 300
     """The seconds between checkpoints within an epoch. Each epoch ends with one too."""
     memory_mb: NonNegativeFloat = 1024
-    """A worker keeps its rows in memory if they fit in this many MB, or else streams them each epoch."""
+    """Rows that fit in this many MB stay in memory. More are streamed, and are less well shuffled."""
     max_failures: NonNegativeInt = 10
     """How many lost workers or nodes a run survives."""

@@ -15,12 +15,17 @@ from mofkit.training.trainable import Trainable
 from mofkit_models import device as devices
 from mofkit_models.batch import Batch, Terms
 from mofkit_models.blueprint import Weights
+from mofkit_models.kernels.norm import WeightedBatchNorm
 from mofkit_models.optim.adam import FusedAdam
 from mofkit_models.optim.muon import Muon
 from mofkit_models.replay import Replayed
 
 Result = TypeVar("Result")
 RISE = 0.1
+# After this share of the steps, batch norms keep their statistics, as each batch's own would blur the fit.
+SETTLING = 0.5
+# By then, running statistics have forgotten their start.
+_STEPS_OF_STATISTICS = 100
 # A shorter run would not win back the time that compiling takes.
 ROWS_WORTH_COMPILING = 1_000_000
 
@@ -52,6 +57,10 @@ class Learner:
         ]
         self.optimiser = self._optimiser()
         self.parameters = list(self.trainable.parameters())
+        self.norms = [part for part in self.network.modules() if isinstance(part, WeightedBatchNorm)]
+        has_labels = job.blueprint.numbers or job.blueprint.classes
+        settles = self.norms and has_labels and self.settings.schedule == "one-cycle"
+        self.settling_step = max(steps * SETTLING, _STEPS_OF_STATISTICS) if settles else steps
 
     def _replays(self) -> bool:
         # Several workers would record at different steps, while their sums over the batch must meet.
@@ -74,6 +83,11 @@ class Learner:
     def step(self, number: int, batch: Batch) -> Terms:
         self._seed(number)
         self.optimiser.set_rates(self.rates(number))
+        if number >= self.settling_step:
+            for norm in self.norms:
+                norm.eval()
+            # Another key, since the CUDA graphs recorded so far use each batch's statistics.
+            batch = batch | {"settled": True}
         return self.descend(batch)
 
     def rates(self, step: int) -> list[float]:

@@ -53,8 +53,9 @@ class Loop:
 
         # Rows that are read only once are not worth keeping.
         memory_mb = job.running.memory_mb if job.settings.epochs > 1 else 0
+        self.in_memory = fit_in(memory_mb, job.views, len(job.train.numbers))
         # Workers that hold every row can share each step evenly. Otherwise each reads only its own lanes.
-        deals = group.size > 1 and fit_in(memory_mb, job.views, len(job.train.numbers))
+        deals = group.size > 1 and self.in_memory
         self.sizes = relative_sizes(job.views, job.train.numbers) if deals else None
         self.lanes = order.own_lanes(self.batch_size, *((0, 1) if deals else (group.rank, group.size)))
         own = self.turns.of_lanes(self.lanes, self.batch_size)
@@ -66,7 +67,8 @@ class Loop:
 
     def windows(self, epoch: int) -> list[np.ndarray]:
         rows = self.turns.rows(epoch)
-        windows = order.epoch_order(self.job.train.sizes[rows], self.batch_size, self.job.seed, epoch)
+        sizes = self.job.train.sizes[rows]
+        windows = order.epoch_order(sizes, self.batch_size, self.job.seed, epoch, self.in_memory)
         windows = [np.where(window == order.EMPTY, window, rows[window])[:, self.lanes] for window in windows]
         if self.sizes is None:
             return windows

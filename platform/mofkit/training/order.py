@@ -8,7 +8,7 @@ of the corpus and can keep it in memory.
 import numpy as np
 
 EMPTY = -1
-# Steps that draw on one run of neighbouring rows in each lane, and so are read together.
+# Steps that are read together. Rows that are streamed come from one run of neighbours in each lane.
 WINDOW = 64
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -53,12 +53,17 @@ class Turns:
         )
 
 
-def epoch_order(sizes: np.ndarray, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+def epoch_order(
+    sizes: np.ndarray, batch_size: int, seed: int, epoch: int, in_memory: bool = False
+) -> list[np.ndarray]:
     """Windows of (steps, lanes) positions in the training rows. A short lane is EMPTY at one step."""
     random = np.random.default_rng([seed, epoch])
     steps = steps_per_epoch(len(sizes), batch_size)
     starts = len(sizes) * np.arange(batch_size + 1) // batch_size
     offsets = (np.arange(steps)[:, None] + random.integers(steps, size=batch_size)) % steps
+    if in_memory and steps > WINDOW:
+        # Neighbouring rows are often alike, so a window of them teaches less than one from all over.
+        offsets = random.permuted(offsets, axis=0)
     order = np.where(offsets < np.diff(starts), starts[:-1] + offsets, EMPTY)
     windows = np.array_split(order, -(-steps // WINDOW))
     return [_balanced(windows[number], sizes, random) for number in random.permutation(len(windows))]
