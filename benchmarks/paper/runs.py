@@ -15,7 +15,7 @@ SPLITS = ("split1", "split2", "split3")
 UPTAKES = [f"{gas}_{bar}" for gas in ("CO2", "CH4") for bar in (0.05, 0.5, 2.5)]
 GAP_CURVE_ROWS, UPTAKE_CURVE_ROWS = (100, 300, 1_000, 3_000), (100, 1_000, 10_000)
 # A point of the uptake curve has the preset's 30 epochs, or as many as make this many rows.
-_ROWS_OF_A_POINT = 60_000
+_ROWS_OF_A_POINT = 40_000
 
 Corpus = Callable[[Path], str]
 
@@ -99,7 +99,11 @@ GAPS = [
 ]
 HMOF = [
     _trees(
-        "uptake-stoich", "stoich-xgb", shipped.hmof, (0.282, 0.983, 1.895, 0.050, 0.269, 0.631), epochs=10
+        "uptake-stoich",
+        "stoich-xgb",
+        shipped.hmof,
+        (0.282, 0.983, 1.895, 0.050, 0.269, 0.631),
+        huber_width=0.1,
     ),
     _trees(
         "uptake-soap",

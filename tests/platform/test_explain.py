@@ -52,7 +52,7 @@ def planted(tmp_path_factory):
         common = {"corpus": "corpus", "target": "y"}
         mofkit.finetune(name="trees", model="fingerprint-xgb", log=True, set={"epochs": 2}, **common)
         sizes = {"width": 32, "layers": 2, "epochs": 15, "run.threads": 1}
-        mofkit.finetune(name="network", pretrained="none", set=sizes, **common)
+        mofkit.finetune(name="network", model="bondnet", pretrained="none", set=sizes, **common)
         (first, [weights]), (second, [trees]) = (
             read_bundle(find_bundle(name)) for name in ("network", "trees")
         )
