@@ -115,6 +115,22 @@ def test_a_deleted_experiment_stays_deleted_and_a_new_one_takes_its_name(copy):
     assert mofkit.load("gap/1").bundle.targets
 
 
+def test_an_epoch_that_ends_while_mlflow_is_written_to_is_logged_next(copy, monkeypatch):
+    tracked, history = Run.open(None, "growing", {}), [{"val_error": 0.3, "time": 1}]
+    later, write = [{"val_error": 0.2, "time": 2}], tracked.store.log_batch
+
+    def write_while_training(*arguments):
+        write(*arguments)
+        if later:
+            history.append(later.pop())
+
+    monkeypatch.setattr(tracked.store, "log_batch", write_while_training)
+    with tracked.following({"": history}):
+        pass
+    logged = client().get_metric_history(tracked.id, "val_error")
+    assert [(point.step, point.value) for point in logged] == [(1, 0.3), (2, 0.2)]
+
+
 def test_targets_with_alike_or_long_names_keep_their_own_scores(copy):
     targets = ["Q<1", "Q>1", "Q_1", "x" * 300 + "a", "x" * 300 + "b", "../up", "a/./b"]
     scored = Run.open(None, "scored", {"targets": targets * 30})

@@ -128,14 +128,15 @@ class Run:
     def log_history(self, history: Sequence[Mapping[str, float]], prefix: str = "") -> None:
         """Only what is new. MLflow drops an entry that it has, so a resumed run doubles nothing."""
         start = self.logged_epochs.get(prefix, 0)
+        new = history[start:]  # Another thread may add to the history meanwhile.
         metrics = [
             metric
-            for number, epoch in enumerate(history[start:], start + 1)
+            for number, epoch in enumerate(new, start + 1)
             for metric in _metrics(epoch, prefix, int(epoch["time"] * 1000), number)
         ]
         if metrics:
             self.store.log_batch(self.id, metrics)
-            self.logged_epochs[prefix] = len(history)
+            self.logged_epochs[prefix] = start + len(new)
 
 
 def _metrics(values: Mapping[str, float], prefix: str, timestamp: int, step: int) -> list[Metric]:
