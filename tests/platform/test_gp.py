@@ -38,7 +38,7 @@ def test_it_learns_numbers_classes_and_extra_inputs_and_stores_no_row(corpus):
 def test_the_default_for_few_labels_is_a_blend_that_refits_explains_and_starts_another_run(corpus):
     trained = mofkit.finetune(corpus=corpus, target="y", name="blend", refit=True, set={"epochs": 3})
     bundle = mofkit.load(trained.model).bundle
-    assert [(one.blueprint.kind, one.votes) for one in bundle.blend] == [("bondnet", 1), ("gp", 2)]
+    assert [(one.blueprint.kind, one.votes) for one in bundle.blend] == [("bondnet", 1), ("gp", 3)]
     assert bundle.training_rows == len(MOFS) and trained.scores["y/r2"] > 0.7
     [explained] = set(mofkit.explain(trained.model, MOFS["mofid"][0])["prediction"])
     assert explained == pytest.approx(mofkit.predict(trained.model, MOFS["mofid"][0])["y"][0], abs=1e-4)

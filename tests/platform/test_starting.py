@@ -157,14 +157,33 @@ def test_the_default_model_starts_from_the_base_and_says_so(recipe_of, corpus, r
     assert "Starting from" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("pores", [False, True])
-def test_the_base_has_every_weight_of_the_encoder_with_or_without_pores(recipe_of, pores):
-    recipe = recipe_of("structures", set={"pores": pores})
+def test_without_pores_the_base_gives_every_weight_to_the_network_and_the_process(recipe_of):
+    recipe = recipe_of("structures", set={"pores": False})
+    assert process_beside(recipe).pretrained is recipe.pretrained and recipe.config.train.warm_up
+    assert recipe_of("structures", model="gp", set={"pores": False}).pretrained.name == "mofkit-base"
     start = recipe.pretrained
     network = recipe.config.blueprint(numbers=1, elements=start.blueprint.elements).build()
     network.start_from(start.weights)
     for name, tensor in network.encoders.state_dict(prefix="encoders.").items():
         np.testing.assert_equal(tensor.numpy(), start.weights[name][: len(tensor)])
+
+
+@pytest.mark.parametrize("name", [None, "mofkit-base"])
+def test_beside_the_pores_a_base_gives_only_what_passes_messages(recipe_of, name):
+    recipe, scratch = (recipe_of("structures", pretrained=start) for start in (name, "none"))
+    start = recipe.pretrained
+    network = recipe.config.blueprint(numbers=1, elements=start.blueprint.elements).build()
+    own = network.encoders.state_dict(prefix="encoders.").keys()
+    assert own - start.weights.keys() == {name for name in own if "of_pores" in name or "norm" in name}
+    assert recipe.config == scratch.config
+    assert process_beside(recipe).facts() == process_beside(scratch).facts()
+    assert recipe_of("structures", model="gp").pretrained is None
+
+
+def test_a_model_that_has_seen_labels_gives_its_pores_layers_too(recipe_of):
+    recipe = recipe_of("structures", pretrained="uptake")
+    assert "encoders.bondnet.of_pores.linear.weight" in process_beside(recipe).pretrained.weights
+    assert recipe.config.train.warm_up
 
 
 @pytest.mark.parametrize(

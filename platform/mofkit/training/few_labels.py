@@ -15,7 +15,7 @@ LEADS_UP_TO, JOINS_UP_TO, FITS_UP_TO = 500, 1_000, 3_000
 
 
 def process_beside(recipe: Recipe) -> Recipe | None:
-    """It starts from the network's pretrained encoder, if that has one."""
+    """It starts from the network's pretrained encoder, if the network takes all of one."""
     # Only the network can promise predictions that never fall, or rank nets that no row has.
     needs_network = recipe.config.flat().get("train.increasing") or recipe.problem.predicts_net
     if needs_network or not recipe.may_blend or _labels(recipe.problem) > JOINS_UP_TO:
@@ -23,12 +23,13 @@ def process_beside(recipe: Recipe) -> Recipe | None:
     [network] = recipe.config.models.values()
     settings = {"source": network.source, "pores": network.pores, "threads": recipe.config.run.threads}
     config = finetuning_config(GAUSSIAN_PROCESS, recipe.preset, True, recipe.problem.tasks)
-    return replace(recipe, config=config.updated(settings), workers=None)
+    start = recipe.pretrained if recipe.pretrained and recipe.pretrained.is_whole else None
+    return replace(recipe, config=config.updated(settings), pretrained=start, workers=None)
 
 
 def process_votes(problem: Problem) -> int:
     """In the blend, for each vote of a network."""
-    return 2 if _labels(problem) <= LEADS_UP_TO else 1
+    return 3 if _labels(problem) <= LEADS_UP_TO else 1
 
 
 def require_few_labels(problem: Problem) -> None:

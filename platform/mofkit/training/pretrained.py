@@ -14,6 +14,8 @@ from mofkit_models.blueprint import Blueprint, Weights
 from mofkit_models.registry import ENCODERS, kind_of, model_class
 from mofkit_models.settings import ModelConfig
 
+_FRESH = {"of_pores", "norm"}
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -26,6 +28,7 @@ class Pretrained:
     hash: str
     labels: list[str]
     """Those that the model has learnt, or any model that it started from."""
+    is_whole: bool = True
 
     @property
     def reads_structure(self) -> bool:
@@ -40,6 +43,16 @@ class Pretrained:
         config = self.blueprint.config(self.blueprint.kind)
         fixed = model_class(kind).Config.__dataclass_fields__.keys() - config.free_fields
         return {name: value for name, value in asdict(config).items() if name in fixed}
+
+    def beside_pores(self) -> "Pretrained":
+        """What a network that reads the pores takes. Of a base, that is only what passes messages.
+
+        A base has learnt to repeat the pores, with which the rest of it would drown out the graph.
+        """
+        if self.labels or not any(".of_pores." in name for name in self.weights):
+            return self
+        kept = {name: array for name, array in self.weights.items() if _FRESH.isdisjoint(name.split("."))}
+        return replace(self, weights=kept, is_whole=False)
 
     def fits(self, problem: Problem) -> bool:
         counts = problem.corpus.manifest

@@ -59,17 +59,21 @@ def recipe_for(problem: Problem, options: Finetune) -> Recipe:
 
     def recipe(kind: str, start: Pretrained | None) -> Recipe:
         preset, rows = options.preset or DEFAULT_PRESET, len(problem.splits[0].train)
-        defaults = finetuning_config(kind, preset, start is not None, problem.tasks, rows)
+        defaults = finetuning_config(kind, preset, bool(start and start.is_whole), problem.tasks, rows)
         own = Recipe(problem, defaults, preset, options.seed, options.workers, start)
         is_default = not options.model and (kind, preset) == (DEFAULT_KIND, DEFAULT_PRESET)
         return _as_set(replace(own, may_blend=is_default), settings)
+
+    def started(kind: str, start: Pretrained) -> Recipe:
+        whole = recipe(kind, start)
+        return recipe(kind, start.beside_pores()) if _reads_pores(whole, DEFAULT_KIND) else whole
 
     if is_process := kind == GAUSSIAN_PROCESS:
         require_few_labels(problem)
     if name and name.lower() != SCRATCH:
         encoder = DEFAULT_KIND if is_process else kind
         start = fitting_encoder(name, bundles_in(find_bundle(name)), problem, encoder, structures)
-        return recipe(kind or start.blueprint.kind, start)
+        return started(kind or start.blueprint.kind, start)
     scratch = recipe(kind or DEFAULT_KIND, None)
     # The base has read the nets of the public MOFs, so a score on their nets would be too good.
     if _wants_base(scratch, options) and not problem.predicts_net:
@@ -77,7 +81,7 @@ def recipe_for(problem: Problem, options: Finetune) -> Recipe:
         [(kind, model)] = scratch.config.models.items()
         sizes = base.sizes(kind)
         if sizes.items() <= vars(model).items() and not sizes.keys() & _searched(options):
-            return recipe(kind, base)
+            return started(kind, base)
     return scratch
 
 
@@ -107,7 +111,13 @@ def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe | None:
 
 
 def _wants_base(recipe: Recipe, options: Finetune) -> bool:
-    return not options.pretrained and bool({DEFAULT_KIND, GAUSSIAN_PROCESS} & recipe.config.kinds.keys())
+    """Its embedding tells a Gaussian process nothing that the pores do not."""
+    has_use = {DEFAULT_KIND, GAUSSIAN_PROCESS} & recipe.config.kinds.keys()
+    return bool(has_use) and not options.pretrained and not _reads_pores(recipe, GAUSSIAN_PROCESS)
+
+
+def _reads_pores(recipe: Recipe, kind: str) -> bool:
+    return kind in recipe.config.kinds and recipe.config.models[kind].reads_pores
 
 
 def _searched(options: Finetune) -> set[str]:
