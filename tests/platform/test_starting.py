@@ -180,7 +180,7 @@ def test_beside_the_pores_a_base_gives_only_what_passes_messages(recipe_of, name
     assert recipe_of("structures", model="gp").pretrained is None
 
 
-def test_a_model_that_has_seen_labels_gives_its_pores_layers_too(recipe_of):
+def test_a_model_that_has_seen_labels_is_taken_whole(recipe_of):
     recipe = recipe_of("structures", pretrained="uptake")
     assert "encoders.bondnet.of_pores.linear.weight" in process_beside(recipe).pretrained.weights
     assert recipe.config.train.warm_up

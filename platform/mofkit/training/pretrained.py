@@ -29,6 +29,7 @@ class Pretrained:
     labels: list[str]
     """Those that the model has learnt, or any model that it started from."""
     is_whole: bool = True
+    """Otherwise a network trains as from scratch, and no Gaussian process gets its embedding."""
 
     @property
     def reads_structure(self) -> bool:
@@ -47,7 +48,7 @@ class Pretrained:
     def beside_pores(self) -> "Pretrained":
         """What a network that reads the pores takes. Of a base, that is only what passes messages.
 
-        A base has learnt to repeat the pores, with which the rest of it would drown out the graph.
+        A base has learnt to repeat the pores, so its other layers would let them drown out the graph.
         """
         if self.labels or not any(".of_pores." in name for name in self.weights):
             return self

@@ -111,7 +111,7 @@ def _as_in_0_4_0(recipe: Recipe, options: Finetune) -> Recipe | None:
 
 
 def _wants_base(recipe: Recipe, options: Finetune) -> bool:
-    """Its embedding tells a Gaussian process nothing that the pores do not."""
+    """The base's embedding tells a Gaussian process nothing that the pores do not."""
     has_use = {DEFAULT_KIND, GAUSSIAN_PROCESS} & recipe.config.kinds.keys()
     return bool(has_use) and not options.pretrained and not _reads_pores(recipe, GAUSSIAN_PROCESS)
 

@@ -41,7 +41,7 @@ class Finetune(Training):
     ] = None
     pretrained: Annotated[
         Text,
-        Option("--from", help="The model to start from, or none. Default for bondnet and gp: mofkit-base."),
+        Option("--from", help="The model to start from, or none. Default for bondnet: mofkit-base."),
     ] = None
     split_column: Annotated[Text, Option(help="A column that marks each row as train, val or test.")] = None
     split: Annotated[Text, Option(help=f"How to make a 70/15/15 split: {', '.join(SPLITS)}.")] = None
