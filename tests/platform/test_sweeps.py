@@ -25,6 +25,7 @@ from mofkit.tuning.search import StudySearch
 from mofkit.tuning.space import search_space
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
+from tests.platform.corpora import project_without_ray
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept", "folds": 1}
@@ -215,10 +216,14 @@ def test_ray_tune_kills_a_stopped_trial_without_waiting_for_it(project, tmp_path
     assert not (tmp_path / "freed").exists()
 
 
-def test_two_workers_tune_pretraining_past_a_failing_trial_and_a_stopped_one_frees_its_cpus(corpus, tmp_path):
+def test_two_workers_tune_pretraining_past_a_failing_trial_and_a_stopped_one_frees_its_cpus(
+    cifs, labels, tmp_path
+):
     """On a command's own Ray, which has no dashboard to free them."""
+    with project_without_ray(tmp_path):
+        mofkit.prepare(table=labels, cifs=cifs, out="corpus")
     (tmp_path / "space.yaml").write_text("train: {learning_rate: [3.0e-3, 1.0e-7, -1.0]}")
-    options = {"corpus": str(corpus), "name": "pairs", "space": "space.yaml", "preset": "tiny"}
+    options = {"corpus": "corpus", "name": "pairs", "space": "space.yaml", "preset": "tiny"}
     # This seed draws the impossible rate, and then the useless one.
     options |= {"pretraining": True, "trials": 3, "workers": 2, "seed": 13, "set": {"epochs": 8}}
     script = f"""
