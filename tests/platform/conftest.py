@@ -10,6 +10,7 @@ from benchmarks.rigs.running import ONE_THREAD, background, unused_port, wait_fo
 from mofkit.runtime.distributed.local import CLUSTER_FILE
 from mofkit_data import core_mof
 from tests.data.crystals import small_cifs
+from tests.platform.corpora import project_without_ray
 
 MOFS = 240
 
@@ -31,6 +32,13 @@ def project(tmp_path_factory):
             import ray
 
             ray.shutdown()
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    """A working folder with no cluster. Training there saves the five processes of a Ray Train run."""
+    with project_without_ray(tmp_path):
+        yield tmp_path
 
 
 @pytest.fixture(scope="session")

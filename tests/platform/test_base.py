@@ -16,7 +16,8 @@ from mofkit.training.trainer import train
 from mofkit.training.worker import train_job
 
 
-def test_a_users_base_starts_both_models_which_pass_their_labels_on(corpus):
+def test_a_users_base_starts_both_models_which_pass_their_labels_on(laptop, cifs, labels):
+    mofkit.prepare(table=labels[:120], cifs=cifs, out=(corpus := "corpus"))
     base = mofkit.pretrain(corpus=corpus, name="own-base", base=True, **ONE_THREAD)
     for encoder in ("bondnet", "bondnet-mofid"):
         assert base.scores[f"best_val_porosity_mae_{encoder}"] > 0

@@ -46,10 +46,10 @@ def test_the_reference_is_current():
     assert run(sys.executable, ROOT / "docs/reference.py").stdout == (ROOT / "docs/reference.md").read_text()
 
 
-def test_the_notebook_runs(project):
+def test_the_notebook_runs(laptop):
     cells, names = json.loads((ROOT / "examples/tour.ipynb").read_text())["cells"], {}
     for cell in cells:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert names["predictions"]["CO2_0.15"].count() > 190
-    assert "CO2_0.15" in (project / "tour.html").read_text()
+    assert "CO2_0.15" in (laptop / "tour.html").read_text()

@@ -133,11 +133,11 @@ def test_a_row_of_several_views_has_the_faults_and_traits_of_each():
 @pytest.mark.parametrize(
     ("model", "settings"), [("bondnet", {"masked.weight": 0.1}), ("fingerprint-xgb", {})]
 )
-def test_numbers_and_classes_go_from_training_to_a_report_and_a_server(project, tmp_path, model, settings):
-    TABLE.to_csv(tmp_path / "table.csv", index=False)
-    mofkit.prepare(table=tmp_path / "table.csv", out=tmp_path / "corpus")
+def test_numbers_and_classes_go_from_training_to_a_report_and_a_server(laptop, model, settings):
+    TABLE.to_csv("table.csv", index=False)
+    mofkit.prepare(table="table.csv", out="corpus")
     trained = mofkit.finetune(
-        corpus=tmp_path / "corpus",
+        corpus="corpus",
         target=["stable", "gap", "early"],
         classes="early",
         model=model,
@@ -160,7 +160,7 @@ def test_numbers_and_classes_go_from_training_to_a_report_and_a_server(project, 
         counts = TABLE[target.name].dropna().astype(str).value_counts()
         assert subject.class_sizes(target, "all").to_dict() == counts.to_dict()
     if not settings:
-        page = mofkit.report(trained.model, out=tmp_path / "report.html").read_text()
+        page = mofkit.report(trained.model, out="report.html").read_text()
         assert all(title in page for title in ("Parity", "Classes: stable", "Classes: early"))
 
 

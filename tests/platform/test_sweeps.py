@@ -25,7 +25,6 @@ from mofkit.tuning.search import StudySearch
 from mofkit.tuning.space import search_space
 from mofkit_models.registry import KINDS
 from tests.platform.browser import page
-from tests.platform.corpora import project_without_ray
 
 STUDIES = "sqlite:///optuna.db"
 OPTIONS = {"target": "density", "model": "stoich-xgb", "preset": "tiny", "name": "swept", "folds": 1}
@@ -217,12 +216,11 @@ def test_ray_tune_kills_a_stopped_trial_without_waiting_for_it(project, tmp_path
 
 
 def test_two_workers_tune_pretraining_past_a_failing_trial_and_a_stopped_one_frees_its_cpus(
-    cifs, labels, tmp_path
+    cifs, labels, laptop
 ):
     """On a command's own Ray, which has no dashboard to free them."""
-    with project_without_ray(tmp_path):
-        mofkit.prepare(table=labels, cifs=cifs, out="corpus")
-    (tmp_path / "space.yaml").write_text("train: {learning_rate: [3.0e-3, 1.0e-7, -1.0]}")
+    mofkit.prepare(table=labels, cifs=cifs, out="corpus")
+    (laptop / "space.yaml").write_text("train: {learning_rate: [3.0e-3, 1.0e-7, -1.0]}")
     options = {"corpus": "corpus", "name": "pairs", "space": "space.yaml", "preset": "tiny"}
     # This seed draws the impossible rate, and then the useless one.
     options |= {"pretraining": True, "trials": 3, "workers": 2, "seed": 13, "set": {"epochs": 8}}
@@ -234,11 +232,11 @@ while ray.available_resources().get("CPU") != 2:
 print(winner.scores["best_val_retrieval"], *mofkit.load(winner.model).bundle.blueprint.models)
 """
     two_cpus = environment(RAY_OVERRIDE_RESOURCES='{"CPU": 2}')
-    retrieval, *models = run("python", "-c", script, cwd=tmp_path, env=two_cpus).stdout.split()
-    trials = trials_of("pairs", f"sqlite:///{tmp_path}/optuna.db")
+    retrieval, *models = run("python", "-c", script, cwd=laptop, env=two_cpus).stdout.split()
+    trials = trials_of("pairs", f"sqlite:///{laptop}/optuna.db")
     assert [trial.state for trial in trials] == [TrialState.COMPLETE, TrialState.FAIL, TrialState.PRUNED]
     assert (trials[0].value, models) == (float(retrieval), ["moformer", "cgcnn"])
-    assert len(list(tmp_path.glob("runs/pairs/*/trial-*/weights.safetensors"))) == 1
+    assert len(list(laptop.glob("runs/pairs/*/trial-*/weights.safetensors"))) == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)

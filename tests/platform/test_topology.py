@@ -12,6 +12,7 @@ from mofkit.config.options import Finetune
 from mofkit.data.corpus.store import Corpus
 from mofkit.data.labels.problem import labelled_problem
 from mofkit.tracking.finding import SHIPPED
+from tests.platform.corpora import project_without_ray
 
 BDC, BDC_ANION = "OC(=O)c1ccc(cc1)C(=O)O", "[O-]C(=O)c1ccc(cc1)C(=O)[O-]"
 BTC_ANION = "[O-]C(=O)c1cc(cc(c1)C(=O)[O-])C(=O)[O-]"
@@ -25,7 +26,7 @@ GAINS = {"pcu": 1.0, "dia": 3.0, "sql": 2.0}
 
 
 @pytest.fixture(scope="module")
-def made_up(project):
+def made_up(tmp_path_factory):
     rows = [
         (f"{node}.{linker}&&{net}.cat0", net, len(linker)) for node, net in NETS.items() for linker in LINKERS
     ]
@@ -35,9 +36,10 @@ def made_up(project):
     table = pd.DataFrame([(mofid, GAINS[net] + size / 10, size / 40) for mofid, net, size in rows])
     table.columns = ["mofid", "high", "low"]
     table["split"] = [("test", "val", *["train"] * 5)[row % 7] for row in range(len(table))]
-    table.to_csv("made-up.csv", index_label="id")
-    mofkit.prepare(table="made-up.csv", out="made-up")
-    return str(project / "made-up")
+    with project_without_ray(folder := tmp_path_factory.mktemp("topology")):
+        table.to_csv("made-up.csv", index_label="id")
+        mofkit.prepare(table="made-up.csv", out="made-up")
+        yield str(folder / "made-up")
 
 
 @pytest.fixture(scope="module")
