@@ -80,3 +80,14 @@ def test_a_data_frame_holds_structures_or_names_their_files(tmp_path):
 def test_a_table_is_a_file_or_a_data_frame():
     with pytest.raises(mofkit.InputError, match="table must be text or a data frame"):
         mofkit.prepare(table=[1, 2], out="unused")
+
+
+def test_a_model_for_cifs_and_mofids_embeds_either_and_never_mixes_its_two_networks():
+    model, mofids, [cif] = (
+        mofkit.load("qmof-bandgap"),
+        [*made_up_mofs(2)["mofid"]],
+        small_cifs(1, 70).values(),
+    )
+    of_mofids = pd.DataFrame(model.embed(iter(mofids)))
+    assert len(of_mofids.dropna().drop_duplicates()) == 2
+    assert pd.DataFrame(model.embed([cif, *mofids])).dropna().index.tolist() == [0]

@@ -64,15 +64,21 @@ class Predictor:
         return to_frame(map_tables(partial(self.predict_records, constants=constants), chunks), inputs)
 
     def embed(self, inputs: Any, encoder: str | None = None, **table_options: str | None) -> np.ndarray:
-        """(inputs, width) from the first member, with NaN for an input that cannot be read."""
-        choices = {kind: one for one in reversed(self.ensembles) for kind in one.bundle.blueprint.models}
+        """(inputs, width), with NaN for an input that cannot be read.
+
+        Two networks' embeddings cannot be compared, so all come from the first member that reads any input.
+        """
+        choices = {kind: None for one in self.ensembles for kind in one.bundle.blueprint.models}
         if (kind := encoder or self.bundle.blueprint.kind) not in choices:
             raise unknown_name("encoder", kind, choices)
-        ensemble = choices[kind]
-        chunks = read_inputs(inputs, (), readings=ensemble.bundle.readings, **table_options)
-        tables = [ensemble.bundle.read(chunk, kind) for chunk in chunks]
-        errors = pa.chunked_array([table["error"].combine_chunks() for table in tables], pa.string())
-        if not errors.null_count:
+        inputs = [*inputs] if isinstance(inputs, Iterator) else inputs
+        for ensemble in (one for one in self.ensembles if kind in one.bundle.blueprint.models):
+            chunks = read_inputs(inputs, (), readings=ensemble.bundle.readings, **table_options)
+            tables = [ensemble.bundle.read(chunk, kind) for chunk in chunks]
+            errors = pa.chunked_array([table["error"].combine_chunks() for table in tables], pa.string())
+            if errors.null_count:
+                break
+        else:
             raise InputError(f"no row could be used; {errors[0] if len(errors) else 'the input is empty'}")
         readable = (table.filter(table["error"].is_null()) for table in tables)
         found = np.concatenate([ensemble.embed(as_rows(table), kind) for table in readable if len(table)])
