@@ -27,9 +27,9 @@ def ship(model: str, place: str, float16: bool = False) -> None:
 
 
 def _halved(weights: Weights) -> Weights:
-    """Only a network's own: trees are bytes, and a Gaussian process's weights nearly cancel."""
+    """Trees are bytes, and the weights of a Gaussian process's Fourier features nearly cancel."""
     return {
-        name: array.astype(np.float16) if name.startswith(("encoders.", "heads.")) else array
+        name: array.astype(np.float16) if name.startswith(("encoders.", "heads.", "effects.")) else array
         for name, array in weights.items()
     }
 

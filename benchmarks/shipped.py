@@ -157,12 +157,13 @@ MODELS = {
             "target": ["T_decomposition_C", "stable", "water"],
             "unit": {"T_decomposition_C": "°C"},
             # One trial of each type, cross-validated over the training and validation rows.
-            "model": ["bondnet", "gp", "pores-xgb"],
-            "trials": 3,
+            "model": ["bondnet", "gp"],
+            "trials": 2,
             "folds": 5,
             "early_stopping": False,
             "pretrained": "none",
-            "set": {"dropout": 0.1, "label_smoothing": 0.1, "keep": "ends", "huber_width": 0.3},
+            "set": {"bondnet.pores": False, "dropout": 0.1, "label_smoothing": 0.1, "keep": "ends"}
+            | {"substructures": 5, "relevance_spread": 0.3, "noise_spread": 0.5},
         },
     ),
 }

@@ -13,7 +13,7 @@ def sample(count, seed):
 
 
 def error(rows, labels, prior):
-    kernel, weights = fit_process(rows, labels, [WIDTH], prior, 30)
+    kernel, weights, _ = fit_process(rows, labels, [WIDTH], prior, 30)
     new, truth = sample(200, 1)
     return float((kernel.features(new) @ weights - truth).abs().mean())
 
@@ -28,7 +28,7 @@ def test_the_features_approximate_the_kernel():
 
 def test_relevance_finds_two_inputs_among_thirty():
     rows, labels = sample(150, 0)
-    kernel, _ = fit_process(rows, labels, [WIDTH], Prior(0.7, 0), 30)
+    kernel, *_ = fit_process(rows, labels, [WIDTH], Prior(0.7, 0), 30)
     assert set(kernel.relevance.topk(2).indices.tolist()) == {0, 1}
     assert error(rows, labels, Prior(0.7, 0)) < error(rows, labels, Prior(0, 0)) / 3
 

@@ -14,6 +14,9 @@ MOFS = made_up_mofs(120)
 MOFS["grade"] = np.where(MOFS["y"] > MOFS["y"].median(), "high", "low")
 MOFS["bar"] = np.random.default_rng(0).uniform(1, 5, len(MOFS))
 MOFS["loading"] = MOFS["bar"] * MOFS["y"]
+# A random number for each length of the linker's arm, and for each small ring.
+SHAPES = MOFS["mofid"].str.extract(r"O\)(C*)C1(C{1,4})").agg(" ".join, axis=1).factorize()[0]
+MOFS["of_linker"] = np.random.default_rng(0).normal(size=len(MOFS))[SHAPES]
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,24 @@ def test_it_learns_numbers_classes_and_extra_inputs_and_stores_no_row(corpus):
     assert model.predict(rows[7:8])["loading"].item() == pytest.approx(
         model.predict(rows)["loading"][7], abs=1e-4
     )
+
+
+def test_substructures_carry_a_label_from_a_linker_to_its_other_mofs(corpus):
+    plain, compared = (
+        mofkit.finetune(
+            corpus=corpus,
+            target="of_linker",
+            model="gp",
+            pretrained="none",
+            folds=3,
+            name=f"sizes-{sizes}",
+            set={"substructures": sizes},
+        )
+        for sizes in (0, 5)
+    )
+    assert compared.scores["of_linker/mae"] < 0.7 * plain.scores["of_linker/mae"]
+    [explained] = set(mofkit.explain(compared.model, mofid := MOFS["mofid"][0])["prediction"])
+    assert explained == pytest.approx(mofkit.predict(compared.model, mofid)["of_linker"][0], abs=1e-4)
 
 
 def test_the_default_for_few_labels_is_a_blend_that_refits_explains_and_starts_another_run(corpus):

@@ -14,6 +14,7 @@ from mofkit_models.blueprint import Blueprint, Examples, Weights
 from mofkit_models.encoders.base import Vocabulary
 from mofkit_models.encoders.bondnet import PORES, BondGraphConfig, BondNet, BondNetConfig
 from mofkit_models.gp.process import Kernel, Prior, fit_process
+from mofkit_models.gp.substructures import among, own_columns, substructures
 from mofkit_models.kernels import ragged
 from mofkit_models.network import copy_weights, passes
 from mofkit_models.tasks.descriptors import graph_descriptors
@@ -31,6 +32,7 @@ class GaussianProcessConfig(BondGraphConfig):
         "model.relevance_spread": {"low": 0.2, "high": 1.2},
         "model.noise_spread": {"low": 0.0, "high": 2.0},
         "model.scale_floor": {"low": 0.05, "high": 1.0, "log": True},
+        "model.substructures": {"low": 0, "high": 5},
         "model.steps": {"low": 15, "high": 45},
     }
 
@@ -40,11 +42,13 @@ class GaussianProcessConfig(BondGraphConfig):
     """The same for each row's noise, which lets a doubtful number count less. Zero: one noise for all."""
     scale_floor: float = 0.3
     """Each input is divided by its standard deviation, plus this share of the mean one in its group."""
+    substructures: int = 0
+    """Also compare substructures of so many sizes: single atoms, atoms with their neighbours, and so on."""
     steps: int = 30
     """The steps of gradient ascent on the marginal likelihood."""
 
     def __post_init__(self) -> None:
-        for name in ("relevance_spread", "noise_spread", "scale_floor", "steps"):
+        for name in ("relevance_spread", "noise_spread", "scale_floor", "substructures", "steps"):
             if getattr(self, name) < 0:
                 raise ValueError(f"{name} must be at least 0, not {getattr(self, name)}")
 
@@ -74,6 +78,7 @@ class GaussianProcess:
             ]
         )
         inputs, widths = self._inputs(groups, train.features)
+        counted = substructures(train.rows, self.config.substructures)
         fitted = {"centre": self.centre, "scale": self.scale}
         for number, (labels, classes) in enumerate(
             zip(torch.tensor(train.labels).T, self.classes, strict=True)
@@ -81,27 +86,36 @@ class GaussianProcess:
             known = ~labels.isnan()
             columns = F.one_hot(labels[known].long(), classes) if classes else labels[known, None]
             prior = Prior(self.config.relevance_spread, 0 if classes else self.config.noise_spread)
-            kernel, weights = fit_process(inputs[known], columns.double(), widths, prior, self.config.steps)
+            keys, tables = own_columns([table[known.numpy()] for table in counted])
+            kernel, weights, effects = fit_process(
+                inputs[known], columns.double(), widths, prior, self.config.steps, tables
+            )
             own = {"relevance": kernel.relevance, "amplitudes": kernel.amplitudes, "weights": weights}
+            own |= {"keys": torch.tensor(keys), "effects": effects} if tables else {}
             fitted |= {f"{name}.{number}": tensor for name, tensor in own.items()}
         fitted |= self.encoder.state_dict(prefix=_ENCODER) if self.has_encoder else {}
-        return {name: tensor.float().contiguous().numpy() for name, tensor in fitted.items()}
+        return {name: _as(torch.float32, tensor).contiguous().numpy() for name, tensor in fitted.items()}
 
     def load_weights(self, weights: Weights) -> None:
         self._take_encoder(weights)
         self.fitted = {
-            name: torch.tensor(array).double() for name, array in weights.items() if _ENCODER not in name
+            name: _as(torch.float64, torch.tensor(array))
+            for name, array in weights.items()
+            if _ENCODER not in name
         }
         self.centre, self.scale = self.fitted["centre"], self.fitted["scale"]
 
     def infer(self, rows: pa.StructArray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         groups = self._groups(rows)
         inputs, widths = self._inputs(groups, features)
-        outputs = []
+        counted, outputs = substructures(rows, self.config.substructures), []
         for number, classes in enumerate(self.classes):
             kernel = Kernel(widths, self.fitted[f"relevance.{number}"], self.fitted[f"amplitudes.{number}"])
             weights = self.fitted[f"weights.{number}"]
             own = torch.cat([kernel.features(part) @ weights for part in inputs.split(256)])
+            for table in counted:
+                keys, effects = (self.fitted[f"{name}.{number}"].numpy() for name in ("keys", "effects"))
+                own += torch.tensor(among(table, keys) @ effects)
             outputs.append(own.clamp(_LEAST_PROBABILITY).log() if classes else own)
         return torch.cat(outputs, 1).numpy(), self._standardised(groups).float().numpy()
 
@@ -143,3 +157,7 @@ class GaussianProcess:
         scaled = self._standardised(groups).split([group.shape[1] for group in groups], 1)
         joined = [torch.cat([group, extra], 1) for group in scaled]
         return torch.cat(joined, 1), [group.shape[1] for group in joined]
+
+
+def _as(precision: torch.dtype, tensor: Tensor) -> Tensor:
+    return tensor.to(precision) if tensor.is_floating_point() else tensor

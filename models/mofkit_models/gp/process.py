@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 _RATE, _BETAS = 0.3, (0.7, 0.9)
-# Logarithms at the start: of the inverse length of each kernel, and of the noise's variance.
-_FIRST_REACH, _FIRST_NOISE = -1.0, -2.0
+# Logarithms at the start: of each kernel's inverse length, and of the noise's and a linear kernel's variance.
+_FIRST_REACH, _FIRST_NOISE, _FIRST_LINEAR = -1.0, -2.0, -3.0
 _LEAST_NOISE, _LEAST_SQUARE = 1e-4, 1e-10
 _FREQUENCIES = 2_048
 
@@ -67,25 +68,41 @@ class Prior:
 
 
 def fit_process(
-    rows: Tensor, labels: Tensor, widths: list[int], prior: Prior, steps: int
-) -> tuple[Kernel, Tensor]:
-    """The kernel of the greatest marginal likelihood, and its features' weights for each column of labels."""
+    rows: Tensor,
+    labels: Tensor,
+    widths: list[int],
+    prior: Prior,
+    steps: int,
+    linear: Sequence[sparse.csr_array] = (),
+) -> tuple[Kernel, Tensor, Tensor]:
+    """The kernel of the greatest marginal likelihood, and its features' weights for each column of labels.
+
+    Each table in `linear` adds a linear kernel. They share their columns, whose weights come last.
+    """
 
     def free(count: int, value: float = 0) -> Tensor:
         return rows.new_full([count], value, requires_grad=True)
 
     reach, amplitude, noise = free(len(widths), _FIRST_REACH), free(len(widths)), free(1, _FIRST_NOISE)
     of_inputs, of_rows = free(rows.shape[1]), free(len(rows))
+    of_tables = free(len(linear), _FIRST_LINEAR)
+    products = [torch.tensor((table @ table.T).toarray()) for table in linear]
 
     def current() -> tuple[Kernel, Tensor]:
+        """With the rest of the covariance: the noise and the linear kernels."""
         relevance = (reach.repeat_interleave(torch.tensor(widths)) + of_inputs).exp()
-        return Kernel(widths, relevance, amplitude.exp()), ((noise + of_rows).exp() + _LEAST_NOISE).diag()
+        rest = ((noise + of_rows).exp() + _LEAST_NOISE).diag()
+        for size, product in zip(of_tables.exp(), products, strict=True):
+            rest = rest.addcmul(size, product)
+        return Kernel(widths, relevance, amplitude.exp()), rest
 
     spreads = [pair for pair in ((of_inputs, prior.relevance), (of_rows, prior.noise)) if pair[1]]
-    optimiser = torch.optim.Adam([reach, amplitude, noise, *(own for own, _ in spreads)], betas=_BETAS)
+    optimiser = torch.optim.Adam(
+        [reach, amplitude, noise, of_tables, *(own for own, _ in spreads)], betas=_BETAS
+    )
     for step in range(steps):
-        kernel, noises = current()
-        covariance = kernel.matrix(rows) + noises
+        kernel, rest = current()
+        covariance = kernel.matrix(rows) + rest
         with torch.no_grad():  # The likelihood's gradient in closed form, which is cheaper than autograd's.
             inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
             solved = inverse @ labels
@@ -95,6 +112,9 @@ def fit_process(
         optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - step / steps))
         optimiser.step()
     with torch.no_grad():
-        kernel, noises = current()
+        kernel, rest = current()
         features = kernel.features(rows)
-        return kernel, features.T @ torch.linalg.solve(features @ features.T + noises, labels)
+        solved = torch.linalg.solve(features @ features.T + rest, labels)
+        pairs = zip(of_tables.exp(), linear, strict=True)
+        effects = sum(table.T @ (size * solved).numpy() for size, table in pairs)
+        return kernel, features.T @ solved, torch.tensor(effects)

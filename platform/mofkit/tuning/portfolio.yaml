@@ -1,6 +1,6 @@
 # What a search tries first, in this order. An entry takes its kind's first start, unless it names another.
 # A sweep of one kind takes that kind's settings. The first two entries always run to their end.
-# The settings were chosen on the validation rows of the six few-label tasks.
+# The settings were chosen on the validation rows of the six few-label tasks and of `stability`.
 - {kind: pores-xgb}
 - {kind: gp}
 - {kind: gp, log: true}
@@ -15,6 +15,7 @@
   model.l2: 3.0
   model.patience: 2
 - {kind: gp, from: none, model.relevance_spread: 1.0, model.noise_spread: 1.4}
+- {kind: gp, model.substructures: 5, model.relevance_spread: 0.3, model.noise_spread: 0.5}
 - {kind: bondnet, from: none}
 - {kind: bondnet, log: true}
 - kind: pores-xgb
