@@ -27,6 +27,7 @@ STRUCTURE_FIELDS = {
     "fractional": pa.list_(pa.float64()),
     "numbers": pa.list_(pa.uint8()),
     "listed_bonds": pa.list_(pa.int32()),
+    "charges": pa.list_(pa.float64()),
 }
 RECORD = pa.schema(
     {"id": pa.string(), "mofid": pa.string(), "cif": pa.large_binary()}
@@ -48,6 +49,7 @@ def structure_record(structure: Structure) -> Record:
         "fractional": structure.fractional.ravel(),
         "numbers": structure.numbers.astype(np.uint8),
         "listed_bonds": None if bonds is None else bonds.ravel().astype(np.int32),
+        "charges": structure.charges,
         "note": joined(structure.notes),
         "doubt": joined(structure.doubts),
     }
@@ -65,7 +67,8 @@ def read_mof(record: Record) -> "MOF":
         bonds = (
             np.reshape(record["listed_bonds"], (-1, 5)) if record.get("listed_bonds") is not None else None
         )
-        structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds)
+        charges = np.array(record["charges"]) if record.get("charges") is not None else None
+        structure = Structure(cell, fractional, np.array(record["numbers"]), notes, doubts, bonds, charges)
         if "doubt" not in record:  # A corpus of 0.4.0, which stored none.
             from mofkit_data.crystal.plausibility import checked
 

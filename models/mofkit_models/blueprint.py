@@ -68,7 +68,8 @@ class Blueprint:
 
     def views(self) -> dict[str, Views]:
         """What each model reads, and then each task. A run lists its views in this order."""
-        return {name: self.config(name).views for name in (*self.models, *self.tasks)}
+        models = [*map(self.config, self.models)]
+        return {name: self.config(name).views_beside(models) for name in (*self.models, *self.tasks)}
 
     def build(self) -> Any:
         if not self.is_network:

@@ -38,6 +38,7 @@ MAIN_TASKS = {
 _ADDED_TASKS = {
     "masked": "mofkit_models.tasks.masked:Masked",
     "porosity": "mofkit_models.tasks.porosity:Porosity",
+    "electrostatics": "mofkit_models.tasks.electrostatics:Electrostatics",
     "descriptors": "mofkit_models.tasks.descriptors:Descriptors",
 }
 TASKS = _with_plugins("mofkit.tasks", MAIN_TASKS | _ADDED_TASKS)

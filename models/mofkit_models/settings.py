@@ -1,6 +1,6 @@
 """The bases of every model's and task's typed config."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -18,6 +18,10 @@ class Settings:
     def views(self) -> Views:
         """Rows hold the fields of the first view, and each further view as the struct `<name>_view`."""
         return {}
+
+    def views_beside(self, models: Sequence["Settings"]) -> Views:
+        """In a run of these models, for a task whose view follows theirs."""
+        return self.views
 
     def unused(self, tasks: Collection[str]) -> dict[str, str]:
         """The fields that have no effect in a run of these tasks, each with the condition that says why."""

@@ -22,7 +22,7 @@ def test_doubts_and_listed_bonds_survive_as_a_record():
 
 
 def test_records_without_those_columns_are_read():
-    table = records(OXIDE).drop_columns(["doubt", "listed_bonds"])
+    table = records(OXIDE).drop_columns(["doubt", "listed_bonds", "charges"])
     assert each_mof(lambda mof: {"atoms": len(mof.structure)}, table) == [
         {"id": "a", "atoms": 2, "note": None, "doubt": None}
     ]

@@ -1,6 +1,7 @@
-"""What the two tasks of a base hide, and what they ask for."""
+"""What the tasks without labels hide, and what they ask for."""
 
 import numpy as np
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -41,3 +42,13 @@ def test_the_descriptors_begin_with_the_mean_element_of_the_structure():
     features = np.array(vocabulary().elements)
     found = network(batch_of(network))["descriptors"]["descriptors"][:, : features.shape[1]]
     np.testing.assert_allclose(found, [row["share"] @ features[row["numbers"]] for row in rows], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_encoder_learns_the_charges_and_potentials_of_its_own_atoms(name):
+    torch.manual_seed(0)
+    network = Blueprint({name: MODELS[name]}, {"electrostatics": {}}, **vars(vocabulary())).build()
+    assert network.views["electrostatics"] == {"potentials": {"source": MODELS[name]["source"]}}
+    before, after = scores_after(network, 0), scores_after(network, 60)
+    for score in ("charge_mae", "potential_mae"):
+        assert after[score] < before[score] / 2, score

@@ -211,15 +211,18 @@ def test_a_read_only_corpus_keeps_its_views_with_the_runs(in_process, monkeypatc
         assert not (home / "corpus/views").exists()
 
 
-def test_doubts_and_listed_bonds_survive_and_tell_corpora_apart(tmp_path):
+def test_doubts_listed_bonds_and_charges_survive_and_tell_corpora_apart(tmp_path):
     bonds, hashes = np.array([[0, 1, 0, 0, 0]]), set()
-    for facts in ({}, {"listed_bonds": bonds}, {"listed_bonds": bonds, "doubts": ("odd",)}):
+    facts = {}
+    for more in ({}, {"listed_bonds": bonds}, {"doubts": ("odd",)}, {"charges": np.array([0.9, -0.9])}):
+        facts |= more
         structure = Structure(np.eye(3) * 9, np.array([[0, 0, 0], [0.2, 0, 0]]), np.array([30, 8]), **facts)
         records = pa.Table.from_pylist([{"id": "a"} | structure_record(structure)], RECORD)
         write_records(tmp_path, records, pa.table({"id": ["a"]}))
         hashes.add(Corpus(tmp_path).hash)
     stored = read_mof(next(Corpus(tmp_path).records()).to_pylist()[0]).structure
-    assert (stored.doubts, stored.listed_bonds.tolist(), len(hashes)) == (("odd",), bonds.tolist(), 3)
+    assert (stored.doubts, stored.listed_bonds.tolist(), len(hashes)) == (("odd",), bonds.tolist(), 4)
+    assert stored.charges.tolist() == [0.9, -0.9]
 
 
 def test_a_run_whose_corpus_is_overwritten_scores_the_rows_that_it_began_with(

@@ -20,6 +20,8 @@ class Structure:
     """Why it is chemically impossible or incomplete even so. No prediction for it is in domain."""
     listed_bonds: np.ndarray | None = None
     """(bonds, 5) integers from its file's bond table: two atoms, and the cell in which the second lies."""
+    charges: np.ndarray | None = None
+    """(atoms,) partial charges in e, where its file has them."""
     searches: dict[Any, Any] = field(default_factory=dict, repr=False)
     """Where `bonds` keeps what it found, for the reader, `identify` and each view."""
 

@@ -13,7 +13,7 @@ from mofkit_data.pores.ewald import COULOMB_SERIES, NEAR, Waves, near_coulomb
 from mofkit_data.pores.force_field import CHARGE_CENTRES, LOWER_IONISATION, UPPER_IONISATION
 
 INCREMENTS_FILE = Path(__file__).with_name("charge_increments.npz")
-_EV_ANGSTROM, _SCREENING = 14.4, 0.6
+EV_ANGSTROM, _SCREENING = 14.4, 0.6
 _LEAST_DISTANCE = 0.1  # Å
 _LEAST_STIFFNESS = 0.3  # eV
 _MOST_CLASSES = 500
@@ -33,14 +33,14 @@ def equilibrated_charges(structure: Structure, bonds: Pairs, waves: Waves) -> np
 
     first, second, distance = pair_distances(structure, NEAR)
     distance = distance.clip(_LEAST_DISTANCE)
-    decay = np.sqrt(hardness[first] * hardness[second]) / _EV_ANGSTROM
+    decay = np.sqrt(hardness[first] * hardness[second]) / EV_ANGSTROM
     overlap = np.exp(-((decay * distance) ** 2)) * (decay * (2 - decay * distance) - 1 / distance)
     near = np.bincount(classes[first] * count + classes[second], near_coulomb(distance) + overlap, count**2)
     near = near.reshape(count, count)
     factors = waves.structure_factors(structure.fractional, classes == np.arange(count)[:, None])
     far = ((factors * waves.coulomb) @ factors.conj().T).real - np.diag(members * COULOMB_SERIES.sum())
 
-    curvature = _SCREENING * _EV_ANGSTROM * (near + near.T + far) + np.diag(np.bincount(classes, hardness))
+    curvature = _SCREENING * EV_ANGSTROM * (near + near.T + far) + np.diag(np.bincount(classes, hardness))
     return _least_energy(curvature, np.bincount(classes, electronegativity), members)[classes]
 
 

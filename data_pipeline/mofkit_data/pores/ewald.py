@@ -3,6 +3,7 @@
 Within `NEAR` the smooth part is the kernel's Taylor series in t = 1 - r²/NEAR², and beyond it the kernel.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -65,10 +66,21 @@ class Waves(NamedTuple):
 
     def structure_factors(self, fractional: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(sets, waves), for (sets, atoms) of weights."""
-        places, weights = (2 * np.pi * fractional).astype(np.float32), weights.astype(np.float32)
-        parts = np.array_split(self.indices, 1 + len(self.indices) * len(places) // _MOST_PHASES)
-        phases = (places @ part.T.astype(np.float32) for part in parts)
-        return np.hstack([weights @ np.cos(one) - 1j * (weights @ np.sin(one)) for one in phases])
+        weights, phases = weights.astype(np.float32), self._phases(fractional)
+        return np.hstack([weights @ np.cos(one) - 1j * (weights @ np.sin(one)) for one, _ in phases])
+
+    def at(self, fractional: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
+        """The sum of the waves at each place."""
+        total = np.zeros(len(fractional))
+        for phases, part in self._phases(fractional):
+            total += np.cos(phases) @ amplitudes[part].real - np.sin(phases) @ amplitudes[part].imag
+        return total
+
+    def _phases(self, fractional: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """(places, waves) for some waves at a time, with their numbers."""
+        places, count = (2 * np.pi * fractional).astype(np.float32), len(self.indices)
+        for part in np.array_split(np.arange(count), 1 + count * len(places) // _MOST_PHASES):
+            yield places @ self.indices[part].T.astype(np.float32), part
 
     def on_grid(self, amplitudes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """(sets, *shape) float32. With so few waves, a product for each axis beats a Fourier transform."""

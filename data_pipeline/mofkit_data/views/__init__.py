@@ -12,6 +12,7 @@ VIEWS = {one.name: one.value for one in entry_points(group="mofkit.views")} | {
     "crystal_graph": "mofkit_data.views.crystal_graph:CrystalGraph",
     "bond_graph": "mofkit_data.views.bond_graph:BondGraph",
     "pores": "mofkit_data.views.pores:Pores",
+    "potentials": "mofkit_data.views.potentials:Potentials",
     "description": "mofkit_data.views.description:Description",
     "blocks": "mofkit_data.views.blocks:Blocks",
     "soap": "mofkit_data.views.soap:Soap",

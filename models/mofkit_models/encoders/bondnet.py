@@ -23,6 +23,8 @@ ATOM_TABLES = {"share": 1, "metal_share": 1, "atom_facts": 32, "atom_shape": 42}
 BOND_TABLES = {"weight": 1, "bond_facts": 10, "stretch": 2, "bond_shape": 7}
 OVERALL = 28
 PORES = 216
+ATOM_BLOCK = 2 * ROW_BLOCK
+"""A batch's count of atoms is rounded up to a multiple of it."""
 
 _BOND_WIDTH = 32
 _SHARPNESS = 4.0
@@ -186,9 +188,9 @@ class BondNet(Maskable):
         owners = ragged.owners(ragged.lengths(tokens))
         # Atoms and tokens of one spare MOF, and bonds of no weight, round the counts up.
         return {
-            **{name: self.filled(table, 2 * ROW_BLOCK) for name, table in of_atoms.items()},
+            **{name: self.filled(table, ATOM_BLOCK) for name, table in of_atoms.items()},
             **{name: self.filled(table, 4 * ROW_BLOCK) for name, table in of_bonds.items()},
-            "mof": self.filled(torch.from_numpy(ragged.owners(atoms)), 2 * ROW_BLOCK, len(rows)),
+            "mof": self.filled(torch.from_numpy(ragged.owners(atoms)), ATOM_BLOCK, len(rows)),
             "overall": F.pad(ragged.values(rows.field("overall")).view(-1, OVERALL), (0, 0, 0, 1)),
             "tokens": self.filled(torch.from_numpy(known[known >= 0]), 2 * ROW_BLOCK),
             "token_mof": self.filled(torch.from_numpy(owners[known >= 0]), 2 * ROW_BLOCK, len(rows)),

@@ -94,7 +94,8 @@ def _ordered(sites: Sites, cell: np.ndarray, notes: list[str]) -> tuple[Structur
         structure = sites.structure(cell)
     if density > DENSEST_ATOMS:
         check_density(sites.fractional, cell, DENSEST_ATOMS)
-    return replace(structure, notes=tuple(dict.fromkeys(notes)), doubts=tuple(doubts)), sites
+    repairs = tuple(dict.fromkeys(notes))
+    return replace(structure, notes=repairs, doubts=tuple(doubts), charges=sites.partial_charges), sites
 
 
 def _with_labels_settled(sites: Sites, cell: np.ndarray, notes: list[str]) -> Sites:

@@ -16,6 +16,8 @@ FULL = 0.995
 """The occupancy from which a site counts as full."""
 _FARTHEST = 1e6
 _NAMED_SITES = 3
+_CHARGE_TAGS = "_atom_site_charge", "_atom_site_pbe_ddec_charge"  # The second is QMOF's.
+_HIGHEST_CHARGE = 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Sites:
     """The disorder group within the assembly: 0 for none, negative if symmetry makes its alternatives."""
     operation: np.ndarray
     """The symmetry operation that made the site."""
+    charge: np.ndarray
+    """In e, or NaN."""
 
     def __len__(self) -> int:
         return len(self.number)
@@ -47,6 +51,12 @@ class Sites:
     def structure(self, cell: np.ndarray) -> Structure:
         return Structure(cell, self.fractional, self.number)
 
+    @property
+    def partial_charges(self) -> np.ndarray | None:
+        """Whole numbers are oxidation states, or zeros that fill the column."""
+        complete = (abs(self.charge) <= _HIGHEST_CHARGE).all()
+        return self.charge if complete and (self.charge % 1).any() else None
+
 
 def plain_sites(
     labels: list[str], fractional: np.ndarray, numbers: list[int] | np.ndarray, occupancy: np.ndarray
@@ -56,7 +66,8 @@ def plain_sites(
         raise InputError(f"site {labels[usable.argmin()][:40]} has no usable coordinates or occupancy")
     none = np.zeros(len(labels), np.int64)
     number = np.array(numbers, np.int64)
-    return Sites(np.array(labels, object), fractional, number, none, occupancy, none, none, none)
+    charge = np.full(len(labels), np.nan)
+    return Sites(np.array(labels, object), fractional, number, none, occupancy, none, none, none, charge)
 
 
 def check_atom_count(atoms: int) -> None:
@@ -103,6 +114,8 @@ def read_sites(items: Items, cell: np.ndarray) -> Sites:
         assembly=_numbered(values("disorder_assembly"), count),
         group=_numbered(values("disorder_group", "label_alt_id"), count),
     )
+    if len(charges := items.column(*_CHARGE_TAGS)) == count:
+        sites = replace(sites, charge=as_numbers(charges))
     return _unmixed(sites, symbols or labels)
 
 

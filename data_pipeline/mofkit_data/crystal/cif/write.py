@@ -14,7 +14,11 @@ def write_cif(structure: Structure) -> str:
     angles = np.degrees(np.arccos([b @ c, a @ c, a @ b]))
     # A CIF's axes are right-handed, so left-handed ones are reversed, or the crystal would be mirrored.
     fractional = structure.fractional * np.sign(np.linalg.det(structure.cell))
-    atoms = zip(map(symbol, structure.numbers), fractional.tolist(), strict=True)
+    symbols = [*map(symbol, structure.numbers)]
+    columns = {"label": [f"{name}{index}" for index, name in enumerate(symbols, 1)], "type_symbol": symbols}
+    columns |= dict(zip(("fract_x", "fract_y", "fract_z"), fractional.T.tolist(), strict=True))
+    if structure.charges is not None:
+        columns["charge"] = structure.charges.tolist()
     lines = [
         "data_structure",
         *(f"{tag} {value}" for tag, value in zip(CELL_TAGS, [*lengths, *angles], strict=True)),
@@ -23,7 +27,7 @@ def write_cif(structure: Structure) -> str:
         "_symmetry_equiv_pos_as_xyz",
         "'x, y, z'",
         "loop_",
-        *(f"_atom_site_{name}" for name in ("label", "type_symbol", "fract_x", "fract_y", "fract_z")),
-        *(f"{name}{index} {name} {x} {y} {z}" for index, (name, (x, y, z)) in enumerate(atoms, 1)),
+        *(f"_atom_site_{name}" for name in columns),
+        *(" ".join(map(str, site)) for site in zip(*columns.values(), strict=True)),
     ]
     return "\n".join(lines) + "\n"

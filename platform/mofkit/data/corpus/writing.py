@@ -20,7 +20,7 @@ from mofkit.runtime.distributed.rows import Writers
 from mofkit.runtime.storage import Location
 from mofkit_data.errors import InputError
 from mofkit_data.io.results import csv_bytes
-from mofkit_data.records import CHUNK_ROWS
+from mofkit_data.records import CHUNK_ROWS, STRUCTURE_FIELDS
 
 SHARD_ROWS = 2_048
 
@@ -103,7 +103,7 @@ def write_shard(file: Location, parts: list[Part]) -> bytes:
     """Returns a hash of the content, whatever Parquet's encoding of it."""
     file.write_table(shard := joined(parts, STORED), CHUNK_ROWS)
     digest = hashlib.sha256(json.dumps(shard.select(["id", "mofid"]).to_pydict()).encode())
-    for name in ("cell", "fractional", "numbers", "listed_bonds"):
+    for name in STRUCTURE_FIELDS:
         digest.update(pc.list_flatten(shard[name]).to_numpy().tobytes())
     if shard["doubt"].null_count < len(shard):
         digest.update(json.dumps(shard["doubt"].to_pylist()).encode())
