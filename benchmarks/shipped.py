@@ -1,16 +1,20 @@
 """How the shipped models of properties are trained: their rows and their options."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 
 from benchmarks import workspace
 from benchmarks.few_label_tasks import HMOF_CIFS, HMOF_LABELS, read_labels
 from mofkit.data.corpus.store import Corpus
 from mofkit_data.chem.mofid import parse_mofid
+from mofkit_data.crystal.cif import read_cif, write_cif
+from mofkit_data.sources import cif_files
 
 CORE_UPTAKES = ["CO2_0.15", "CH4_65", "N2_1", "O2_1"]
 CORE_UNITS = (
@@ -48,10 +52,30 @@ def crafted(data: Path) -> str:
     return workspace.corpus("crafted", table=table, cifs=data / "crafted/structures.tar.xz", identify=False)
 
 
+def charged_qmof(data: Path) -> Path:
+    """QMOF's CIFs with their DDEC6 charges, as it publishes them."""
+    archive = Path("qmof-charged.zip")
+    if not archive.exists():
+        charges = pd.read_csv(data / "qmof/ddec_charges.csv.xz", index_col="id")["charges"]
+        with ZipFile(unfinished := archive.with_suffix(".partial"), "w") as files:
+            for id, cif, _ in cif_files(data / workspace.QMOF_CIFS):
+                structure, own = read_cif(cif), np.array(charges[id].split(), float)
+                charged = replace(structure, charges=own if len(own) == len(structure) else None)
+                files.writestr(f"{id}.cif", write_cif(charged))
+        unfinished.rename(archive)
+    return archive
+
+
+def qmof_structures(data: Path) -> str:
+    table = data / "qmof/gaps_all.csv"
+    return workspace.corpus("qmof-structures", table=table, cifs=charged_qmof(data), identify=False)
+
+
 def qmof_mofids(data: Path) -> str:
     """The rows with a published MOFid and, for training, the others with the MOFid that mofkit finds.
 
     No added row has the blocks of a validation or test row, in the published spelling or in mofkit's.
+    The CIFs give the charges and potentials, which the model learns as further targets.
     """
     published, labels = (pd.read_csv(data / f"qmof/gaps_{name}.csv") for name in ("mofid", "all"))
     identified = workspace.corpus("qmof-identified", cifs=data / workspace.QMOF_CIFS)
@@ -60,7 +84,8 @@ def qmof_mofids(data: Path) -> str:
     taken = {*map(_blocks, [*held["mofid"], *found["mofid"][found["id"].isin(held["id"])]])}
     added = found[~found["id"].isin(published["id"]) & ~found["mofid"].map(_blocks).isin(taken)]
     added = added.merge(labels[["id", "band_gap"]]).assign(split1="train")
-    return workspace.corpus("qmof-mofids", table=pd.concat([published[added.columns], added]))
+    table = pd.concat([published[added.columns], added])
+    return workspace.corpus("qmof-mofids", table=table, cifs=charged_qmof(data))
 
 
 def _blocks(mofid: str) -> frozenset[str]:
@@ -69,7 +94,7 @@ def _blocks(mofid: str) -> frozenset[str]:
 
 def hse(data: Path) -> str:
     table = pd.read_csv(data / "qmof/more_labels.csv").dropna(subset="hse06_gap")
-    return workspace.corpus("qmof-hse", table=table, cifs=data / workspace.QMOF_CIFS, identify=False)
+    return workspace.corpus("qmof-hse", table=table, cifs=charged_qmof(data), identify=False)
 
 
 def stability(data: Path) -> str:
@@ -106,6 +131,7 @@ class Shipped:
 _ONE_CYCLE = {"batch_size": 96, "dropout": 0, "head": [128], "warm_up": 0}
 _HMOF = {"target": HMOF_UPTAKES, "unit": "mol/kg", "minimum": 0}
 _GAP = {"target": "band_gap", "unit": "eV", "minimum": 0, "split_column": "split1", "pretrained": "none"}
+_GAP_OF_CIFS = {"dropout": 0.03, "pores": False, "electrostatics.weight": 1.5}
 MODELS = {
     "uptake": Shipped(
         core,
@@ -139,16 +165,20 @@ MODELS = {
         | {"set": _ONE_CYCLE | {"source": "mofid", "epochs": 30, "batch_size": 128, "porosity.weight": 0.7}},
     ),
     "qmof-bandgap/1-structure": Shipped(
-        workspace.all_qmof,
-        _GAP | {"ensemble": 3, "set": {"epochs": 30, "dropout": 0.03, "pores": False}},
+        qmof_structures,
+        _GAP | {"ensemble": 3, "set": _GAP_OF_CIFS | {"epochs": 40, "width": 128, "layers": 7}},
         True,
     ),
-    "qmof-bandgap/2-mofid": Shipped(qmof_mofids, _GAP | {"ensemble": 3, "set": {"epochs": 36}}, True),
+    "qmof-bandgap/2-mofid": Shipped(
+        qmof_mofids,
+        _GAP | {"ensemble": 3, "set": {"source": "mofid", "epochs": 40, "electrostatics.weight": 1.5}},
+        True,
+    ),
     "hse-bandgap": Shipped(
         hse,
         _GAP
         | {"target": "hse06_gap", "pretrained": "qmof-bandgap", "ensemble": 3}
-        | {"set": {"epochs": 20, "dropout": 0.03, "pores": False, "warm_up": 0}},
+        | {"set": _GAP_OF_CIFS | {"epochs": 20, "warm_up": 0}},
         True,
     ),
     "stability": Shipped(

@@ -17,6 +17,7 @@ from mofkit_models.settings import Settings, TaskConfig, Views
 from mofkit_models.tasks.base import Outputs, Task
 
 _HUBER_WIDTH = 0.02
+_VOLTS_PER_CHARGE = 10  # An error of 0.1 e counts as one of 1 V.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class ElectrostaticsConfig(TaskConfig):
 
 
 class Electrostatics(Task):
-    """The first `bondnet` learns it. An error of 1 e counts as one of 1 V."""
+    """The first `bondnet` learns it."""
 
     Config = ElectrostaticsConfig
     reads_items = replayable = True
@@ -56,7 +57,8 @@ class Electrostatics(Task):
         weights = batch[self.learner]["share"][:, 0].to(predicted) * ~truth[:, 0].isnan()
         losses = F.smooth_l1_loss(predicted, truth.nan_to_num(), reduction="none", beta=_HUBER_WIDTH)
         errors = (predicted - truth.nan_to_num()).abs()
-        sums = {"losses": weights @ losses.sum(1), "errors": weights @ errors, "weights": weights.sum()}
+        losses = _VOLTS_PER_CHARGE * losses[:, 0] + losses[:, 1]
+        sums = {"losses": weights @ losses, "errors": weights @ errors, "weights": weights.sum()}
         return {name: total[None] for name, total in sums.items()}
 
     def loss(self, outputs: Outputs) -> Terms:
