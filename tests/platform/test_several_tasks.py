@@ -1,8 +1,10 @@
 """Numbers and classes in one model, tasks that a setting adds, and settings that would do nothing."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import ray
@@ -18,9 +20,11 @@ from mofkit.runtime.distributed.connection import connect
 from mofkit.training.blending import Scale
 from mofkit.training.setup import finetuning_recipe
 from mofkit.tuning.validation import Validation
+from mofkit_data.crystal.cif import write_cif
 from mofkit_data.view_spec import ViewSpec
 from mofkit_models import placement
 from mofkit_models.registry import KINDS
+from tests.data.crystals import small_mofs
 from tests.platform.corpora import METALS, NETS, corpus_of, made_up_mofs, problem_of
 
 MOFS = made_up_mofs(160)
@@ -168,3 +172,23 @@ def test_a_ray_task_does_not_even_look_for_a_gpu(project):
     connect()
     looked = ray.remote(max_calls=1)(lambda: (placement.usable_gpu(), "mofkit_models.device" in sys.modules))
     assert ray.get(looked.remote()) == (None, False)
+
+
+def test_charges_in_cifs_are_targets_and_not_needed_to_predict(laptop):
+    mofs = small_mofs(24, 70)
+    (laptop / "cifs").mkdir()
+    for number, mof in enumerate(mofs):
+        # Far from mofkit's own, in which oxygen is negative and hydrogen positive.
+        charged = replace(mof, charges=np.where(mof.numbers == 1, 0, 2.5))
+        (laptop / f"cifs/{number}.cif").write_text(write_cif(charged))
+    table = pd.DataFrame({"id": map(str, range(len(mofs))), "atoms": map(len, mofs)})
+    mofkit.prepare(table=table, cifs="cifs", identify=False, out="corpus")
+    settings = {"threads": 1, "pores": False, "electrostatics.weight": 1, "epochs": 1, "learning_rate": 1e-6}
+    trained = mofkit.finetune(
+        corpus="corpus", target="atoms", model="bondnet", preset="tiny", set=settings, name="charged"
+    )
+    assert trained.scores["best_val_charge_mae"] == pytest.approx(2.5, abs=1)
+    model = mofkit.load(trained.model)
+    assert [reading.name for reading in model.bundle.readings] == ["bond_graph"]
+    with_charges, without = model.predict([laptop / "cifs/0.cif", write_cif(mofs[0])])["atoms"]
+    assert with_charges == pytest.approx(without)
