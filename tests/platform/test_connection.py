@@ -1,12 +1,14 @@
 """A Ray that does not come up gives one message."""
 
 import os
+import socket
 import subprocess
 import sys
 
 import pytest
 
 from benchmarks.rigs.running import unused_port
+from mofkit.runtime.distributed import local
 
 
 @pytest.mark.parametrize("joins", [False, True])
@@ -18,3 +20,11 @@ def test_a_start_that_fails_has_no_traceback(joins, tmp_path):
     [line] = done.stderr.splitlines()
     expected = f"the Ray cluster at {address} cannot be joined (" if joins else "Ray did not start ("
     assert done.returncode == 1 and line.startswith(f"mofkit: {expected}")
+
+
+def test_a_port_kept_for_ray_is_free_and_never_one_that_the_system_hands_out(monkeypatch):
+    assert max(local.free_port() for _ in range(20)) < 32_768  # Where Linux begins, and macOS later.
+    taken, free = unused_port(), unused_port()
+    monkeypatch.setattr(local, "_OWN_PORTS", [taken, free])
+    with socket.create_server((local.LOOPBACK, taken)):
+        assert {local.free_port() for _ in range(20)} == {free}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import random
 import secrets
 import shlex
 import socket
@@ -25,6 +26,8 @@ TOKEN_VARIABLE = "RAY_AUTH_TOKEN_PATH"
 # A socket's path has 103 bytes on macOS and 107 on Linux, of which Ray takes up to 75.
 LONGEST_TMPDIR = 28
 SHARED_FOLDERS = [Path("/tmp"), Path("/var/tmp")]
+# Below those that the system hands out, or one of Ray's own agents may get the port before it is used.
+_OWN_PORTS = range(12_000, 20_000)
 
 
 def ray_home() -> Path:
@@ -124,8 +127,10 @@ def is_listening(port: int) -> bool:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return probe.getsockname()[1]
+    for port in random.SystemRandom().sample(_OWN_PORTS, len(_OWN_PORTS)):
+        with suppress(OSError), socket.create_server((LOOPBACK, port)):
+            return port
+    raise InputError(f"no port from {_OWN_PORTS[0]} to {_OWN_PORTS[-1]} is free for Ray")
 
 
 def running_cluster() -> dict[str, int] | None:
