@@ -68,8 +68,9 @@ class Blueprint:
 
     def views(self) -> dict[str, Views]:
         """What each model reads, and then each task. A run lists its views in this order."""
-        models = [*map(self.config, self.models)]
-        return {name: self.config(name).views_beside(models) for name in (*self.models, *self.tasks)}
+        configs = {name: self.config(name) for name in (*self.models, *self.tasks)}
+        models = [configs[name] for name in self.models]
+        return {name: config.views_beside(models) for name, config in configs.items()}
 
     def build(self) -> Any:
         if not self.is_network:

@@ -39,6 +39,11 @@ class Pairs(NamedTuple):
         """(2, pairs)."""
         return np.array(self[:2])
 
+    @property
+    def both_ways(self) -> np.ndarray:
+        """(2, 2 pairs): the `ends`, and then each pair from its other end."""
+        return np.concatenate([self[:2], self[1::-1]], axis=1)
+
     def where(self, chosen: np.ndarray) -> "Pairs":
         rows = chosen.nonzero()[0] if chosen.dtype == bool else chosen
         return Pairs(self.centre[rows], self.neighbour[rows], self.shift.take(rows, 0), self.distance[rows])

@@ -23,9 +23,9 @@ _ANY_METAL = 200
 def equilibrated_charges(structure: Structure, bonds: Pairs, waves: Waves) -> np.ndarray:
     """EQeq (Wilmer, Kim and Snurr 2012), with one charge for all atoms that are bonded alike."""
     numbers = structure.numbers
-    classes = refine(numbers, *_both_ways(bonds))
+    classes = refine(numbers, *bonds.both_ways)
     if classes.max() >= _MOST_CLASSES:  # As in a glass. Its equations would take cubic time.
-        classes = np.unique(_environments(numbers, *_both_ways(bonds)), return_inverse=True)[1]
+        classes = np.unique(_environments(numbers, *bonds.both_ways), return_inverse=True)[1]
     members = np.bincount(classes)
     count = len(members)
     hardness = (UPPER_IONISATION - LOWER_IONISATION)[numbers]
@@ -66,7 +66,7 @@ def fitted_charges(numbers: np.ndarray, bonds: Pairs) -> np.ndarray:
 
 def increment_codes(numbers: np.ndarray, bonds: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """Atoms, each with a code for a fact about it or one of its bonds. Broad facts stand in for rare."""
-    centre, neighbour = _both_ways(bonds)
+    centre, neighbour = bonds.both_ways
     kinds = np.where(is_metal(numbers), _ANY_METAL, numbers)
     element, kind, around = scramble(numbers), scramble(kinds), _environments(kinds, centre, neighbour)
     degree = scramble(np.bincount(centre, minlength=len(numbers)))
@@ -76,10 +76,6 @@ def increment_codes(numbers: np.ndarray, bonds: Pairs) -> tuple[np.ndarray, np.n
     codes = [own * np.uint64(2 * number + 3) + other for number, (own, other) in enumerate(pairs)]
     atoms = [*[np.arange(len(numbers))] * len(of_atoms), *[centre] * len(of_bonds)]
     return np.concatenate(atoms), np.concatenate(codes)
-
-
-def _both_ways(bonds: Pairs) -> np.ndarray:
-    return np.hstack([bonds.ends, bonds.ends[::-1]])
 
 
 def _environments(kinds: np.ndarray, centre: np.ndarray, neighbour: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def site_potentials(structure: Structure, charges: np.ndarray) -> np.ndarray:
 def _in_molecules(table: np.ndarray, crystal: Structure, bonds: Pairs, molecules: Skeleton) -> np.ndarray:
     """Each atom gets the mean row of the crystal's atoms that are bonded alike, with the metals cut off."""
     count, numbers = len(crystal), np.concatenate([crystal.numbers, molecules.numbers])
-    ends = np.hstack([bonds.ends, bonds.ends[::-1], np.add([molecules.centre, molecules.neighbour], count)])
+    ends = np.hstack([bonds.both_ways, np.add([molecules.centre, molecules.neighbour], count)])
     classes = refine(numbers, *ends[:, ~is_metal(numbers)[ends].any(axis=0)])
     own, wanted = classes[:count], classes[count:]
     found = means(own, table, classes.max() + 1, table.shape[1])[wanted]

@@ -63,7 +63,7 @@ def structure_profile(mof: MOF) -> dict[str, Any]:
     kept = (structure.numbers > 1) & (endless | ~endless.any())
     framework, bonds = only(structure, mof.bonds, kept)
     hydrogens = hydrogen_counts(structure.numbers, mof.bonds)[kept]
-    centre, neighbour = np.concatenate(bonds[:2]), np.concatenate(bonds[1::-1])
+    centre, neighbour = bonds.both_ways
     return {
         "extent": {"atom_volume": volume(structure.cell) / max(len(framework), 1)},
         "environments": _environments(framework.numbers.astype(np.int64), hydrogens, centre, neighbour),

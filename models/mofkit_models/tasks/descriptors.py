@@ -1,33 +1,24 @@
 """Descriptors of the whole MOF, from its bond graph: its metals, Hückel levels, bonds and contacts."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mofkit_models.batch import Batch, Terms
-from mofkit_models.encoders.base import Encoded, Encoder
-from mofkit_models.encoders.bondnet import ATOM_TABLES, OVERALL, BondNet
-from mofkit_models.tasks.base import Outputs, Task
+from mofkit_models.encoders.base import Encoded
+from mofkit_models.encoders.bondnet import ATOM_TABLES, OVERALL
+from mofkit_models.tasks.base import Outputs
+from mofkit_models.tasks.bond_graph import BondGraphTask
 
 # A descriptor that hardly varies in a batch counts as if its variance were this.
 _LEAST_VARIANCE = 0.01
 _HUCKEL_COLUMNS = 12
 
 
-class Descriptors(Task):
+class Descriptors(BondGraphTask):
     """Every encoder predicts those of the first `bondnet`'s graph, so a MOFid's learns its structure's."""
 
     replayable = True
-
-    @classmethod
-    def unsuited(cls, encoders: Sequence[type[Encoder]]) -> str | None:
-        return None if BondNet in encoders else "it reads no bond graph"
-
-    @property
-    def described(self) -> tuple[str, BondNet]:
-        return next((name, one) for name, one in self.encoders.items() if isinstance(one, BondNet))
 
     def build_heads(self) -> list[nn.Module]:
         of_atoms = len(self.blueprint.elements[0]) + ATOM_TABLES["atom_facts"] + ATOM_TABLES["atom_shape"] + 1
@@ -35,7 +26,7 @@ class Descriptors(Task):
         return [nn.Linear(encoder.embedding_width, count) for encoder in self.encoders.values()]
 
     def outputs(self, encoded: dict[str, Encoded], batch: Batch) -> Outputs:
-        name, encoder = self.described
+        name, encoder = self.bondnet
         predicted = [head(vectors.mofs) for head, vectors in zip(self.heads, encoded.values(), strict=True)]
         descriptors = graph_descriptors(batch[name], encoder.element_features)
         return {"predicted": torch.stack(predicted, 1), "descriptors": descriptors.to(predicted[0])}

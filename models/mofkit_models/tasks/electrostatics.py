@@ -10,11 +10,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from mofkit_models.batch import Batch, Terms
-from mofkit_models.encoders.base import Encoded, Encoder
-from mofkit_models.encoders.bondnet import ATOM_BLOCK, BondNet, BondNetConfig
+from mofkit_models.encoders.base import Encoded
+from mofkit_models.encoders.bondnet import ATOM_BLOCK, BondNetConfig
 from mofkit_models.kernels import ragged
 from mofkit_models.settings import Settings, TaskConfig, Views
-from mofkit_models.tasks.base import Outputs, Task
+from mofkit_models.tasks.base import Outputs
+from mofkit_models.tasks.bond_graph import BondGraphTask
 
 _HUBER_WIDTH = 0.02
 _VOLTS_PER_CHARGE = 10  # An error of 0.1 e counts as one of 1 V.
@@ -28,38 +29,33 @@ class ElectrostaticsConfig(TaskConfig):
         }
 
 
-class Electrostatics(Task):
+class Electrostatics(BondGraphTask):
     """The first `bondnet` learns it."""
 
     Config = ElectrostaticsConfig
     reads_items = replayable = True
 
-    @classmethod
-    def unsuited(cls, encoders: Sequence[type[Encoder]]) -> str | None:
-        return None if BondNet in encoders else "it reads no bond graph"
-
-    @property
-    def learner(self) -> str:
-        return next(name for name, one in self.encoders.items() if isinstance(one, BondNet))
-
     def build_heads(self) -> list[nn.Module]:
-        return [nn.Linear(self.encoders[self.learner].item_width, 2)]
+        _, encoder = self.bondnet
+        return [nn.Linear(encoder.item_width, 2)]
 
     def collate(self, rows: pa.StructArray | None, labels: np.ndarray) -> Batch:
         assert rows is not None
+        _, encoder = self.bondnet
         table = ragged.values(rows.field("potentials")).view(-1, 2)
-        return {"potentials": self.encoders[self.learner].filled(table, ATOM_BLOCK)}
+        return {"potentials": encoder.filled(table, ATOM_BLOCK)}
 
     def outputs(self, encoded: dict[str, Encoded], batch: Batch) -> Outputs:
         """Sums over the atoms, in one row for the batch. Every MOF counts alike."""
-        predicted = self.heads[0](encoded[self.learner].items)
+        name, _ = self.bondnet
+        predicted = self.heads[0](encoded[name].items)
         truth = batch["potentials"].to(predicted)
-        weights = batch[self.learner]["share"][:, 0].to(predicted) * ~truth[:, 0].isnan()
+        weights = batch[name]["share"][:, 0].to(predicted) * ~truth[:, 0].isnan()
         losses = F.smooth_l1_loss(predicted, truth.nan_to_num(), reduction="none", beta=_HUBER_WIDTH)
         errors = (predicted - truth.nan_to_num()).abs()
         losses = _VOLTS_PER_CHARGE * losses[:, 0] + losses[:, 1]
         sums = {"losses": weights @ losses, "errors": weights @ errors, "weights": weights.sum()}
-        return {name: total[None] for name, total in sums.items()}
+        return {key: total[None] for key, total in sums.items()}
 
     def loss(self, outputs: Outputs) -> Terms:
         return {"loss": self.mean(outputs["losses"].sum(), outputs["weights"].sum())}

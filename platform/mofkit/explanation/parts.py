@@ -107,8 +107,7 @@ class Atoms:
                 sites = _sites(framework.numbers[[*index]].tolist(), bonds)
                 for atom, site in zip(index, sites, strict=True):
                     parts[atom] = block._replace(site=site)
-        ends = self.mof.bonds.ends
-        for atom, other in np.hstack([ends, ends[::-1]]).T.tolist():
+        for atom, other in self.mof.bonds.both_ways.T.tolist():
             if framework.numbers[atom] == 1 and parts[atom] == GUESTS:
                 parts[atom] = parts[other]
         return parts
